@@ -1,0 +1,5 @@
+"""Complete and clean up object detection labels."""
+
+from .version import __version__
+
+__all__ = ['__version__']

@@ -1,0 +1,89 @@
+"""Images, classes, boxes, who drew each box and who saw which image."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .boxes import Boxes
+
+
+@dataclass(frozen=True)
+class Image:
+    """One listed image.
+
+    Attributes:
+        id: As in the input, or counted from 1 where the format has none.
+        file_name: As in the input.
+        width: In pixels as displayed; None where unknown. Likewise ``height``.
+        complete: Someone vouches that it lacks no box, so nothing is to be added.
+        path: Where the file is, once it has been looked for.
+        extra: Fields that we carry along without using.
+    """
+
+    id: int | str
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+    complete: bool = False
+    path: Path | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Category:
+    id: int
+    name: str
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """A labelled dataset.
+
+    Attributes:
+        annotators: Their names; empty where the input does not say who drew what.
+        views: (image, annotator) index pairs for who looked at what. It matters for those who
+            then drew nothing: a box implies its own pair, listed here or not.
+        extra: Fields of the whole file that we carry along without using.
+        notes: What the user should be told about how this was read or changed.
+    """
+
+    images: tuple[Image, ...]
+    categories: tuple[Category, ...]
+    boxes: Boxes
+    annotators: tuple[str, ...] = ()
+    views: frozenset[tuple[int, int]] = frozenset()
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(category.name for category in self.categories)
+
+    def replace(self, **changes: Any) -> Annotations:
+        return replace(self, **changes)
+
+    def noting(self, *notes: str) -> Annotations:
+        return replace(self, notes=self.notes + notes)
+
+    def rows_by_image(self) -> list[np.ndarray]:
+        """For each image, the indices of its boxes."""
+        order = np.argsort(self.boxes.image, kind='stable')
+        ends = np.bincount(self.boxes.image, minlength=len(self.images)).cumsum()
+        return np.split(order, ends)[:-1]
+
+    def select_images(self, keep: np.ndarray) -> Annotations:
+        """The images where the mask ``keep`` is true, with their boxes."""
+        new_index = keep.cumsum() - 1
+        boxes = self.boxes[keep[self.boxes.image]]
+        return replace(
+            self,
+            images=tuple(image for image, kept in zip(self.images, keep, strict=True) if kept),
+            boxes=boxes.replace(image=new_index[boxes.image]),
+            views=frozenset((int(new_index[i]), who) for i, who in self.views if keep[i]),
+        )

@@ -1,0 +1,32 @@
+"""The two ways to spend a labelling budget that the CompleTR paper compares (section 4.2)."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from .dataset import Annotations
+from .errors import InputError
+
+Protocol = Literal['partial-annotations', 'partial-images']
+PROTOCOLS = get_args(Protocol)
+
+
+def sample(
+    labels: Annotations, share: float, protocol: Protocol = 'partial-annotations', seed: int = 0
+) -> Annotations:
+    """Keep each box, or each image's boxes together, with probability ``share``.
+
+    Every image stays listed, and so does every crowd box, which marks a region and not an object.
+    Under one seed, a smaller share is a subset of a larger one.
+    """
+    if not 0 < share <= 1:
+        raise InputError(f'The share must be above 0 and at most 1 (0.05 is 5%), not {share}.')
+    if protocol not in PROTOCOLS:
+        raise InputError(f'Unknown protocol {protocol!r}: choose from {", ".join(PROTOCOLS)}.')
+    rng = np.random.default_rng(seed)
+    boxes = labels.boxes
+    if protocol == 'partial-annotations':
+        draws = rng.random(len(boxes))
+    else:
+        draws = rng.random(len(labels.images))[boxes.image]
+    return labels.replace(boxes=boxes[(draws < share) | boxes.crowd])
