@@ -1,0 +1,6 @@
+"""Turning several annotators' boxes into one set of labels, and telling whom to trust."""
+
+from .consensus import Aggregator, Consensus, Posteriors, Predictions
+from .methods import build_aggregator
+
+__all__ = ['Aggregator', 'Consensus', 'Posteriors', 'Predictions', 'build_aggregator']

@@ -1,0 +1,125 @@
+"""Bayesian Detector Combination for dense and partly labelled scenes: the default method."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ..annotations import Annotations
+from .box_model import fit_boxes
+from .class_model import check_size, fit_classes
+from .consensus import Aggregator, Consensus, Coverage, Posteriors, Predictions, assemble
+from .coverage_model import Sightings
+from .detector import Testimony
+from .frames import image_sizes
+from .matching import group
+from .votes import Votes, first_of, mean_by
+
+# Where people draw only some objects, two loosely overlapping boxes are more often neighbours.
+_MIN_IOU = {'full': 0.4, 'partial': 0.5}
+# Coverage is taken to be partial if another viewer repeats a real box less often than this.
+_LEAST_FULL_AGREEMENT = 0.3
+# Under partial coverage nobody's silence counts against a box, and this many are right.
+_PARTIAL_PRECISION = 0.95
+# A box raises the expected F1 if its chance of being real is over half of that F1; about 0.8.
+_LEAST_REAL = 0.4
+
+
+@dataclass(frozen=True)
+class BDC(Aggregator):
+    """Groups the boxes into candidates, then fits the coverage, box and class models to them.
+
+    Each call fits from the start, so ``previous`` is not needed and no error can build up.
+    """
+
+    coverage: Coverage | Literal['auto'] = 'auto'
+    follows_row_order = False
+
+    def _fuse(
+        self,
+        labels: Annotations,
+        votes: Votes,
+        predictions: Predictions | None,
+        previous: Posteriors | None,
+    ) -> Consensus:
+        check_size(votes)
+        coverage, sightings, log_odds, notes = self._find_candidates(votes)
+        members = sightings.members
+        first, alone = first_of(members), sightings.votes == 1
+
+        people = len(votes.annotators)
+        boxes, class_hint = [members, votes.annotator, votes.xyxy], np.zeros(1)
+        if predictions is not None:
+            means, accepted = mean_by(members, votes.xyxy), log_odds > logit(_LEAST_REAL)
+            detector = Testimony(predictions, votes.image[first], means, accepted)
+            evidence = detector.on_reality()
+            log_odds += np.where(alone, evidence, evidence.clip(0))
+            class_hint = detector.on_classes()
+            found = (detector.objects, np.full(len(detector.objects), people), detector.xyxy)
+            boxes = [np.concatenate(pair) for pair in zip(boxes, found, strict=True)]
+        real = expit(log_odds)
+
+        xyxy, errors = fit_boxes(real, people, *boxes)
+        xyxy = _keep_in_image(xyxy, labels, votes, members)
+        soft_labels, confusion = fit_classes(votes, members, real, class_hint)
+        false_boxes = sightings.false_boxes(real)
+        if coverage == 'partial':
+            xyxy[alone] = votes.xyxy[first[alone]]
+            false_boxes[:] = np.nan
+        consensus = assemble(
+            labels,
+            votes,
+            members,
+            xyxy=xyxy,
+            soft_labels=soft_labels,
+            score=real,
+            weights=real,
+            accepted=real > _LEAST_REAL,
+        )
+        posteriors = Posteriors(*errors, confusion, sightings.misses(real), false_boxes)
+        return replace(consensus, posteriors=posteriors, coverage=coverage, notes=notes)
+
+    def _find_candidates(
+        self, votes: Votes
+    ) -> tuple[Coverage, Sightings, np.ndarray, tuple[str, ...]]:
+        """The coverage, the candidates, their log-odds of being real, and notes."""
+        coverage = self.coverage
+        notes: tuple[str, ...] = ()
+        if coverage != 'partial':
+            sightings = Sightings(votes, group(votes, _MIN_IOU['full']))
+            log_odds = sightings.log_odds()
+            if coverage == 'auto':
+                coverage, note = _infer_coverage(sightings.agreement(expit(log_odds)))
+                notes = (note,)
+        if coverage == 'partial':
+            sightings = Sightings(votes, group(votes, _MIN_IOU['partial']))
+            log_odds = sightings.votes * logit(_PARTIAL_PRECISION)
+        return coverage, sightings, log_odds, notes
+
+
+def _infer_coverage(agreement: float | None) -> tuple[Coverage, str]:
+    """The coverage, and what to tell the user about it."""
+    if agreement is None:
+        return 'partial', 'No box was seen by a second annotator, so all are kept as drawn.'
+    reason = f'as another viewer repeats a box {agreement:.0%} of the time'
+    if agreement < _LEAST_FULL_AGREEMENT:
+        return 'partial', (
+            f'Coverage looks partial, {reason}: every drawn object is kept. '
+            'If people were asked for every object, use --coverage full.'
+        )
+    return 'full', (
+        f'Coverage looks full, {reason}: a box that others passed over may be rejected. '
+        'If people were asked for only some objects, use --coverage partial.'
+    )
+
+
+def _keep_in_image(
+    xyxy: np.ndarray, labels: Annotations, votes: Votes, members: np.ndarray
+) -> np.ndarray:
+    """Correcting a bias takes no box further out of its image than someone drew it."""
+    low = np.zeros((len(xyxy), 2))
+    high = image_sizes(labels)[votes.image[first_of(members)]]
+    np.minimum.at(low, members, votes.xyxy[:, :2])
+    np.maximum.at(high, members, votes.xyxy[:, 2:])
+    return xyxy.clip(np.tile(low, 2), np.tile(high, 2))

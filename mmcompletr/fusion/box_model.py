@@ -1,0 +1,114 @@
+"""How each annotator shifts and scales boxes, and where that leaves the objects."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .frames import displace, displacement
+from .votes import mean_by, sum_by
+
+# Errors follow Student's t with this many degrees of freedom, so that a slip moves little.
+_TAIL = 4
+# Until their own boxes say otherwise, someone is unbiased and as precise as the crowd. These say
+# how many boxes each belief is worth.
+_BIAS_PRIOR = 5
+_SPREAD_PRIOR = 5
+# The crowd's spread, likewise, until there are boxes to compare.
+_USUAL_SPREAD = 0.1
+_ROUNDS = 15
+
+
+class GaussianGamma(NamedTuple):
+    """The mean and precision of each annotator's errors; see ``Posteriors``."""
+
+    bias: np.ndarray
+    strength: np.ndarray
+    shape: np.ndarray
+    rate: np.ndarray
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.shape / self.rate
+
+    @classmethod
+    def unbiased(
+        cls, annotators: int, strength: float, shape: float, rate: float | np.ndarray
+    ) -> 'GaussianGamma':
+        return cls(*(np.full((annotators, 4), x, np.float64) for x in (0, strength, shape, rate)))
+
+    def update(
+        self,
+        annotator: np.ndarray,
+        error: np.ndarray,
+        count: np.ndarray | float = 1.0,
+        weight: np.ndarray | float = 1.0,
+        blur: np.ndarray | float = 0.0,
+    ) -> 'GaussianGamma':
+        """The posterior of this prior, which must be unbiased.
+
+        Args:
+            count: How far each error is to be believed at all, from 0 to 1.
+            weight: Its precision, relative to the annotator's usual one.
+            blur: The variance of the box that it was measured against.
+        """
+
+        def total(values: np.ndarray | float) -> np.ndarray:
+            return sum_by(annotator, np.broadcast_to(count * values, error.shape), len(self.bias))
+
+        strength = self.strength + total(weight)
+        bias = total(weight * error) / strength
+        squares = total(weight * (error**2 + blur)) - strength * bias**2
+        return GaussianGamma(bias, strength, self.shape + total(1.0) / 2, self.rate + squares / 2)
+
+
+def fit_boxes(
+    real: np.ndarray, people: int, members: np.ndarray, annotator: np.ndarray, xyxy: np.ndarray
+) -> tuple[np.ndarray, GaussianGamma]:
+    """The box of each object, and what its members say about their annotators.
+
+    Annotator number ``people`` is the detector. It is one more yardstick for the people, but has no
+    say in the boxes, nor in where zero bias lies.
+    """
+    human = (annotator < people)[:, None]
+    reference = mean_by(members[human[:, 0]], xyxy[human[:, 0]])
+    offset = displacement(xyxy, reference[members])
+    # A box with nothing beside it says nothing about who drew it.
+    count = (real * (np.bincount(members) > 1))[members, None]
+
+    model = _prior(people + 1, _USUAL_SPREAD**2)
+    weight = np.ones((len(members), 1))
+    for _ in range(_ROUNDS):
+        precision = model.precision[annotator]
+        centre, blur = _pool(members, offset - model.bias[annotator], weight * precision)
+        error, blur = offset - centre[members], blur[members]
+        squares = (error - model.bias[annotator]) ** 2 + blur
+        weight = (_TAIL + 4) / (_TAIL + (precision * squares).sum(axis=1, keepdims=True))
+        seen = count * human
+        crowd = ((seen * weight * squares).sum(axis=0) + _USUAL_SPREAD**2) / (seen.sum() + 1)
+        model = _prior(people + 1, crowd).update(annotator, error, count, weight, blur)
+        model = _anchored(model)
+
+    trust = human * weight * model.precision[annotator]
+    centre, _ = _pool(members, offset - model.bias[annotator], trust)
+    return displace(reference, centre), GaussianGamma(*(part[:people] for part in model))
+
+
+def _prior(annotators: int, variance: float | np.ndarray) -> GaussianGamma:
+    shape = _SPREAD_PRIOR / 2
+    return GaussianGamma.unbiased(annotators, _BIAS_PRIOR, shape, shape * variance)
+
+
+def _pool(
+    members: np.ndarray, values: np.ndarray, precision: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each object's precision-weighted mean, and its variance."""
+    variance = 1 / sum_by(members, precision)
+    return sum_by(members, precision * values) * variance, variance
+
+
+def _anchored(model: GaussianGamma) -> GaussianGamma:
+    """Boxes show only how biases differ, so the people's mean, by precision, is defined as zero."""
+    known = 1 - _BIAS_PRIOR / model.strength
+    say = (known * model.precision)[:-1]
+    mean = (say * model.bias[:-1]).sum(axis=0) / (say * known[:-1]).sum(axis=0).clip(1e-12)
+    return model._replace(bias=model.bias - known * mean)
