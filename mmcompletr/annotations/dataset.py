@@ -23,6 +23,7 @@ class Image:
         complete: Someone vouches that it lacks no box, so nothing is to be added.
         path: Where the file is, once it has been looked for.
         extra: Fields that we carry along without using.
+        size_is_extent: The size is unknown, and the extent of the boxes stands in for it.
     """
 
     id: int | str
@@ -32,6 +33,14 @@ class Image:
     complete: bool = False
     path: Path | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
+    size_is_extent: bool = False
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """Width and height, where they are really known."""
+        if self.width and self.height and not self.size_is_extent:
+            return self.width, self.height
+        return None
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,7 @@ class Annotations:
             then drew nothing: a box implies its own pair, listed here or not.
         extra: Fields of the whole file that we carry along without using.
         notes: What the user should be told about how this was read or changed.
+        sources: The label files that this was read from.
     """
 
     images: tuple[Image, ...]
@@ -60,10 +70,16 @@ class Annotations:
     views: frozenset[tuple[int, int]] = frozenset()
     extra: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
 
     @property
     def class_names(self) -> tuple[str, ...]:
         return tuple(category.name for category in self.categories)
+
+    @property
+    def input_files(self) -> list[Path]:
+        """The label and image files behind this dataset, which no output may replace."""
+        return [*self.sources, *(image.path for image in self.images if image.path)]
 
     def replace(self, **changes: Any) -> Annotations:
         return replace(self, **changes)
@@ -76,6 +92,13 @@ class Annotations:
         order = np.argsort(self.boxes.image, kind='stable')
         ends = np.bincount(self.boxes.image, minlength=len(self.images)).cumsum()
         return np.split(order, ends)[:-1]
+
+    def viewers_by_image(self) -> list[list[str]]:
+        """For each image, the names that ``views`` lists for it."""
+        viewers: list[list[str]] = [[] for _ in self.images]
+        for image, annotator in sorted(self.views):
+            viewers[image].append(self.annotators[annotator])
+        return viewers
 
     def select_images(self, keep: np.ndarray) -> Annotations:
         """The images where the mask ``keep`` is true, with their boxes."""

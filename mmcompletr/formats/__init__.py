@@ -1,5 +1,5 @@
 """Reading and writing label files and images."""
 
-from .coco import read, write
+from .registry import FORMATS, read, write
 
-__all__ = ['read', 'write']
+__all__ = ['FORMATS', 'read', 'write']

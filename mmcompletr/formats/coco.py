@@ -1,65 +1,228 @@
-"""COCO JSON."""
+"""COCO JSON, also as CVAT, Roboflow and Label Studio write it."""
 
-import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..annotations import Annotations, Boxes, Category, Image, InputError, Origin
-from .files import write_atomically
+from ..annotations import Annotations, Image, InputError
+from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
+from .reading import ENCLOSED, Reading
+from .values import XYWH, author, enclosing, expect, flag, number, side, text, whole
+from .writing import plain_boxes
 
-FORMAT_VERSION = 1
+SUFFIX = '.json'
+
+_FILE_KEYS = {'images', 'categories', 'annotations', 'annotators'}
+_IMAGE_KEYS = {'id', 'file_name', 'width', 'height', 'complete', 'seen_by', 'size_is_extent'}
+_BOX_KEYS = {'image_id', 'category_id', 'bbox', 'iscrowd', 'score', 'attributes', 'annotator'}
 
 
-def read(path: Path) -> Annotations:
-    try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f'{path}: {error}') from error
-    image_index = {image['id']: i for i, image in enumerate(data['images'])}
-    label_index = {category['id']: i for i, category in enumerate(data['categories'])}
-    rows = data.get('annotations', [])
-    origins = [row.get('attributes', {}).get('origin', 'drawn') for row in rows]
-    return Annotations(
-        images=tuple(
-            Image(i['id'], i['file_name'], i.get('width'), i.get('height')) for i in data['images']
-        ),
-        categories=tuple(Category(c['id'], c['name']) for c in data['categories']),
-        boxes=Boxes.of(
-            [row['bbox'] for row in rows],
-            image=[image_index[row['image_id']] for row in rows],
-            label=[label_index[row['category_id']] for row in rows],
-            score=[row.get('score', 1) for row in rows],
-            origin=[Origin[origin.upper()] for origin in origins],
-            crowd=[row.get('iscrowd', 0) for row in rows],
-        ),
+def read(reading: Reading) -> None:
+    data = read_json(reading.path)
+    if not isinstance(data, dict) or not {'images', 'categories'} <= data.keys():
+        raise InputError(f'{reading.path}: a COCO dataset needs "images" and "categories".')
+    lists = {key: expect(data.get(key) or [], list, f'{reading.path}: {key}') for key in _FILE_KEYS}
+    info = data['info'] if isinstance(data.get('info'), dict) else {}
+    reading.keep_names = True
+    reading.sizes_ignore_exif = info.get('contributor') == 'Label Studio'
+    reading.extra = {**_others(data, _FILE_KEYS), 'info': info}
+    if 'annotations' not in data:
+        reading.warn('there is no "annotations" list, so there are no boxes')
+    if 'mmcompletr_format' in info:
+        for name in lists['annotators']:
+            reading.add_annotator(str(name))
+
+    classes = _read_categories(reading, lists['categories'], lists['annotations'])
+    images = _read_images(reading, lists['images'])
+    answers = _number_answers(reading, images, lists['annotations'])
+    used_ids = set()
+    for position, entry in enumerate(lists['annotations']):
+        with reading.at(f'annotations[{position}]'):
+            entry = expect(entry, dict, 'the entry')
+            image_id = _id(entry.get('image_id'), 'image_id')
+            class_id = _id(entry.get('category_id'), 'category_id')
+            if image_id not in images:
+                raise InputError(f'unknown image (image_id {image_id})')
+            if class_id not in classes:
+                raise InputError(f'unknown category (category_id {class_id})')
+            extra = _others(entry, _BOX_KEYS)
+            if extra.get('id') is not None:
+                extra['id'] = _id(extra['id'], 'id')
+                if extra['id'] in used_ids:
+                    reading.warn(f'duplicate annotation id, to be replaced (id {extra["id"]})')
+                used_ids.add(extra['id'])
+            attributes = _attributes(entry, extra, answers.get(image_id))
+            xywh = _bbox(reading, entry)
+            reading.add_box(images[image_id], classes[class_id], xywh, attributes, extra)
+
+
+def _read_categories(reading: Reading, entries: list[Any], boxes: list[Any]) -> dict[Any, str]:
+    names: dict[Any, str] = {}
+    for position, entry in enumerate(entries):
+        with reading.at(f'categories[{position}]'):
+            entry = expect(entry, dict, 'the entry')
+            id, name = whole(entry.get('id'), 'id'), text(entry.get('name'), 'name')
+            if id in names:
+                raise InputError(f'duplicate category id (id {id})')
+            if id == 0 and _is_unused_parent(entry, entries, boxes):
+                reading.tally['Unused parent categories left out'] += 1
+                continue
+            if name in names.values():
+                reading.warn(f'two categories have one name, and become one class ({name!r})')
+            names[id] = name
+            reading.declare_class(name, id, extra=_others(entry, {'id', 'name'}))
+    return names
+
+
+def _is_unused_parent(category: dict[str, Any], categories: list[Any], boxes: list[Any]) -> bool:
+    """Whether category 0 is the one that Roboflow adds above the real classes."""
+    children = [other for other in categories if other is not category]
+    return category['name'] in _column(children, 'supercategory') and not any(
+        id in (0, '0') for id in _column(boxes, 'category_id')
     )
 
 
-def write(labels: Annotations, path: Path) -> None:
-    write_atomically(path, json.dumps(to_dict(labels)).encode())
+def _read_images(reading: Reading, entries: list[Any]) -> dict[int | str, int]:
+    index: dict[int | str, int] = {}
+    for position, entry in enumerate(entries):
+        with reading.at(f'images[{position}]'):
+            entry = expect(entry, dict, 'the entry')
+            id = _id(entry.get('id'), 'id')
+            name = text(entry.get('file_name') or entry.get('coco_url'), 'file_name')
+            if id in index:
+                raise InputError(f'duplicate image id (id {id})')
+            complete, extra = flag(entry.get('complete'), 'complete'), _others(entry, _IMAGE_KEYS)
+            # Listed before its size is read, so that a bad size does not orphan its boxes.
+            index[id] = reading.add_image(name, id=id, complete=complete, extra=extra)
+            if not entry.get('size_is_extent'):
+                reading.add_image(name, *(side(entry.get(k), k) for k in ('width', 'height')))
+            for viewer in expect(entry.get('seen_by') or [], list, 'seen_by'):
+                reading.add_viewer(index[id], text(viewer, 'seen_by'))
+    return index
+
+
+def _number_answers(
+    reading: Reading, images: Mapping[int | str, int], boxes: list[Any]
+) -> dict[int | str, str]:
+    """Stand-in authors by image id, where Label Studio has listed an image once per answer."""
+    if len(images) == len(reading.images):
+        return {}
+    if any(who is not None for who in _column(boxes, 'annotator')):
+        return {}
+    reading.warn(
+        'images are listed once per answer, without authors; the answers count as annotators '
+        "#1, #2, ..., who need not be the same people throughout. Label Studio's own JSON "
+        'export keeps the authors'
+    )
+    listed: Counter[int] = Counter()
+    authors = {}
+    for id, image in images.items():
+        listed[image] += 1
+        authors[id] = f'#{listed[image]}'
+    return authors
+
+
+def _attributes(entry: dict[str, Any], extra: dict[str, Any], answer: str | None) -> dict[str, Any]:
+    attributes = dict(expect(entry.get('attributes') or {}, dict, 'attributes'))
+    attributes.update((key, entry[key]) for key in ('score', 'iscrowd') if key in entry)
+    if (who := entry.get('annotator', answer)) is not None:
+        attributes.setdefault('annotator', author(who))
+    if flag(entry.get('ignore'), 'ignore'):  # no more an example of one object than a crowd is
+        extra['iscrowd'] = int(flag(entry.get('iscrowd'), 'iscrowd'))
+        attributes['iscrowd'] = 1
+    return attributes
+
+
+def _bbox(reading: Reading, entry: dict[str, Any]) -> XYWH:
+    bbox, outlines = entry.get('bbox'), entry.get('segmentation')
+    if not bbox and outlines and isinstance(outlines, list):
+        reading.tally[ENCLOSED] += 1
+        outlines = [expect(outline, list, 'each segmentation') for outline in outlines]
+        return enclosing([number(v, 'segmentation') for outline in outlines for v in outline])
+    if len(expect(bbox, list, 'bbox')) != 4:
+        raise InputError(f'bbox must hold 4 numbers (found {len(entry["bbox"])})')
+    return [number(value, 'bbox') for value in entry['bbox']]
+
+
+def _id(value: Any, what: str) -> int | str:
+    """7, 7.0 and '7' are one id, but '007' is a name."""
+    if not isinstance(value, str):
+        return whole(value, what)
+    return int(value) if re.fullmatch(r'0|-?[1-9][0-9]{0,18}', value) else value
+
+
+def _others(entry: Mapping[str, Any], ours: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in ours}
+
+
+def _column(entries: list[Any], key: str) -> Iterator[Any]:
+    return (entry.get(key) for entry in entries if isinstance(entry, dict))
+
+
+def write(labels: Annotations, path: Path) -> list[str]:
+    write_atomically(path, json_bytes(to_dict(labels)))
+    if shift := _category_shift(labels):
+        return [f'Category ids are raised by {shift}, as CVAT takes id 0 for no class.']
+    return []
 
 
 def to_dict(labels: Annotations) -> dict[str, Any]:
-    boxes = labels.boxes
+    """The whole dataset. Ids are the input's, except those that other tools stumble over."""
+    shift = _category_shift(labels)
+    viewers = labels.viewers_by_image()
     return {
-        'info': {'mmcompletr_format': FORMAT_VERSION},
-        'images': [
-            {'id': i.id, 'file_name': i.file_name, 'width': i.width, 'height': i.height}
-            for i in labels.images
-        ],
-        'categories': [{'id': c.id, 'name': c.name} for c in labels.categories],
-        'annotations': [
-            {
-                'id': number,
-                'image_id': labels.images[boxes.image[row]].id,
-                'category_id': labels.categories[boxes.label[row]].id,
-                'bbox': xywh,
-                'area': xywh[2] * xywh[3],
-                'iscrowd': int(boxes.crowd[row]),
-                'score': float(boxes.score[row]),
-                'attributes': {'origin': Origin(boxes.origin[row]).name.lower()},
-            }
-            for number, (row, xywh) in zip(count(1), enumerate(boxes.xywh.tolist()))
-        ],
+        **labels.extra,
+        'info': {**labels.extra.get('info', {}), 'mmcompletr_format': FORMAT_VERSION},
+        **({'annotators': list(labels.annotators)} if labels.annotators else {}),
+        'images': list(map(_image_entry, labels.images, viewers)),
+        'categories': [{'id': c.id + shift, 'name': c.name, **c.extra} for c in labels.categories],
+        'annotations': list(_box_entries(labels, shift)),
     }
+
+
+def _category_shift(labels: Annotations) -> int:
+    return max(1 - min((category.id for category in labels.categories), default=1), 0)
+
+
+def _image_entry(image: Image, viewers: list[str]) -> dict[str, Any]:
+    marks = {'complete': image.complete, 'seen_by': viewers, 'size_is_extent': image.size_is_extent}
+    return {
+        'id': image.id,
+        'file_name': image.file_name,
+        'width': image.width,
+        'height': image.height,
+        **image.extra,
+        **{key: value for key, value in marks.items() if value},
+    }
+
+
+def _box_entries(labels: Annotations, shift: int) -> Iterator[dict[str, Any]]:
+    rows = zip(_box_ids(labels), labels.boxes.image.tolist(), plain_boxes(labels), strict=True)
+    for id, image, box in rows:
+        attributes = {**box.extra.get('attributes', {}), 'origin': box.origin}
+        if box.annotator:
+            attributes['annotator'] = box.annotator
+        yield {
+            'area': box.xywh[2] * box.xywh[3],
+            'iscrowd': int(box.crowd),
+            **box.extra,
+            'id': id,
+            'image_id': labels.images[image].id,
+            'category_id': labels.categories[box.label].id + shift,
+            'bbox': box.xywh,
+            'score': box.score,
+            'attributes': attributes,
+        }
+
+
+def _box_ids(labels: Annotations) -> Iterator[int]:
+    """Evaluators store matched ids as numbers, with 0 for no match: only ids above 0 will do."""
+    ids: list[Any] = [extra.get('id') if extra else None for extra in labels.boxes.extra]
+    unused = {id for id in ids if isinstance(id, int) and id > 0}
+    fresh = count(max(unused, default=0) + 1)
+    for id in ids:
+        yield id if id in unused else next(fresh)
+        unused.discard(id)

@@ -1,9 +1,119 @@
-"""Writing files so that nobody ever sees half of one."""
+"""Reading files within limits, and writing them so that nobody ever sees half of one."""
 
+import json
 import os
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
+import defusedxml.ElementTree
+import yaml
 from boltons.fileutils import atomic_save
+
+from ..annotations import InputError
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 2 * 1024**3
+# Lists the files that we wrote into a folder: they are the only ones we may replace.
+MANIFEST = '.mmcompletr-files.json'
+
+_NOT_IN_XML = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]')
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f'{path}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB')
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f'{path}: {error.strerror}') from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode('utf-8-sig')
+    except UnicodeDecodeError as error:
+        line = error.object.count(b'\n', 0, error.start) + 1
+        raise InputError(
+            f'{path}, line {line}: the encoding is not UTF-8; save the file as UTF-8'
+        ) from error
+
+
+def read_json(path: Path) -> Any:
+    content = read_bytes(path)
+    try:
+        return json.loads(content)
+    except RecursionError as error:
+        raise InputError(f'{path}: nested too deeply') from error
+    except ValueError as error:
+        raise InputError(f'{path}: not valid JSON: {error}') from error
+
+
+def read_yaml(path: Path) -> Any:
+    """Lists, dicts and text only, so that classes named ``no`` or ``01`` stay as they are."""
+    content = read_bytes(path)
+    try:
+        return yaml.load(content, yaml.BaseLoader)
+    except RecursionError as error:
+        raise InputError(f'{path}: nested too deeply') from error
+    except yaml.YAMLError as error:
+        raise InputError(f'{path}: not valid YAML: {" ".join(str(error).split())}') from error
+
+
+def read_xml(path: Path) -> Element:
+    """The root element, with all tags and attribute names in lower case and out of namespaces."""
+    content = read_bytes(path).lstrip()
+    try:
+        root: Element = defusedxml.ElementTree.fromstring(content)
+    except defusedxml.DefusedXmlException as error:
+        raise InputError(f'{path}: XML that declares entities is not accepted') from error
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f'{path}: not valid XML: {error}') from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition('}')[2].lower()
+        element.attrib = {name.lower(): value for name, value in element.attrib.items()}
+    return root
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """The files below a folder, in order, less hidden ones and less our own output folders."""
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in visited or (MANIFEST in names and here != folder):
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX')))
+        yield from (here / name for name in sorted(names) if not name.startswith('.'))
+
+
+def text_lines(lines: Iterable[str]) -> bytes:
+    return ''.join(f'{line}\n' for line in lines).encode()
+
+
+def json_bytes(data: Any) -> bytes:
+    return json.dumps(data, separators=(',', ':')).encode()
+
+
+def xml_bytes(root: Element) -> bytes:
+    ElementTree.indent(root)
+    document = ElementTree.tostring(root, encoding='unicode')
+    if control := _NOT_IN_XML.search(document):
+        around = document[max(control.start() - 20, 0) : control.end() + 20]
+        raise InputError(f'XML cannot hold the control character in {around!r}.')
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'.encode()
+
+
+def add_children(parent: Element, tag: str, **children: object) -> Element:
+    """Add ``<tag>`` to ``parent``, holding one text element for each keyword."""
+    element = ElementTree.SubElement(parent, tag)
+    for name, value in children.items():
+        ElementTree.SubElement(element, name).text = str(value)
+    return element
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -12,3 +122,25 @@ def write_atomically(path: Path, content: bytes) -> None:
     part = f'.{path.name}.{os.getpid()}.part'
     with atomic_save(str(path), part_file=part, overwrite_part=True) as file:
         file.write(content)
+
+
+def write_folder(folder: Path, files: Mapping[PurePosixPath, bytes | Path]) -> None:
+    """Write contents, or copy files, into a folder that is new, empty or ours from an earlier run.
+
+    What an earlier run wrote and this one does not is removed, as it would pass for a result.
+    """
+    names = {str(name) for name in files}
+    manifest, earlier = folder / MANIFEST, set()
+    if manifest.exists():
+        earlier = set(read_json(manifest))
+    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f'{folder} is in the way: give a new or empty folder.')
+    write_atomically(manifest, json_bytes(sorted(earlier | names)))
+    for path in list(walk(folder)):
+        if (name := path.relative_to(folder).as_posix()) in earlier and name not in names:
+            path.unlink()
+    for relative, content in files.items():
+        write_atomically(
+            folder / relative, content.read_bytes() if isinstance(content, Path) else content
+        )
+    write_atomically(manifest, json_bytes(sorted(names)))

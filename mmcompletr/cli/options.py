@@ -1,0 +1,34 @@
+"""Arguments and output that several commands share."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..formats import FORMATS
+
+
+def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None:
+    """Add ``LABELS... --images --format``, the arguments of ``load_labels``."""
+    parser.add_argument(
+        'labels',
+        type=Path,
+        nargs='+',
+        metavar='LABELS',
+        help='label files or folders; each counts as one annotator unless it names its own',
+    )
+    parser.add_argument(
+        '--images', type=Path, required=images_required, metavar='DIR', help='the folder of images'
+    )
+    parser.add_argument(
+        '--format', choices=FORMATS, help='the format of LABELS (default: recognise it)'
+    )
+
+
+def add_to(parser: ArgumentParser) -> None:
+    parser.add_argument('--to', choices=FORMATS, help='write the result in this format as well')
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        print(f'note: {note}', file=sys.stderr)

@@ -1,0 +1,303 @@
+"""Label Studio's own JSON: a list of tasks, each with every annotator's answer."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement
+
+from boltons.iterutils import bucketize
+
+from ..annotations import Annotations, Image, InputError
+from ..annotations.names import IMAGE_SUFFIXES, as_path, is_url
+from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically, xml_bytes
+from .reading import ENCLOSED, NOT_BOXES, Reading
+from .values import (
+    XYWH,
+    around_ellipse,
+    author,
+    enclosing,
+    expect,
+    flag,
+    number,
+    rotated,
+    side,
+    text,
+    tidy,
+)
+from .writing import Box, boxes_by_image, losses, required_size
+
+SUFFIX = '.json'
+MODEL_VERSION = 'mmcompletr'
+# The names in a project's labelling config. Those that came in are used on the way back.
+DEFAULT_CONFIG = {'image_key': 'image', 'to_name': 'image', 'from_name': 'label'}
+
+Json = dict[str, Any]
+
+_SHAPES = ('rectangle', 'polygon', 'ellipse')
+_ACCEPTED = 'Proposals accepted unchanged, which are not independent votes and keep their origin'
+_OUR_META = re.compile(r'(origin|annotator|iscrowd): (.+)', re.DOTALL)
+
+
+def read(reading: Reading) -> None:
+    data = read_json(reading.path)
+    tasks = data if isinstance(data, list) else [data]
+    if tasks and isinstance(tasks[0], dict) and {'image_id', 'bbox'} <= tasks[0].keys():
+        raise InputError(
+            f'{reading.path} is a bare list of COCO results, which names no images or classes. '
+            'Give a whole COCO dataset, with "images", "categories" and "annotations".'
+        )
+    if tasks and isinstance(tasks[0], dict) and 'data' not in tasks[0]:
+        raise InputError(
+            f'{reading.path}: tasks need "data". Export from Label Studio as JSON, not JSON-MIN.'
+        )
+    reading.extra['label_studio'] = {}
+    answers: dict[tuple[int, str | None], tuple[str, Json]] = {}
+    proposals: dict[int, tuple[str, Json]] = {}
+    for position, task in enumerate(tasks):
+        place = f'tasks[{position}]'
+        with reading.at(place):
+            image = _read_task(reading, expect(task, dict, 'the task'))
+            for who, answer in _submitted(reading, task):
+                if earlier := answers.get((image, who)):
+                    reading.tally['Repeated answers, of which only the latest counts'] += 1
+                    answer = max(answer, earlier[1], key=lambda a: str(a.get('updated_at', '')))
+                answers[image, who] = place, answer
+            for prediction in expect(task.get('predictions') or [], list, 'predictions'):
+                if isinstance(prediction, dict):  # an export may give only their ids
+                    proposals[image] = place, prediction
+
+    for (image, who), (place, answer) in answers.items():
+        place = f'{place}, annotation {answer.get("id", "")}'.rstrip()
+        with reading.at(place):
+            if not _read_regions(reading, image, answer, place, who, submitted=True):
+                reading.add_view(image, who)
+            elif who:
+                reading.add_viewer(image, who)
+    answered = {image for image, _ in answers}
+    for image, (place, prediction) in proposals.items():
+        ours = prediction.get('model_version') == MODEL_VERSION
+        if image in answered or (answered and not ours):
+            reading.tally['Predictions left out in favour of the answers'] += 1
+            continue
+        with reading.at(place):
+            _read_regions(reading, image, prediction, place, None, submitted=False)
+
+
+def _read_task(reading: Reading, task: Json) -> int:
+    data = expect(task.get('data'), dict, 'data')
+    key = _image_key(data)
+    reading.extra['label_studio'].setdefault('image_key', key)
+    meta = task.get('meta')
+    ours = expect(meta.get('mmcompletr', {}), dict, 'meta') if isinstance(meta, dict) else {}
+    image = reading.add_image(
+        str(as_path(data[key])),
+        *(side(ours.get(name), name) for name in ('width', 'height')),
+        complete=flag(ours.get('complete'), 'complete'),
+        extra={'label_studio_data': data},
+    )
+    if not task.get('annotations'):
+        for viewer in expect(ours.get('seen_by', []), list, 'seen_by'):
+            reading.add_viewer(image, text(viewer, 'seen_by'))
+    return image
+
+
+def _image_key(data: Json) -> str:
+    texts = [key for key, value in data.items() if isinstance(value, str) and value]
+    pictures = [key for key in texts if as_path(data[key]).suffix.lower() in IMAGE_SUFFIXES]
+    keys = ['image'] if 'image' in texts else pictures or texts
+    if len(keys) != 1:
+        raise InputError(f'data must name exactly one image (found {", ".join(keys) or "none"})')
+    return keys[0]
+
+
+def _submitted(reading: Reading, task: Json) -> Iterator[tuple[str | None, Json]]:
+    """Each answer that was not skipped, with its author."""
+    answers = expect(task.get('annotations') or task.get('completions') or [], list, 'annotations')
+    reading.tally['Drafts left out, as they were never submitted'] += bool(task.get('drafts'))
+    for position, answer in enumerate(answers, 1):
+        answer = expect(answer, dict, 'each annotation')
+        if any(flag(answer.get(key), key) for key in ('was_cancelled', 'skipped')):
+            reading.tally['Skips, which count as not having looked'] += 1
+        elif (who := answer.get('completed_by')) is not None:
+            yield author(who), answer
+        else:
+            yield f'#{position}' if len(answers) > 1 else None, answer
+
+
+def _read_regions(
+    reading: Reading, image: int, answer: Json, place: str, who: str | None, *, submitted: bool
+) -> int:
+    """Read the regions of an annotation or a prediction; returns how many there are."""
+    results = [expect(r, dict, 'each result') for r in expect(answer.get('result'), list, 'result')]
+    # Separate controls for a shape and for its label give two results with one id.
+    regions = bucketize(results, lambda result: str(result.get('id') or id(result)))
+    for position, parts in enumerate(regions.values()):
+        with reading.at(f'{place}, region {parts[0].get("id") or position}'):
+            shapes = [part for part in parts if _shape(part) in _SHAPES]
+            reading.tally[NOT_BOXES] += not shapes
+            for shape in shapes:
+                attributes = _attributes(shape)
+                if submitted:
+                    accepted = shape.get('origin') == 'prediction'
+                    origin = attributes['origin'] if accepted else 'drawn'
+                    attributes.update(annotator=who, origin=origin, score=1)
+                    reading.tally[_ACCEPTED] += origin != 'drawn'
+                xywh = _pixels(reading, shape, _size(reading, image, shape))
+                reading.add_box(image, _label(reading, shape, parts), xywh, attributes)
+    return len(regions)
+
+
+def _shape(result: Json) -> str:
+    return str(result.get('type')).lower().removesuffix('labels')
+
+
+def _attributes(shape: Json) -> Json:
+    meta = shape.get('meta')
+    lines = meta.get('text') if isinstance(meta, dict) else None
+    matches = (
+        _OUR_META.fullmatch(str(line)) for line in (lines if isinstance(lines, list) else [])
+    )
+    return {
+        'origin': 'completed',
+        'score': shape.get('score'),
+        **{match[1]: match[2] for match in matches if match},
+    }
+
+
+def _label(reading: Reading, shape: Json, parts: list[Json]) -> str:
+    config = reading.extra['label_studio']
+    if config.setdefault('to_name', shape.get('to_name')) != shape.get('to_name'):
+        raise InputError(
+            f'tasks with several images are not supported (to_name {shape.get("to_name")})'
+        )
+    for part in (shape, *parts):
+        value = expect(part.get('value'), dict, 'value')
+        kind = str(part.get('type')).lower()
+        if kind.endswith('labels') and (names := value.get(kind)):
+            if _shape(shape) == 'rectangle' and 'from_name' not in config:
+                config['from_name'] = part.get('from_name')
+                config['rectangle_name'] = None if part is shape else shape.get('from_name')
+            first, *others = expect(names, list, kind)
+            if others:
+                reading.warn(f'a region has several labels, of which the first counts ({names})')
+            return text(first, 'the label')
+    return reading.unnamed_class()
+
+
+def _size(reading: Reading, image: int, shape: Json) -> tuple[int, int]:
+    name = reading.images[image].file_name
+    reading.add_image(name, *(side(shape.get(k), k) for k in ('original_width', 'original_height')))
+    if size := reading.images[image].size:
+        return size
+    if not reading.folder:
+        raise InputError('boxes are in percent, and original_width is missing (give --images)')
+    frame = reading.folder.frame(reading.folder.find(name))
+    return frame.width, frame.height
+
+
+def _pixels(reading: Reading, shape: Json, size: tuple[int, int]) -> XYWH:
+    value = expect(shape.get('value'), dict, 'value')
+
+    def scaled(percents: list[Any], what: str) -> list[float]:
+        return tidy(number(p, what) * size[i % 2] / 100 for i, p in enumerate(percents))
+
+    def fields(*keys: str) -> list[float]:
+        return scaled([value.get(key) for key in keys], f'each of {", ".join(keys)}')
+
+    kind, degrees = _shape(shape), number(value.get('rotation') or 0, 'rotation')
+    reading.tally[ENCLOSED] += kind != 'rectangle' or degrees != 0
+    if kind == 'polygon':
+        points = [
+            expect(p, list, 'each point') for p in expect(value.get('points'), list, 'points')
+        ]
+        return enclosing(scaled([percent for point in points for percent in point], 'each point'))
+    if kind == 'ellipse':
+        return around_ellipse(fields('x', 'y', 'radiusX', 'radiusY'), degrees)
+    xywh = fields('x', 'y', 'width', 'height')
+    return rotated(xywh, degrees, pivot=(0, 0)) if degrees else xywh
+
+
+def write(labels: Annotations, path: Path) -> list[str]:
+    came_in = labels.extra.get('label_studio', {})
+    config = DEFAULT_CONFIG | {key: str(name) for key, name in came_in.items() if name}
+    tasks = [
+        _task(image, boxes, viewers, labels.class_names, config)
+        for (image, boxes), viewers in zip(
+            boxes_by_image(labels), labels.viewers_by_image(), strict=True
+        )
+    ]
+    interface = _interface(labels.class_names, config)
+    write_atomically(path, json_bytes(tasks))
+    write_atomically(config_path(path), interface)
+    return [
+        f'Set {config_path(path)} as the labelling interface of the Label Studio project.',
+        *losses(labels, 'Label Studio', 'crowd flags', 'outlines', 'attributes'),
+    ]
+
+
+def config_path(path: Path) -> Path:
+    return path.with_suffix('.interface.xml')
+
+
+def _task(
+    image: Image, boxes: list[Box], viewers: list[str], classes: tuple[str, ...], config: Json
+) -> Json:
+    url = image.file_name
+    if not is_url(url):
+        url = f'/data/local-files/?d={quote(str(as_path(url)))}'
+    width, height = image.size or (None, None)
+    results = [
+        result
+        for position, box in enumerate(boxes, 1)
+        for result in _results(box, f'{box.origin}{position}', classes[box.label], image, config)
+    ]
+    return {
+        'data': image.extra.get('label_studio_data') or {config['image_key']: url},
+        'meta': {
+            'mmcompletr': {
+                'format': FORMAT_VERSION,
+                'width': width,
+                'height': height,
+                'complete': image.complete,
+                'seen_by': viewers,
+            }
+        },
+        # Label Studio shows one prediction at a time, so one holds all the boxes.
+        'predictions': [{'model_version': MODEL_VERSION, 'result': results}],
+    }
+
+
+def _results(box: Box, id: str, label: str, image: Image, config: Json) -> list[Json]:
+    size = required_size(image, 'Label Studio')
+    percents = (100 * value / size[i % 2] for i, value in enumerate(box.xywh))
+    value = {**dict(zip(('x', 'y', 'width', 'height'), percents, strict=True)), 'rotation': 0}
+    region = {
+        'id': id,
+        'to_name': config['to_name'],
+        'original_width': size[0],
+        'original_height': size[1],
+        'image_rotation': 0,
+        'score': box.score,
+        'meta': {'text': [f'{k}: {v}' for k, v in box.attributes.items() if k != 'score']},
+    }
+    kind = 'labels' if 'rectangle_name' in config else 'rectanglelabels'
+    named = {'type': kind, 'from_name': config['from_name'], 'value': {**value, kind: [label]}}
+    if kind == 'rectanglelabels':
+        return [region | named]
+    shape = {'type': 'rectangle', 'from_name': config['rectangle_name'], 'value': value}
+    return [region | shape, region | named]
+
+
+def _interface(classes: tuple[str, ...], config: Json) -> bytes:
+    view = Element('View')
+    SubElement(view, 'Image', name=config['to_name'], value=f'${config["image_key"]}', zoom='true')
+    tag = 'RectangleLabels'
+    if 'rectangle_name' in config:
+        SubElement(view, 'Rectangle', name=config['rectangle_name'], toName=config['to_name'])
+        tag = 'Labels'
+    control = SubElement(view, tag, name=config['from_name'], toName=config['to_name'])
+    for name in classes:
+        SubElement(control, 'Label', value=name)
+    return xml_bytes(view)

@@ -1,0 +1,119 @@
+"""What the writers share."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from posixpath import commonpath
+from typing import Any, NamedTuple
+
+from ..annotations import NO_ANNOTATOR, Annotations, Image, InputError, Origin
+from ..annotations.names import as_path, without_suffix
+from ..annotations.problems import counted
+from .values import XYWH
+
+ORIGIN_NAMES = [origin.name.lower() for origin in Origin]
+
+
+class Box(NamedTuple):
+    """One box in plain Python values."""
+
+    xywh: XYWH
+    label: int
+    annotator: str | None
+    score: float
+    origin: str
+    crowd: bool
+    extra: dict[str, Any]
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Our fields, under the names that :meth:`Reading.add_box` takes them back by."""
+        attributes: dict[str, Any] = {'origin': self.origin, 'score': self.score}
+        if self.annotator:
+            attributes['annotator'] = self.annotator
+        if self.crowd:
+            attributes['iscrowd'] = 1
+        return attributes
+
+    @property
+    def all_attributes(self) -> dict[str, Any]:
+        """Ours, and those that we carry along."""
+        return {**self.extra.get('attributes', {}), **self.attributes}
+
+
+def plain_boxes(labels: Annotations, rows: Any = slice(None)) -> Iterator[Box]:
+    boxes = labels.boxes[rows]
+    return map(
+        Box,
+        boxes.xywh.tolist(),
+        boxes.label.tolist(),
+        (None if i == NO_ANNOTATOR else labels.annotators[i] for i in boxes.annotator.tolist()),
+        boxes.score.tolist(),
+        (ORIGIN_NAMES[origin] for origin in boxes.origin.tolist()),
+        boxes.crowd.tolist(),
+        (extra or {} for extra in boxes.extra),
+    )
+
+
+def boxes_by_image(labels: Annotations) -> Iterator[tuple[Image, list[Box]]]:
+    for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
+        yield image, list(plain_boxes(labels, rows))
+
+
+def required_size(image: Image, format_name: str) -> tuple[int, int]:
+    if image.size is None:
+        raise InputError(
+            f'{format_name} gives boxes as shares of the image, and the size of '
+            f'{image.file_name} is unknown. Give --images.'
+        )
+    return image.size
+
+
+def relative_names(images: Sequence[Image], without: str = '') -> list[PurePosixPath]:
+    """Paths that stay inside an output folder, and still differ without their suffixes."""
+    paths = [as_path(image.file_name) for image in images]
+    shared = commonpath([str(path.parent) for path in paths if path.is_absolute()] or ['/'])
+    names = []
+    taken: dict[str, str] = {}
+    for image, path in zip(images, paths, strict=True):
+        parts = (path.relative_to(shared) if path.is_absolute() else path).parts
+        name = PurePosixPath(*(part for part in parts if part not in ('..', without)))
+        if not name.name:
+            raise InputError(f'{image.file_name!r} is not the name of a file.')
+        other = taken.setdefault(str(without_suffix(name)).casefold(), image.file_name)
+        if other != image.file_name:
+            raise InputError(
+                f'{other} and {image.file_name} would share one label file. Rename one of them.'
+            )
+        names.append(name)
+    return names
+
+
+def image_copies(
+    images: Sequence[Image], names: Sequence[PurePosixPath], folder: str
+) -> dict[PurePosixPath, bytes | Path]:
+    """Copies and not links, as Ultralytics re-saves images that it takes for damaged."""
+    return {folder / name: im.path for im, name in zip(images, names, strict=True) if im.path}
+
+
+def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str]:
+    """A note for each of the things named that ``labels`` has."""
+    boxes = labels.boxes
+    extras = [extra for extra in boxes.extra if extra]
+    boxed = set(boxes.image.tolist())
+    complete = {i for i, image in enumerate(labels.images) if image.complete}
+    drew = set(zip(boxes.image.tolist(), boxes.annotator.tolist(), strict=True))
+    amounts = {
+        'outlines': (sum(bool(extra.get('segmentation')) for extra in extras), 'box'),
+        'attributes': (sum(bool(extra.get('attributes')) for extra in extras), 'box'),
+        'crowd flags': (int(boxes.crowd.sum()), 'box'),
+        'annotators': (len(labels.annotators), 'annotator'),
+        'empty answers': (len(labels.views - drew), 'answer'),
+        'checked-and-empty marks': (len(complete - boxed), 'image'),
+        'completeness marks': (len(complete & boxed), 'image'),
+        'unused classes': (len(labels.categories) - len(set(boxes.label.tolist())), 'class'),
+    }
+    return [
+        f'{format_name} cannot hold {what} ({counted(*amounts[what])}).'
+        for what in cannot_hold
+        if amounts[what][0]
+    ]
