@@ -2,5 +2,13 @@
 
 from .consensus import Aggregator, Consensus, Posteriors, Predictions
 from .methods import build_aggregator
+from .ratings import rate_annotators
 
-__all__ = ['Aggregator', 'Consensus', 'Posteriors', 'Predictions', 'build_aggregator']
+__all__ = [
+    'Aggregator',
+    'Consensus',
+    'Posteriors',
+    'Predictions',
+    'build_aggregator',
+    'rate_annotators',
+]

@@ -17,13 +17,15 @@ from .matching import group
 from .votes import Votes, first_of, mean_by
 
 # Where people draw only some objects, two loosely overlapping boxes are more often neighbours.
-_MIN_IOU = {'full': 0.4, 'partial': 0.5}
+_MIN_IOU = {'full': 0.3, 'partial': 0.5}
 # Coverage is taken to be partial if another viewer repeats a real box less often than this.
 _LEAST_FULL_AGREEMENT = 0.3
 # Under partial coverage nobody's silence counts against a box, and this many are right.
 _PARTIAL_PRECISION = 0.95
-# A box raises the expected F1 if its chance of being real is over half of that F1; about 0.8.
-_LEAST_REAL = 0.4
+# A candidate is accepted if it is more likely real than not. Fewer viewers than this say too little
+# about hard objects, so there it is rejected only if twice as likely false as real.
+_ENOUGH_VIEWERS = 5
+_LEAST_REAL, _LEAST_REAL_IN_DOUBT = 1 / 2, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ class BDC(Aggregator):
         coverage, sightings, log_odds, notes = self._find_candidates(votes)
         members = sightings.members
         first, alone = first_of(members), sightings.votes == 1
+        image = votes.image[first]
+        bar = np.where(votes.viewers[image] < _ENOUGH_VIEWERS, _LEAST_REAL_IN_DOUBT, _LEAST_REAL)
 
         people = len(votes.annotators)
         boxes, class_hint = [members, votes.annotator, votes.xyxy], np.zeros(1)
         if predictions is not None:
-            means, accepted = mean_by(members, votes.xyxy), log_odds > logit(_LEAST_REAL)
-            detector = Testimony(predictions, votes.image[first], means, accepted)
+            means, accepted = mean_by(members, votes.xyxy), log_odds > logit(bar)
+            detector = Testimony(predictions, image, means, accepted)
             evidence = detector.on_reality()
             log_odds += np.where(alone, evidence, evidence.clip(0))
             class_hint = detector.on_classes()
@@ -61,7 +65,7 @@ class BDC(Aggregator):
         real = expit(log_odds)
 
         xyxy, errors = fit_boxes(real, people, *boxes)
-        xyxy = _keep_in_image(xyxy, labels, votes, members)
+        xyxy = _keep_in_image(xyxy, image_sizes(labels)[image], members, votes.xyxy)
         soft_labels, confusion = fit_classes(votes, members, real, class_hint)
         false_boxes = sightings.false_boxes(real)
         if coverage == 'partial':
@@ -75,7 +79,7 @@ class BDC(Aggregator):
             soft_labels=soft_labels,
             score=real,
             weights=real,
-            accepted=real > _LEAST_REAL,
+            accepted=real > bar,
         )
         posteriors = Posteriors(*errors, confusion, sightings.misses(real), false_boxes)
         return replace(consensus, posteriors=posteriors, coverage=coverage, notes=notes)
@@ -115,11 +119,10 @@ def _infer_coverage(agreement: float | None) -> tuple[Coverage, str]:
 
 
 def _keep_in_image(
-    xyxy: np.ndarray, labels: Annotations, votes: Votes, members: np.ndarray
+    xyxy: np.ndarray, sizes: np.ndarray, members: np.ndarray, drawn: np.ndarray
 ) -> np.ndarray:
     """Correcting a bias takes no box further out of its image than someone drew it."""
-    low = np.zeros((len(xyxy), 2))
-    high = image_sizes(labels)[votes.image[first_of(members)]]
-    np.minimum.at(low, members, votes.xyxy[:, :2])
-    np.maximum.at(high, members, votes.xyxy[:, 2:])
+    low, high = np.zeros_like(sizes), sizes.copy()
+    np.minimum.at(low, members, drawn[:, :2])
+    np.maximum.at(high, members, drawn[:, 2:])
     return xyxy.clip(np.tile(low, 2), np.tile(high, 2))

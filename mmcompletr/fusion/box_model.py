@@ -1,5 +1,7 @@
 """How each annotator shifts and scales boxes, and where that leaves the objects."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +9,9 @@ import numpy as np
 from .frames import displace, displacement
 from .votes import mean_by, sum_by
 
-# Errors follow Student's t with this many degrees of freedom, so that a slip moves little.
-_TAIL = 4
+# Errors are heavy-tailed twice over, with these degrees of freedom of Student's t: some objects are
+# hard for everyone to outline, and anyone slips now and then.
+_OBJECT_TAIL, _SLIP_TAIL = 4, 8
 # Until their own boxes say otherwise, someone is unbiased and as precise as the crowd. These say
 # how many boxes each belief is worth.
 _BIAS_PRIOR = 5
@@ -33,7 +36,7 @@ class GaussianGamma(NamedTuple):
     @classmethod
     def unbiased(
         cls, annotators: int, strength: float, shape: float, rate: float | np.ndarray
-    ) -> 'GaussianGamma':
+    ) -> GaussianGamma:
         return cls(*(np.full((annotators, 4), x, np.float64) for x in (0, strength, shape, rate)))
 
     def update(
@@ -43,7 +46,7 @@ class GaussianGamma(NamedTuple):
         count: np.ndarray | float = 1.0,
         weight: np.ndarray | float = 1.0,
         blur: np.ndarray | float = 0.0,
-    ) -> 'GaussianGamma':
+    ) -> GaussianGamma:
         """The posterior of this prior, which must be unbiased.
 
         Args:
@@ -72,21 +75,29 @@ def fit_boxes(
     human = (annotator < people)[:, None]
     reference = mean_by(members[human[:, 0]], xyxy[human[:, 0]])
     offset = displacement(xyxy, reference[members])
+    size = np.bincount(members)[:, None]
     # A box with nothing beside it says nothing about who drew it.
-    count = (real * (np.bincount(members) > 1))[members, None]
+    count = (real[:, None] * (size > 1))[members]
+    of_people = count * human
 
     model = _prior(people + 1, _USUAL_SPREAD**2)
-    weight = np.ones((len(members), 1))
+    # Factors on the precision: low for an object that is hard to outline, and for a box's slip.
+    clarity, weight = np.ones((len(real), 1)), np.ones((len(members), 1))
     for _ in range(_ROUNDS):
-        precision = model.precision[annotator]
-        centre, blur = _pool(members, offset - model.bias[annotator], weight * precision)
+        bias, precision = model.bias[annotator], model.precision[annotator]
+        centre, blur = _pool(members, offset - bias, weight * precision)
         error, blur = offset - centre[members], blur[members]
-        squares = (error - model.bias[annotator]) ** 2 + blur
-        weight = (_TAIL + 4) / (_TAIL + (precision * squares).sum(axis=1, keepdims=True))
-        seen = count * human
-        crowd = ((seen * weight * squares).sum(axis=0) + _USUAL_SPREAD**2) / (seen.sum() + 1)
+        squares = (error - bias) ** 2 + blur
+        surprise = (precision * squares).sum(axis=1, keepdims=True)
+        care = (_SLIP_TAIL + 4) / (_SLIP_TAIL + clarity[members] * surprise)
+        clarity = (_OBJECT_TAIL + 4 * size) / (_OBJECT_TAIL + sum_by(members, care * surprise))
+        weight = care * clarity[members]
+        total = (of_people * weight * squares).sum(axis=0) + _USUAL_SPREAD**2
+        crowd = total / (of_people.sum() + 1)
         model = _prior(people + 1, crowd).update(annotator, error, count, weight, blur)
-        model = _anchored(model)
+        # Whoever is loose in one part is loose in all, and four parts give a steadier estimate.
+        looseness = (model.rate / crowd).mean(axis=1, keepdims=True)
+        model = _anchored(model._replace(rate=looseness * crowd))
 
     trust = human * weight * model.precision[annotator]
     centre, _ = _pool(members, offset - model.bias[annotator], trust)

@@ -15,6 +15,7 @@ from ..annotations.geometry import to_xywh
 from .votes import Votes, first_of
 
 Coverage = Literal['partial', 'full']
+_DECIMALS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,15 +107,20 @@ class Consensus:
 
     @property
     def candidates(self) -> Annotations:
-        """The input's images and classes, with every candidate."""
+        """The input's images and classes, with every candidate.
+
+        As with a detector, the score here is for the object and its class together.
+        """
         signed = (self.boxes.annotator >= 0).any()
         labels = self.labels if signed else self.labels.replace(annotators=(), views=frozenset())
-        return labels.replace(boxes=self.boxes).noting(*self.notes)
+        score = self.boxes.score * self.soft_labels.max(axis=1, initial=0)
+        return labels.replace(boxes=self.boxes.replace(score=score)).noting(*self.notes)
 
     @property
     def fused(self) -> Annotations:
         """The input's images and classes, with the accepted candidates."""
-        return self.candidates.replace(boxes=self.boxes[self.accepted])
+        candidates = self.candidates
+        return candidates.replace(boxes=candidates.boxes[self.accepted])
 
 
 class Aggregator(ABC):
@@ -169,7 +175,7 @@ def assemble(
     # A lone box that did not move keeps its exact numbers, and its mask and attributes.
     as_drawn = (np.bincount(members[used]) == 1) & np.isclose(xyxy, votes.xyxy[first], 0).all(1)
     objects = Boxes.of(
-        np.where(as_drawn[:, None], drawn.xywh, to_xywh(xyxy)),
+        np.where(as_drawn[:, None], drawn.xywh, to_xywh(xyxy).round(_DECIMALS)),
         image=drawn.image,
         label=soft_labels.argmax(axis=1),
         score=score,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..annotations import Annotations, Boxes, InputError
+from ..annotations import NO_ANNOTATOR, Annotations, Boxes, InputError
 from ..annotations.geometry import to_xywh
 from .frames import displace, image_sizes
 
@@ -100,17 +100,20 @@ class SimulatedCrowd:
 
 
 def simulate_crowd(
-    clean: Annotations, teams: tuple[Team, ...], share: float = 1.0, seed: int = 0
+    clean: Annotations, teams: Sequence[Team], share: float = 1.0, seed: int = 0
 ) -> SimulatedCrowd:
     """Have ``teams`` label the images of ``clean``, each person asked for a ``share`` of objects.
 
     Crowd regions are passed on as they are.
     """
-    _check(teams, share)
+    _check(teams, share, seed)
     rng = np.random.default_rng(seed)
     sizes = image_sizes(clean)
     regions = np.flatnonzero(clean.boxes.crowd)
-    parts, sources = [clean.boxes[regions].replace(annotator=np.full(len(regions), -1))], [regions]
+    parts, sources = (
+        [clean.boxes[regions].replace(annotator=np.full(len(regions), NO_ANNOTATOR))],
+        [regions],
+    )
     names: list[str] = []
     habits, views = [], set()
     for team in teams:
@@ -130,7 +133,9 @@ def simulate_crowd(
     return SimulatedCrowd(labels, tuple(habits), np.concatenate(sources))
 
 
-def _check(teams: tuple[Team, ...], share: float) -> None:
+def _check(teams: Sequence[Team], share: float, seed: int) -> None:
+    if seed < 0:
+        raise InputError(f'The seed must be 0 or more, not {seed}.')
     for value in (share, *(team.image_share for team in teams)):
         if not 0 < value <= 1:
             raise InputError(f'A share must be above 0 and at most 1 (0.1 is 10%), not {value}.')

@@ -1,0 +1,108 @@
+"""Fusing several annotators' label files into one."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..annotations import Annotations, InputError
+from ..annotations.problems import counted
+from ..formats.files import FORMAT_VERSION, read_json, write_atomically
+from ..formats.table import as_text
+from ..fusion import Consensus, build_aggregator, rate_annotators
+from .inputs import StrPath, load_labels
+from .outputs import protect_inputs, result_paths, write_result
+
+ANNOTATORS_FILE = 'annotators.csv'
+
+
+def fuse(
+    labels: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    images: StrPath | None = None,
+    method: str = 'bdc',
+    coverage: str = 'auto',
+    weights: StrPath | Mapping[str, float] | None = None,
+    format: str | None = None,
+    to: str | None = None,
+) -> Consensus:
+    """Write ``fused.json``, ``candidates.json`` and ``annotators.csv`` into the folder ``out``.
+
+    Args:
+        labels: Label files or folders. Each counts as one annotator unless it names its own.
+        images: The folder of images, for their sizes. No pixel is read.
+        method: 'bdc', 'bdc-paper', 'mv', 'wbf' or 'none'.
+        coverage: Whether people were asked for every object ('full') or for some ('partial').
+        weights: For 'wbf': each annotator's weight by name, or a JSON file of them.
+        format: The format of ``labels``, instead of the one that each is recognised as.
+        to: A second format for the fused labels.
+
+    Returns:
+        The consensus, with everything that the user should be told in its ``notes``.
+    """
+    out, weights_file = Path(out), None
+    if weights is not None and not isinstance(weights, Mapping):
+        weights_file = Path(weights)
+        weights = _read_weights(weights_file)
+    aggregator = build_aggregator(method, coverage, weights)
+    drawn = load_labels(labels, images, format)
+    outputs = [
+        *result_paths(out, 'fused', to).values(),
+        *result_paths(out, 'candidates').values(),
+        out / ANNOTATORS_FILE,
+    ]
+    protect_inputs(outputs, [*drawn.input_files, weights_file])
+
+    consensus = aggregator.fuse(drawn)
+    notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
+    notes += write_result(consensus.fused, out, 'fused', to)
+    notes += write_result(consensus.candidates, out, 'candidates')
+    write_annotators(consensus, out / ANNOTATORS_FILE)
+    return replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
+
+
+def write_annotators(consensus: Consensus, path: Path) -> None:
+    """A CSV with a row for each annotator, from the highest agreement down."""
+    columns = rate_annotators(consensus)
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow([*columns, 'mmcompletr_format'])
+    for row in np.argsort(-columns['agreement'], kind='stable'):
+        writer.writerow([*(_cell(column[row]) for column in columns.values()), FORMAT_VERSION])
+    write_atomically(path, table.getvalue().encode())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return '' if np.isnan(value) else f'{value:.4f}'
+    return as_text(str(value))
+
+
+def _read_weights(path: Path) -> dict[str, float]:
+    weights = read_json(path)
+    if not isinstance(weights, dict) or not {*map(type, weights.values())} <= {int, float}:
+        raise InputError(f'{path}: expected a number for each name, as in {{"ann": 2, "bob": 0.5}}')
+    return weights
+
+
+def _lost_authors(labels: Annotations) -> list[str]:
+    if len(labels.annotators) > 1:
+        return []
+    return [
+        'The labels do not tell several annotators apart, so there is nothing to compare. If '
+        'several people drew them, export them with their authors, or as one file for each.'
+    ]
+
+
+def _lost_details(consensus: Consensus) -> list[str]:
+    def detailed(extras: np.ndarray) -> int:
+        return sum(bool(e and (e.get('segmentation') or e.get('attributes'))) for e in extras)
+
+    lost = detailed(consensus.labels.boxes.extra) - detailed(consensus.boxes.extra)
+    if not lost:
+        return []
+    return [f'Fused boxes leave out the outlines and attributes of {counted(lost, "drawn box")}.']

@@ -1,0 +1,53 @@
+"""Fuse several annotators' boxes into one set of labels, and rate the annotators."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ...annotations.problems import counted
+from .. import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_labels(parser)
+    parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
+    parser.add_argument(
+        '--method',
+        choices=('bdc', 'bdc-paper', 'mv', 'wbf', 'none'),
+        default='bdc',
+        help='BDC (the default), BDC as published, majority vote, weighted boxes fusion, or none',
+    )
+    parser.add_argument(
+        '--coverage',
+        choices=('auto', 'partial', 'full'),
+        default='auto',
+        help='whether people were asked for some objects or for all (default: go by their overlap)',
+    )
+    parser.add_argument(
+        '--weights', type=Path, metavar='FILE', help='for wbf: JSON such as {"ann": 2, "bob": 0.5}'
+    )
+    options.add_to(parser)
+
+
+def run(args: Namespace) -> None:
+    from ...apis.fusion import fuse
+
+    consensus = fuse(
+        args.labels,
+        args.out,
+        images=args.images,
+        method=args.method,
+        coverage=args.coverage,
+        weights=args.weights,
+        format=args.format,
+        to=args.to,
+    )
+    options.print_notes(consensus.notes)
+    drawn, kept = consensus.labels, int(consensus.accepted.sum())
+    print(
+        f'Fused {counted(len(drawn.boxes), "box")} by '
+        f'{counted(len(drawn.annotators) or 1, "annotator")} into {counted(kept, "object")}: '
+        f'{args.out / "fused.json"}'
+    )
+    if rejected := len(consensus.boxes) - kept:
+        print(f'Rejected {counted(rejected, "more candidate")}: {args.out / "candidates.json"}')
+    print(f'Whom to trust: {args.out / "annotators.csv"}')
