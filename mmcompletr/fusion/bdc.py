@@ -22,10 +22,12 @@ _MIN_IOU = {'full': 0.3, 'partial': 0.5}
 _LEAST_FULL_AGREEMENT = 0.3
 # Under partial coverage nobody's silence counts against a box, and this many are right.
 _PARTIAL_PRECISION = 0.95
+# There a lone box stays where it was drawn, and changes class only at these odds or better.
+_RELABELLING_ODDS = 20
 # A candidate is accepted if it is more likely real than not. Fewer viewers than this say too little
-# about hard objects, so there it is rejected only if twice as likely false as real.
+# about hard objects, so there it is rejected only if thrice as likely false as real.
 _ENOUGH_VIEWERS = 5
-_LEAST_REAL, _LEAST_REAL_IN_DOUBT = 1 / 2, 1 / 3
+_LEAST_REAL, _LEAST_REAL_IN_DOUBT = 1 / 2, 1 / 4
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,26 @@ class BDC(Aggregator):
         bar = np.where(votes.viewers[image] < _ENOUGH_VIEWERS, _LEAST_REAL_IN_DOUBT, _LEAST_REAL)
 
         people = len(votes.annotators)
-        boxes, class_hint = [members, votes.annotator, votes.xyxy], np.zeros(1)
+        boxes = [members, votes.annotator, votes.xyxy]
+        as_drawn = alone & (coverage == 'partial')
+        class_hint = np.zeros((len(first), votes.classes))
+        class_hint[as_drawn, votes.label[first[as_drawn]]] = np.log(_RELABELLING_ODDS)
         if predictions is not None:
             means, accepted = mean_by(members, votes.xyxy), log_odds > logit(bar)
             detector = Testimony(predictions, image, means, accepted)
             evidence = detector.on_reality()
             log_odds += np.where(alone, evidence, evidence.clip(0))
-            class_hint = detector.on_classes()
+            class_hint += detector.on_classes()
             found = (detector.objects, np.full(len(detector.objects), people), detector.xyxy)
             boxes = [np.concatenate(pair) for pair in zip(boxes, found, strict=True)]
         real = expit(log_odds)
 
         xyxy, errors = fit_boxes(real, people, *boxes)
         xyxy = _keep_in_image(xyxy, image_sizes(labels)[image], members, votes.xyxy)
+        xyxy[as_drawn] = votes.xyxy[first[as_drawn]]
         soft_labels, confusion = fit_classes(votes, members, real, class_hint)
         false_boxes = sightings.false_boxes(real)
         if coverage == 'partial':
-            xyxy[alone] = votes.xyxy[first[alone]]
             false_boxes[:] = np.nan
         consensus = assemble(
             labels,

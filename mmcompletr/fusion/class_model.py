@@ -47,7 +47,7 @@ def check_size(votes: Votes) -> None:
 
 
 def fit_classes(
-    votes: Votes, members: np.ndarray, real: np.ndarray, hint: np.ndarray | float
+    votes: Votes, members: np.ndarray, real: np.ndarray, hint: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Soft labels, and Dirichlet parameters of each annotator's confusions.
 

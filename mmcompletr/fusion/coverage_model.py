@@ -16,7 +16,7 @@ from .votes import Votes, first_of, sum_by, tally
 
 # How easily objects are seen: equally common levels, at the quantiles of a Gumbel distribution,
 # so that most are plain and there is a long tail of hard ones. Its width is fitted.
-_EASE = np.log(-np.log1p(-(np.arange(9) + 0.5) / 9))
+_EASE = np.log(-np.log1p(-(np.arange(16) + 0.5) / 16))
 _EASE = (_EASE - _EASE.mean()) / _EASE.std()
 # What people draw more often than this is no lure: a hard object would explain it as well.
 _MOST_GULLIBLE = 0.1
@@ -49,8 +49,10 @@ class Sightings:
     def log_odds(self) -> np.ndarray:
         """Of each candidate being real, if everyone was asked to draw every object."""
         people = self._drew.shape[1]
-        highest = np.r_[np.full(people, np.inf), np.full(people, logit(_MOST_GULLIBLE)), np.inf, 2]
-        start = np.r_[np.ones(people), np.full(people, logit(_MOST_GULLIBLE / 2)), 0, 0]
+        everyone = np.ones(people)
+        # The width starts narrow and is bounded: levels that lie far apart make false optima.
+        start = np.r_[everyone, everyone * logit(_MOST_GULLIBLE / 2), 0, -_DOUBT]
+        highest = np.r_[everyone * np.inf, everyone * logit(_MOST_GULLIBLE), np.inf, _DOUBT]
         # In these units the loss is about equally steep in all directions.
         boxes = self._drew.sum(axis=0)
         unit = 1 / np.sqrt(1 + np.r_[boxes, boxes / 10, len(self.votes), len(self.votes)])
