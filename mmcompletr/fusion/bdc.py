@@ -87,7 +87,7 @@ class BDC(Aggregator):
             accepted=real > bar,
         )
         posteriors = Posteriors(*errors, confusion, sightings.misses(real), false_boxes)
-        return replace(consensus, posteriors=posteriors, coverage=coverage, notes=notes)
+        return replace(consensus, posteriors=posteriors, coverage=coverage).noting(*notes)
 
     def _find_candidates(
         self, votes: Votes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..annotations import Annotations, Boxes, Origin
 from ..annotations.geometry import to_xywh
+from ..annotations.problems import counted
 from .votes import Votes, first_of
 
 Coverage = Literal['partial', 'full']
@@ -105,6 +106,9 @@ class Consensus:
             members=np.arange(len(boxes)),
         )
 
+    def noting(self, *notes: str) -> Consensus:
+        return replace(self, notes=self.notes + notes)
+
     @property
     def candidates(self) -> Annotations:
         """The input's images and classes, with every candidate.
@@ -184,9 +188,11 @@ def assemble(
     )
 
     regions = labels.boxes[labels.boxes.crowd]
-    member_of_row = np.empty(len(labels.boxes), np.intp)
+    member_of_row = np.full(len(labels.boxes), -1)
     member_of_row[votes.rows] = members
     member_of_row[labels.boxes.crowd] = len(objects) + np.arange(len(regions))
+    repeats = len(labels.boxes) - len(regions) - len(votes)
+    note = f'Left out {counted(repeats, "exact repeat")} of a box by the same annotator.'
     return Consensus(
         labels=labels,
         boxes=Boxes.concatenate([objects, regions]),
@@ -194,6 +200,7 @@ def assemble(
         weights=np.r_[weights, np.ones(len(regions))],
         accepted=np.r_[accepted, np.ones(len(regions), bool)],
         members=member_of_row,
+        notes=(note,) if repeats else (),
     )
 
 

@@ -7,6 +7,7 @@ from scipy.special import digamma, softmax
 
 from ..annotations import Annotations
 from ..annotations.geometry import iou
+from ..annotations.problems import counted
 from .box_model import GaussianGamma
 from .class_model import Ballots, check_size
 from .clustering import cluster
@@ -64,8 +65,10 @@ class PaperBDC(Aggregator):
             weights=support,
             accepted=(support > _LEAST_SUPPORT) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1),
         )
-        note = f'{(~used).sum():,} drawn boxes were left out, as no prediction was free for them.'
-        return replace(consensus, posteriors=posteriors, notes=() if used.all() else (note,))
+        if not used.all():
+            lost = counted((~used).sum(), 'drawn box')
+            consensus = consensus.noting(f'Left out {lost} for which no prediction was free.')
+        return replace(consensus, posteriors=posteriors)
 
 
 def _prior(votes: Votes) -> Posteriors:

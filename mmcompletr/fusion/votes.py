@@ -16,7 +16,7 @@ _SMALLEST_SIDE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Votes:
-    """Every box that stands for one object, which leaves out crowd regions.
+    """The drawn boxes, less crowd regions and less exact repeats of someone's own box.
 
     Attributes:
         rows: Where each vote is in ``Annotations.boxes``.
@@ -42,10 +42,12 @@ class Votes:
         rows = np.flatnonzero(~boxes.crowd)
         if unsigned[rows].any():
             names += (UNNAMED,)
-        if sort:
-            by_name = np.argsort(np.argsort(names))[annotator[rows]]
-            keys = (boxes.label[rows], *boxes.xywh[rows].T, by_name, boxes.image[rows])
-            rows = rows[np.lexsort(keys)]
+        by_name = np.argsort(np.argsort(names))[annotator[rows]]
+        keys = np.c_[boxes.label[rows], boxes.xywh[rows], by_name, boxes.image[rows]]
+        order = np.lexsort(keys.T)
+        rows = rows[order[np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1)]]
+        if not sort:
+            rows.sort()
 
         listed = np.array(list(labels.views), np.intp).reshape(-1, 2)
         signed = np.c_[boxes.image, annotator][~(boxes.crowd & unsigned)]

@@ -33,7 +33,16 @@ def test_any_boxes_give_a_sound_consensus(method, rows, found):
     assert np.array_equal(consensus.soft_labels.argmax(axis=1), boxes.label)
     assert len(consensus.weights) == len(consensus.accepted) == len(boxes)
     assert set(consensus.members) - {-1} == set(range(len(boxes)))
-    assert rate_annotators(consensus)['boxes'].sum() == len(rows)
+    assert rate_annotators(consensus)['boxes'].sum() == len(set(map(str, rows)))
+
+
+@pytest.mark.parametrize('method', ['bdc', 'bdc-paper', 'mv', 'wbf'])
+def test_a_box_listed_twice_is_one_vote(method):
+    rows = [('a', A), ('b', A), ('a', B)]
+    once, twice = (build_aggregator(method).fuse(drawn(*rows * times)) for times in (1, 2))
+    assert np.array_equal(twice.boxes.xywh, once.boxes.xywh)
+    assert np.array_equal(twice.boxes.score, once.boxes.score)
+    assert twice.notes[0].startswith('Left out 3 exact repeats')
 
 
 @every_method

@@ -33,7 +33,7 @@ def test_paper_keeps_its_weaknesses():
     assert corners(paper(drawn(*zip('abcd', (A, B, C, D), strict=True)))) == []
     missed = paper(drawn(*[(who, box) for who in 'abc' for box in (B, A)]), predicted(A))
     assert corners(missed) == [B]
-    assert missed.notes[0].startswith('3 drawn boxes were left out')
+    assert missed.notes[0].startswith('Left out 3 drawn boxes')
 
 
 def test_majority_outlines_what_most_viewers_cover():
