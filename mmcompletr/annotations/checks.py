@@ -1,5 +1,6 @@
 """Checks that hold whatever format the labels came in."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -49,8 +50,11 @@ def check_boxes(labels: Annotations, places: Sequence[str]) -> Iterator[Problem]
 
 
 def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
-    spellings = bucketize(labels.class_names, lambda name: ''.join(name.casefold().split()))
-    for names in spellings.values():
+    def as_it_looks(name: str) -> str:
+        letters = unicodedata.normalize('NFKC', name).casefold()
+        return ''.join(letter for letter in letters if letter.isprintable() and letter != ' ')
+
+    for names in bucketize(labels.class_names, as_it_looks).values():
         if len(names) > 1:
             cause = 'classes differ only in case or spaces, and are kept apart'
             yield Problem(place, cause, ', '.join(map(repr, names)), fatal=False)

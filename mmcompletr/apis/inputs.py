@@ -48,7 +48,10 @@ def check(
         except InputError as error:
             found = [Problem('', str(error))]
         problems += found
-    labels = join(parts)
+    try:
+        labels = join(parts)
+    except InputError as error:
+        return join({}), [*problems, Problem('', str(error))]
     problems += check_classes(labels, ', '.join(map(str, files)))
     if len(files) < len(given):
         labels = labels.noting('A file that is named twice is read once.')

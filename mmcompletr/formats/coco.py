@@ -48,13 +48,11 @@ def read(reading: Reading) -> None:
                 raise InputError(f'unknown image (image_id {image_id})')
             if class_id not in classes:
                 raise InputError(f'unknown category (category_id {class_id})')
-            extra = _others(entry, _BOX_KEYS)
-            if extra.get('id') is not None:
-                extra['id'] = _id(extra['id'], 'id')
-                if extra['id'] in used_ids:
-                    reading.warn(f'duplicate annotation id, to be replaced (id {extra["id"]})')
-                used_ids.add(extra['id'])
-            attributes = _attributes(entry, extra, answers.get(image_id))
+            extra = _carried(entry)
+            if 'id' in extra and extra['id'] in used_ids:
+                reading.warn(f'duplicate annotation id, to be replaced (id {extra["id"]})')
+            used_ids.add(extra.get('id'))
+            attributes = _attributes(entry, answers.get(image_id))
             xywh = _bbox(reading, entry)
             reading.add_box(images[image_id], classes[class_id], xywh, attributes, extra)
 
@@ -70,8 +68,6 @@ def _read_categories(reading: Reading, entries: list[Any], boxes: list[Any]) -> 
             if id == 0 and _is_unused_parent(entry, entries, boxes):
                 reading.tally['Unused parent categories left out'] += 1
                 continue
-            if name in names.values():
-                reading.warn(f'two categories have one name, and become one class ({name!r})')
             names[id] = name
             reading.declare_class(name, id, extra=_others(entry, {'id', 'name'}))
     return names
@@ -125,13 +121,28 @@ def _number_answers(
     return authors
 
 
-def _attributes(entry: dict[str, Any], extra: dict[str, Any], answer: str | None) -> dict[str, Any]:
+def _carried(entry: dict[str, Any]) -> dict[str, Any]:
+    """The fields that are written back as they came, with numbers as other tools expect them."""
+    extra = _others(entry, _BOX_KEYS)
+    if (id := extra.pop('id', None)) is not None:
+        extra['id'] = _id(id, 'id')
+    if (area := extra.pop('area', None)) not in (None, ''):
+        extra['area'] = number(area, 'area')
+    if 'ignore' in extra:
+        extra['ignore'] = int(flag(extra['ignore'], 'ignore'))
+        if extra['ignore']:
+            extra['iscrowd'] = int(flag(entry.get('iscrowd'), 'iscrowd'))
+    return extra
+
+
+def _attributes(entry: dict[str, Any], answer: str | None) -> dict[str, Any]:
     attributes = dict(expect(entry.get('attributes') or {}, dict, 'attributes'))
-    attributes.update((key, entry[key]) for key in ('score', 'iscrowd') if key in entry)
+    for key in ('score', 'iscrowd'):
+        if key in entry:
+            attributes[key] = entry[key]
     if (who := entry.get('annotator', answer)) is not None:
         attributes.setdefault('annotator', author(who))
     if flag(entry.get('ignore'), 'ignore'):  # no more an example of one object than a crowd is
-        extra['iscrowd'] = int(flag(entry.get('iscrowd'), 'iscrowd'))
         attributes['iscrowd'] = 1
     return attributes
 

@@ -1,12 +1,14 @@
 """CVAT for images 1.1."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
 from ..annotations import Annotations, InputError
-from .files import add_children, read_xml, write_atomically, xml_bytes
+from .files import write_atomically
+from .markup import document, element, escaped, leaves, read_xml
 from .reading import ENCLOSED, NOT_BOXES, Reading
 from .values import (
     XYWH,
@@ -39,11 +41,11 @@ def read(reading: Reading) -> None:
         name, kind = label.findtext('name', '').strip(), label.findtext('type', '').strip()
         if name and kind not in ('points', 'polyline', 'skeleton', 'tag', 'cuboid'):
             reading.declare_class(name)
-    for position, element in enumerate(root.iter('image'), 1):
+    for position, listed in enumerate(root.iter('image'), 1):
         with reading.at(f'image {position}'):
-            size = (side(element.get(key), key) for key in ('width', 'height'))
-            image = reading.add_labelled_image(text(element.get('name'), 'name'), *size)
-            for shape_position, shape in enumerate(element, 1):
+            size = (side(listed.get(key), key) for key in ('width', 'height'))
+            image = reading.add_labelled_image(text(listed.get('name'), 'name'), *size)
+            for shape_position, shape in enumerate(listed, 1):
                 if shape.tag not in _SHAPES:
                     reading.tally[NOT_BOXES] += 1
                     continue
@@ -78,19 +80,23 @@ def _read_shape(reading: Reading, image: int, shape: Element) -> None:
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
-    root = add_children(Element('root'), 'annotations', version='1.1')
-    task = add_children(
-        SubElement(root, 'meta'), 'task', size=len(labels.images), mode='annotation'
-    )
-    attribute_names: dict[str, None] = {}
+    frames = []
+    attribute_names: dict[str, Any] = {}
     for frame, (image, boxes) in enumerate(boxes_by_image(labels)):
-        element = SubElement(root, 'image', id=str(frame), name=image.file_name)
-        if image.size:
-            element.attrib.update(width=str(image.width), height=str(image.height))
+        size = {'width': image.width, 'height': image.height} if image.size else {}
+        shapes = (_box(box, labels.class_names[box.label]) for box in boxes)
+        frames.append(element('image', *shapes, id=frame, name=image.file_name, **size))
         for box in boxes:
-            attribute_names |= dict.fromkeys(_add_box(element, box, labels.class_names[box.label]))
-    _declare_labels(task, labels.class_names, list(attribute_names))
-    write_atomically(path, xml_bytes(root))
+            attribute_names |= box.all_attributes
+    attribute_names.pop('occluded', None)
+    task = element(
+        'task',
+        leaves(size=len(frames), mode='annotation'),
+        element('labels', *(_label(name, attribute_names) for name in labels.class_names)),
+    )
+    write_atomically(
+        path, document('annotations', leaves(version='1.1'), element('meta', task), *frames)
+    )
     return losses(
         labels,
         'CVAT XML',
@@ -99,35 +105,23 @@ def write(labels: Annotations, path: Path) -> list[str]:
     )
 
 
-def _add_box(image: Element, box: Box, label: str) -> list[str]:
-    """Returns the names of the attributes that the box has."""
+def _box(box: Box, label: str) -> str:
     attributes = box.all_attributes
-    element = SubElement(
-        image,
-        'box',
-        dict(zip(_CORNERS, map(attribute_text, to_corners(box.xywh)), strict=True)),
-        label=label,
-        source='manual' if box.origin == 'drawn' else 'auto',
-        occluded=str(int(attributes.pop('occluded', 0) in (1, '1'))),
-        z_order='0',
+    occluded = attributes.pop('occluded', 0) in (1, '1')
+    source = 'manual' if box.origin == 'drawn' else 'auto'
+    left, top, right, bottom = map(attribute_text, to_corners(box.xywh))
+    listed = ''.join(
+        f'  <attribute name="{escaped(name)}">{escaped(value)}</attribute>\n'
+        for name, value in attributes.items()
     )
-    for name, value in attributes.items():
-        SubElement(element, 'attribute', name=name).text = attribute_text(value)
-    return list(attributes)
+    return (
+        f'<box label="{escaped(label)}" source="{source}" occluded="{occluded:d}" '
+        f'xtl="{left}" ytl="{top}" xbr="{right}" ybr="{bottom}">\n{listed}</box>\n'
+    )
 
 
-def _declare_labels(task: Element, classes: tuple[str, ...], attribute_names: list[str]) -> None:
+def _label(name: str, attribute_names: Iterable[str]) -> str:
     """CVAT drops the attributes that a label does not declare."""
-    listed = SubElement(task, 'labels')
-    for class_name in classes:
-        attributes = SubElement(add_children(listed, 'label', name=class_name), 'attributes')
-        for name in attribute_names:
-            add_children(
-                attributes,
-                'attribute',
-                name=name,
-                mutable=False,
-                input_type='text',
-                default_value='',
-                values='',
-            )
+    as_text = leaves(mutable='False', input_type='text', default_value='', values='')
+    declared = (element('attribute', leaves(name=name), as_text) for name in attribute_names)
+    return element('label', leaves(name=name), element('attributes', *declared))

@@ -2,14 +2,10 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
 
-import defusedxml.ElementTree
 import yaml
 from boltons.fileutils import atomic_save
 
@@ -19,8 +15,6 @@ FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2 * 1024**3
 # Lists the files that we wrote into a folder: they are the only ones we may replace.
 MANIFEST = '.mmcompletr-files.json'
-
-_NOT_IN_XML = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]')
 
 
 def read_bytes(path: Path) -> bytes:
@@ -63,21 +57,6 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f'{path}: not valid YAML: {" ".join(str(error).split())}') from error
 
 
-def read_xml(path: Path) -> Element:
-    """The root element, with all tags and attribute names in lower case and out of namespaces."""
-    content = read_bytes(path).lstrip()
-    try:
-        root: Element = defusedxml.ElementTree.fromstring(content)
-    except defusedxml.DefusedXmlException as error:
-        raise InputError(f'{path}: XML that declares entities is not accepted') from error
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f'{path}: not valid XML: {error}') from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition('}')[2].lower()
-        element.attrib = {name.lower(): value for name, value in element.attrib.items()}
-    return root
-
-
 def walk(folder: Path) -> Iterator[Path]:
     """The files below a folder, in order, less hidden ones and less our own output folders."""
     visited = set()
@@ -97,23 +76,6 @@ def text_lines(lines: Iterable[str]) -> bytes:
 
 def json_bytes(data: Any) -> bytes:
     return json.dumps(data, separators=(',', ':')).encode()
-
-
-def xml_bytes(root: Element) -> bytes:
-    ElementTree.indent(root)
-    document = ElementTree.tostring(root, encoding='unicode')
-    if control := _NOT_IN_XML.search(document):
-        around = document[max(control.start() - 20, 0) : control.end() + 20]
-        raise InputError(f'XML cannot hold the control character in {around!r}.')
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'.encode()
-
-
-def add_children(parent: Element, tag: str, **children: object) -> Element:
-    """Add ``<tag>`` to ``parent``, holding one text element for each keyword."""
-    element = ElementTree.SubElement(parent, tag)
-    for name, value in children.items():
-        ElementTree.SubElement(element, name).text = str(value)
-    return element
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -140,7 +102,10 @@ def write_folder(folder: Path, files: Mapping[PurePosixPath, bytes | Path]) -> N
         if (name := path.relative_to(folder).as_posix()) in earlier and name not in names:
             path.unlink()
     for relative, content in files.items():
-        write_atomically(
-            folder / relative, content.read_bytes() if isinstance(content, Path) else content
-        )
+        # Renamed into place like any output, but without waiting for the disk file by file.
+        target = folder / relative
+        target.parent.mkdir(parents=True, exist_ok=True)
+        part = target.with_name(f'.{os.getpid()}.part')
+        part.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
+        part.replace(target)
     write_atomically(manifest, json_bytes(sorted(names)))

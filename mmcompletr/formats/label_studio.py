@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-from xml.etree.ElementTree import Element, SubElement
 
 from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
 from ..annotations.names import IMAGE_SUFFIXES, as_path, is_url
-from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically, xml_bytes
+from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
+from .markup import element
 from .reading import ENCLOSED, NOT_BOXES, Reading
 from .values import (
     XYWH,
@@ -131,6 +131,9 @@ def _read_regions(
 ) -> int:
     """Read the regions of an annotation or a prediction; returns how many there are."""
     results = [expect(r, dict, 'each result') for r in expect(answer.get('result'), list, 'result')]
+    drawn_on = [(r.get('to_name'), r.get('item_index')) for r in results if _shape(r) in _SHAPES]
+    if any(target != drawn_on[0] for target in drawn_on):
+        raise InputError('the shapes lie on several images, and a task may have only one')
     # Separate controls for a shape and for its label give two results with one id.
     regions = bucketize(results, lambda result: str(result.get('id') or id(result)))
     for position, parts in enumerate(regions.values()):
@@ -168,16 +171,12 @@ def _attributes(shape: Json) -> Json:
 
 def _label(reading: Reading, shape: Json, parts: list[Json]) -> str:
     config = reading.extra['label_studio']
-    if config.setdefault('to_name', shape.get('to_name')) != shape.get('to_name'):
-        raise InputError(
-            f'tasks with several images are not supported (to_name {shape.get("to_name")})'
-        )
     for part in (shape, *parts):
         value = expect(part.get('value'), dict, 'value')
         kind = str(part.get('type')).lower()
         if kind.endswith('labels') and (names := value.get(kind)):
             if _shape(shape) == 'rectangle' and 'from_name' not in config:
-                config['from_name'] = part.get('from_name')
+                config['from_name'], config['to_name'] = part.get('from_name'), part.get('to_name')
                 config['rectangle_name'] = None if part is shape else shape.get('from_name')
             first, *others = expect(names, list, kind)
             if others:
@@ -222,14 +221,14 @@ def _pixels(reading: Reading, shape: Json, size: tuple[int, int]) -> XYWH:
 def write(labels: Annotations, path: Path) -> list[str]:
     came_in = labels.extra.get('label_studio', {})
     config = DEFAULT_CONFIG | {key: str(name) for key, name in came_in.items() if name}
-    tasks = [
+    tasks = (
         _task(image, boxes, viewers, labels.class_names, config)
         for (image, boxes), viewers in zip(
             boxes_by_image(labels), labels.viewers_by_image(), strict=True
         )
-    ]
+    )
     interface = _interface(labels.class_names, config)
-    write_atomically(path, json_bytes(tasks))
+    write_atomically(path, b'[%b]' % b',\n'.join(map(json_bytes, tasks)))
     write_atomically(config_path(path), interface)
     return [
         f'Set {config_path(path)} as the labelling interface of the Label Studio project.',
@@ -291,13 +290,11 @@ def _results(box: Box, id: str, label: str, image: Image, config: Json) -> list[
 
 
 def _interface(classes: tuple[str, ...], config: Json) -> bytes:
-    view = Element('View')
-    SubElement(view, 'Image', name=config['to_name'], value=f'${config["image_key"]}', zoom='true')
-    tag = 'RectangleLabels'
+    to_name, tag = config['to_name'], 'RectangleLabels'
+    parts = [element('Image', name=to_name, value=f'${config["image_key"]}', zoom='true')]
     if 'rectangle_name' in config:
-        SubElement(view, 'Rectangle', name=config['rectangle_name'], toName=config['to_name'])
+        parts.append(element('Rectangle', name=config['rectangle_name'], toName=to_name))
         tag = 'Labels'
-    control = SubElement(view, tag, name=config['from_name'], toName=config['to_name'])
-    for name in classes:
-        SubElement(control, 'Label', value=name)
-    return xml_bytes(view)
+    choices = (element('Label', value=name) for name in classes)
+    parts.append(element(tag, *choices, name=config['from_name'], toName=to_name))
+    return element('View', *parts).encode()

@@ -18,7 +18,7 @@ ORIGINS = {origin.name.lower(): origin for origin in Origin}
 # Each of these is told once, with the number of times that it happened.
 ENCLOSED = 'Polygons and rotated shapes read as their enclosing box'
 NOT_BOXES = 'Points, lines, tags and other marks left out'
-EMPTY_FILES = 'Images with an empty label file, which count as checked and empty'
+EMPTY_FILES = 'Images with an empty label file, which count as checked unless you delete it'
 TURNED = 'Images with an EXIF orientation, whose boxes are taken as displayed'
 NO_FILE = 'Images without a label file, which count as not yet labelled'
 
@@ -121,9 +121,11 @@ class Reading:
 
     def declare_class(self, name: str, id: int | None = None, **fields: Any) -> None:
         """Fix a class's place in the order. Undeclared ones follow, sorted by name."""
-        self._declared.setdefault(
-            name, Category(len(self._declared) + 1 if id is None else id, name, **fields)
-        )
+        if name in self._declared:
+            self.warn(f'two classes have one name, and become one class ({name!r})')
+        else:
+            id = len(self._declared) + 1 if id is None else id
+            self._declared[name] = Category(id, name, **fields)
 
     def add_view(self, image: int, annotator: str | None = None) -> None:
         """Record that someone checked the image. If nobody drew on it, it is complete."""

@@ -40,6 +40,8 @@ def examine(
     format, path = recognise(path, format)
     reading = Reading(path, folder)
     module_of(format).read(reading)
+    if not reading.images and not any(problem.fatal for problem in reading.problems):
+        raise InputError(f'{path} lists no images.')
     if reading.folder:
         reading.locate_images()
     labels = reading.labels()

@@ -49,11 +49,13 @@ def side(value: Any, what: str) -> int | None:
 def text(value: Any, what: str) -> str:
     if not isinstance(value, str | int | float) or not str(value).strip():
         raise _wrong(value, what, 'a name')
-    return str(value)
+    return attribute_text(value)
 
 
 def flag(value: Any, what: str) -> bool:
-    spelling = str(value or 0).strip().lower()
+    if not value:
+        return False
+    spelling = str(value).strip().lower()
     if spelling not in ('0', '0.0', 'false', 'no', '1', '1.0', 'true', 'yes'):
         raise _wrong(value, what, '0 or 1')
     return spelling in ('1', '1.0', 'true', 'yes')
@@ -73,7 +75,7 @@ def attribute_text(value: Any) -> str:
     """A value as XML has it. Whole numbers get no decimals, which many VOC loaders reject."""
     if isinstance(value, float):
         return repr(value).removesuffix('.0')
-    return value if isinstance(value, str) else json.dumps(value)
+    return str(value) if type(value) in (str, int) else json.dumps(value)
 
 
 def tidy(values: Iterable[float]) -> list[float]:

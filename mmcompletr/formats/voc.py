@@ -5,14 +5,16 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ..annotations import Annotations, Image, InputError
+from ..annotations import Annotations, InputError
 from ..annotations.names import as_path, without_suffix
 from ..annotations.problems import counted
-from .files import add_children, json_bytes, read_xml, text_lines, walk, write_folder, xml_bytes
+from .files import json_bytes, read_json, text_lines, walk, write_folder
+from .markup import document, element, escaped, leaves, read_xml
 from .reading import EMPTY_FILES, Reading
 from .values import (
     attribute_text,
     attribute_value,
+    expect,
     from_corners,
     number,
     side,
@@ -23,6 +25,8 @@ from .writing import Box, boxes_by_image, image_copies, losses, relative_names
 
 SUFFIX = ''
 
+# Without it, CVAT and Datumaro expect the 20 classes of the original challenge.
+_CLASS_FILE = 'dataset_meta.json'
 _CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
 _FLAGS = ('truncated', 'occluded', 'difficult')
 
@@ -33,27 +37,32 @@ def read(reading: Reading) -> None:
     files = [reading.path] if alone else [f for f in walk(root) if f.suffix.lower() == '.xml']
     if not files:
         raise InputError(f'{root} holds no XML files.')
+    if (class_file := root / _CLASS_FILE).is_file():
+        with reading.in_file(class_file):
+            meta = expect(read_json(class_file), dict, 'the file')
+            for name in expect(meta.get('labels', []), list, 'labels'):
+                reading.declare_class(text(name, 'each label'))
     for file in files:
         with reading.in_file(file):
-            document = read_xml(file)
-            if document.tag != 'annotation':
-                raise InputError(f'not Pascal VOC (the root is <{document.tag}>, not <annotation>)')
-            size = (side(_text(document, f'size/{key}'), key) for key in ('width', 'height'))
-            name = _image_name(reading, file.relative_to(root), _text(document, 'filename'))
+            content = read_xml(file)
+            if content.tag != 'annotation':
+                raise InputError(f'not Pascal VOC (the root is <{content.tag}>, not <annotation>)')
+            size = (side(_text(content, f'size/{key}'), key) for key in ('width', 'height'))
+            name = _image_name(reading, file.relative_to(root), _text(content, 'filename'))
             image = reading.add_labelled_image(name, *size)
-            objects = document.findall('.//object')
+            objects = content.findall('.//object')
             if not objects:
                 reading.add_view(image)
                 reading.tally[EMPTY_FILES] += 1
-            for position, element in enumerate(objects, 1):
+            for position, parent in enumerate(objects, 1):
                 with reading.at(f'object {position}', file):
-                    _read_object(reading, image, element)
+                    _read_object(reading, image, parent)
     if not alone:
         reading.add_unlabelled_images()
 
 
-def _text(element: Element, path: str) -> str:
-    return element.findtext(path, '').strip()
+def _text(parent: Element, path: str) -> str:
+    return parent.findtext(path, '').strip()
 
 
 def _image_name(reading: Reading, file: Path, written: str) -> str:
@@ -72,21 +81,21 @@ def _image_name(reading: Reading, file: Path, written: str) -> str:
         return str(reading.folder.find(written))
 
 
-def _read_object(reading: Reading, image: int, element: Element) -> None:
-    attributes: dict[str, Any] = {key: True for key in _FLAGS if _text(element, key) == '1'}
-    for attribute in element.iterfind('attributes/attribute'):
+def _read_object(reading: Reading, image: int, parent: Element) -> None:
+    attributes: dict[str, Any] = {key: True for key in _FLAGS if _text(parent, key) == '1'}
+    for attribute in parent.iterfind('attributes/attribute'):
         attributes[_text(attribute, 'name')] = attribute_value(_text(attribute, 'value'))
-    if element.find('robndbox') is None:
-        xywh = from_corners(*_numbers(element, 'bndbox', _CORNERS))
+    if parent.find('robndbox') is None:
+        xywh = from_corners(*_numbers(parent, 'bndbox', _CORNERS))
     else:  # roLabelImg's
-        x, y, width, height, angle = _numbers(element, 'robndbox', ('cx', 'cy', 'w', 'h', 'angle'))
+        x, y, width, height, angle = _numbers(parent, 'robndbox', ('cx', 'cy', 'w', 'h', 'angle'))
         xywh = [x - width / 2, y - height / 2, width, height]
         attributes['rotation'] = math.degrees(angle)
-    reading.add_box(image, text(_text(element, 'name'), '<name>'), xywh, attributes)
+    reading.add_box(image, text(_text(parent, 'name'), '<name>'), xywh, attributes)
 
 
-def _numbers(element: Element, tag: str, keys: tuple[str, ...]) -> list[float]:
-    return [number(_text(element, f'{tag}/{key}'), f'<{key}>') for key in keys]
+def _numbers(parent: Element, tag: str, keys: tuple[str, ...]) -> list[float]:
+    return [number(_text(parent, f'{tag}/{key}'), f'<{key}>') for key in keys]
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
@@ -96,11 +105,16 @@ def write(labels: Annotations, path: Path) -> list[str]:
     for name, (image, boxes) in zip(names, boxes_by_image(labels), strict=True):
         if boxes or image.complete:
             stems.append(str(without_suffix(name)))
-            document = _document(image, name, boxes, labels.class_names)
-            files[PurePosixPath(f'Annotations/{stems[-1]}.xml')] = xml_bytes(document)
+            files[PurePosixPath(f'Annotations/{stems[-1]}.xml')] = document(
+                'annotation',
+                leaves(folder='JPEGImages', filename=str(name)),
+                element('size', leaves(width=image.width, height=image.height, depth=3))
+                if image.size
+                else '',
+                *(_object(box, labels.class_names[box.label]) for box in boxes),
+            )
     files[PurePosixPath('ImageSets/Main/default.txt')] = text_lines(stems)
-    # Without a list of classes, CVAT and Datumaro expect the 20 of the original challenge.
-    files[PurePosixPath('dataset_meta.json')] = json_bytes({'labels': labels.class_names})
+    files[PurePosixPath(_CLASS_FILE)] = json_bytes({'labels': labels.class_names})
     write_folder(path, files)
     notes = losses(labels, 'VOC', 'crowd flags', 'outlines', 'empty answers', 'completeness marks')
     if unlabelled := len(names) - len(stems):
@@ -111,20 +125,19 @@ def write(labels: Annotations, path: Path) -> list[str]:
     return notes
 
 
-def _document(
-    image: Image, name: PurePosixPath, boxes: list[Box], classes: tuple[str, ...]
-) -> Element:
-    root = add_children(Element('root'), 'annotation', folder='JPEGImages', filename=name)
-    if image.size:
-        add_children(root, 'size', width=image.width, height=image.height, depth=3)
-    for box in boxes:
-        attributes = box.all_attributes
-        flags = {key: int(attributes.pop(key, 0) in (1, '1')) for key in _FLAGS}
-        flags['difficult'] |= box.crowd  # the nearest that VOC has to a region to ignore
-        element = add_children(root, 'object', name=classes[box.label], **flags)
-        corners = map(attribute_text, to_corners(box.xywh))
-        add_children(element, 'bndbox', **dict(zip(_CORNERS, corners, strict=True)))
-        listed = add_children(element, 'attributes')
-        for key, value in attributes.items():
-            add_children(listed, 'attribute', name=key, value=attribute_text(value))
-    return root
+def _object(box: Box, class_name: str) -> str:
+    attributes = box.all_attributes
+    truncated, occluded, difficult = (attributes.pop(key, 0) in (1, '1') for key in _FLAGS)
+    difficult |= box.crowd  # the nearest that VOC has to a region to ignore
+    left, top, right, bottom = map(attribute_text, to_corners(box.xywh))
+    listed = ''.join(
+        f'<attribute><name>{escaped(name)}</name><value>{escaped(value)}</value></attribute>'
+        for name, value in attributes.items()
+    )
+    return (
+        f'<object><name>{escaped(class_name)}</name><truncated>{truncated:d}</truncated>'
+        f'<occluded>{occluded:d}</occluded><difficult>{difficult:d}</difficult>\n'
+        f'  <bndbox><xmin>{left}</xmin><ymin>{top}</ymin>'
+        f'<xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox>\n'
+        f'  <attributes>{listed}</attributes>\n</object>\n'
+    )

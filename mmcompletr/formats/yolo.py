@@ -51,6 +51,12 @@ def read(reading: Reading) -> None:
     for index, name in classes.items():
         reading.declare_class(name, index + 1)
 
+    if (root / 'notes.json').is_file():
+        reading.warn(
+            "Label Studio's YOLO export keeps only one answer for each image, and no authors; "
+            'its JSON export keeps them all'
+        )
+
     recorded = _read_side_file(root / SIDE_FILE)
     folder = reading.folder or ImageFolder(root / 'images' if (root / 'images').is_dir() else root)
     if reading.folder or folder.files:
@@ -113,7 +119,7 @@ def _class_names(file: Path | None, settings: dict[str, Any]) -> dict[int, str]:
     if file is None:
         return {}
     if not settings:
-        lines = [line.strip() for line in read_text(file).rstrip().splitlines()]
+        lines = [line.strip() for line in read_text(file).rstrip().splitlines()] or ['']
         if '' in lines:
             raise InputError(
                 f'{file}, line {lines.index("") + 1}: an empty line leaves the class numbers in '

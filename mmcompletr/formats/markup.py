@@ -1,0 +1,55 @@
+"""XML, read safely and written as text: a tree of a million boxes would take minutes."""
+
+import html
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml.ElementTree
+
+from ..annotations import InputError
+from .files import read_bytes
+from .values import attribute_text
+
+_NOT_IN_XML = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]')
+_escape = lru_cache(maxsize=4096)(html.escape)  # the same few names stand in every box
+
+
+def read_xml(path: Path) -> Element:
+    """The root element, with all tags and attribute names in lower case and out of namespaces."""
+    content = read_bytes(path).lstrip()
+    try:
+        root: Element = defusedxml.ElementTree.fromstring(content)
+    except defusedxml.DefusedXmlException as error:
+        raise InputError(f'{path}: XML that declares entities is not accepted') from error
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f'{path}: not valid XML: {error}') from error
+    for node in root.iter():
+        node.tag = node.tag.rpartition('}')[2].lower()
+        node.attrib = {name.lower(): value for name, value in node.attrib.items()}
+    return root
+
+
+def escaped(value: Any) -> str:
+    return _escape(attribute_text(value))
+
+
+def element(tag: str, /, *content: str, **attributes: Any) -> str:
+    """``content`` is markup already, and ``attributes`` are plain values."""
+    listed = ''.join([f' {name}="{escaped(value)}"' for name, value in attributes.items()])
+    return f'<{tag}{listed}>{"".join(content)}</{tag}>\n'
+
+
+def leaves(**values: Any) -> str:
+    """An element of plain text for each keyword."""
+    return ''.join([f'<{tag}>{escaped(value)}</{tag}>' for tag, value in values.items()])
+
+
+def document(tag: str, *content: str) -> bytes:
+    for part in content:
+        if control := _NOT_IN_XML.search(part):
+            around = part[max(control.start() - 20, 0) : control.end() + 20]
+            raise InputError(f'XML cannot hold the control character in {around!r}.')
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{element(tag, *content)}'.encode()

@@ -1,0 +1,138 @@
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from mmcompletr.annotations import InputError
+from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.image_folder import ImageFolder
+from mmcompletr.formats.images import load_image, measure_image
+
+# Where EXIF says that the stored top left corner is displayed, as (row, column).
+CORNERS = {
+    1: (0, 0),
+    2: (0, -1),
+    3: (-1, -1),
+    4: (-1, 0),
+    5: (0, 0),
+    6: (0, -1),
+    7: (-1, -1),
+    8: (-1, 0),
+}
+
+
+@pytest.mark.parametrize('suffix', ['jpg', 'png', 'tif', 'webp'])
+@pytest.mark.parametrize('orientation', CORNERS)
+def test_pixels_and_size_are_as_displayed(suffix, orientation):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    path = Path(f'a.{suffix}')
+    PIL.Image.fromarray(stored).save(path, exif=exif)
+    pixels, frame = load_image(path), measure_image(path)
+    assert pixels.shape == ((64, 32, 3) if orientation > 4 else (32, 64, 3))
+    assert (frame.height, frame.width) == pixels.shape[:2]
+    assert pixels[CORNERS[orientation]].min() > 200
+
+
+@pytest.mark.parametrize(
+    ('name', 'values', 'expected'),
+    [
+        ('grey.png', np.uint8([[0, 128]]), [0, 128]),
+        ('16-bit.png', np.uint16([[32896, 65535]]), [128, 255]),
+        ('12-in-16-bit.tif', np.uint16([[2056, 4095]]), [128, 255]),
+        ('big-endian.tif', np.array([[32896, 65535]], '>u2'), [128, 255]),
+        ('float.tif', np.float32([[0.2, 1]]), [51, 255]),
+        ('clear.png', np.uint8([[[9, 9, 9, 255], [9, 9, 9, 0]]]), [9, 255]),
+    ],
+)
+def test_every_depth_becomes_rgb_bytes(name, values, expected):
+    PIL.Image.fromarray(values).save(name)
+    pixels = load_image(Path(name))
+    assert pixels.dtype == np.uint8
+    assert pixels.tolist() == [[[value] * 3 for value in expected]]
+
+
+def test_a_palette_is_looked_up():
+    PIL.Image.new('RGB', (1, 1), (255, 0, 0)).convert('P').save('a.png')
+    assert load_image(Path('a.png')).tolist() == [[[255, 0, 0]]]
+
+
+@pytest.mark.parametrize('function', [load_image, measure_image])
+def test_unreadable_images_are_input_errors(put, photo, function, monkeypatch):
+    whole = photo('a.jpg', (400, 400))
+    for path in (put('cut.jpg', whole.read_bytes()[:2000]), put('text.jpg', 'x'), Path('gone.jpg')):
+        with pytest.raises(InputError, match=path.name):
+            function(path)
+    monkeypatch.setattr(PIL.Image, 'MAX_IMAGE_PIXELS', 1000)
+    with pytest.raises(InputError, match='more than the limit'):
+        function(whole)
+
+
+@pytest.fixture
+def folder(put):
+    names = 'IMG_1.jpg 1a2b3c4d-IMG_1.jpg a/001.jpg b/001.jpg a/Bu\u0308ro.JPG 9f8e7d6c-only.png'
+    for name in [*names.split(), 'x y.png', 'twice.jpg', 'twice.png', '20240101-cam.jpg']:
+        put(f'photos/{name}', '')
+    return ImageFolder(Path('photos'))
+
+
+@pytest.mark.parametrize(
+    ('name', 'file'),
+    [
+        ('IMG_1.jpg', 'IMG_1.jpg'),
+        ('/data/upload/3/1a2b3c4d-IMG_1.jpg', '1a2b3c4d-IMG_1.jpg'),
+        ('/data/upload/3/12345678-x y.png', 'x y.png'),
+        ('only.png', '9f8e7d6c-only.png'),
+        ('b/001.jpg', 'b/001.jpg'),
+        ('b\\001.jpg', 'b/001.jpg'),
+        ('photos/a/001.jpg', 'a/001.jpg'),
+        ('C:\\Users\\me\\b\\001.jpg', 'b/001.jpg'),
+        ('/data/local-files/?d=orchard/a/001.jpg', 'a/001.jpg'),
+        ('s3://bucket/x%20y.png?signature=1', 'x y.png'),
+        ('b\u00fcro.jpg', 'a/Bu\u0308ro.JPG'),
+        ('x y', 'x y.png'),
+    ],
+)
+def test_a_name_finds_its_file(folder, name, file):
+    assert str(folder.find(name)) == file
+
+
+@pytest.mark.parametrize(
+    ('name', 'message'),
+    [
+        ('001.jpg', 'several files could be meant .a/001.jpg, b/001.jpg'),
+        ('twice', 'several files'),
+        ('c/Büro.jpg', 'missing'),
+        ('20240102-cam.jpg', 'missing'),
+        ('only.jpg', 'missing'),
+        ('x' * 5000, 'missing'),
+    ],
+    ids=range(6),
+)
+def test_a_doubtful_name_is_an_error(folder, name, message):
+    with pytest.raises(InputError, match=message):
+        folder.find(name)
+
+
+def test_two_uploads_may_not_share_one_file(put, photo, coco):
+    photo('photos/a.jpg')
+    with pytest.raises(InputError, match='two names lead to one file'):
+        load_labels(put('a.json', coco(images=['1a2b3c4d-a.jpg', '9f8e7d6c-a.jpg'])), 'photos')
+
+
+def test_a_size_that_ignores_the_orientation_is_reported(put, photo, coco):
+    photo('photos/a.jpg', (100, 50), orientation=6)
+    low = [30, 80, 15, 15]
+    with pytest.raises(InputError, match=r'EXIF orientation \(100 x 50 here, 50 x 100'):
+        load_labels(put('a.json', coco(low)), 'photos')
+    labels = load_labels(put('b.json', coco(low, info={'contributor': 'Label Studio'})), 'photos')
+    assert (labels.images[0].size, labels.boxes.xywh.tolist()) == ((50, 100), [low])
+    assert any('the displayed size is used' in note for note in labels.notes)
+
+
+def test_a_half_turn_is_mentioned_although_the_sizes_agree(put, photo, coco):
+    photo('photos/a.jpg', orientation=3)
+    assert 'taken as displayed: 1' in load_labels(put('a.json', coco()), 'photos').notes[0]

@@ -1,0 +1,90 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from mmcompletr import formats
+from mmcompletr.annotations import InputError
+from mmcompletr.apis.inputs import load_labels
+
+HEADER = 'image_id,class_name,x_min,y_min,x_max,y_max\n'
+CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
+
+
+@pytest.mark.parametrize(
+    'content',
+    [
+        CLEAN,
+        '\ufeff' + CLEAN,
+        CLEAN.replace('\n', '\r\n'),
+        CLEAN.replace('\n', '\r'),
+        CLEAN.replace(',', '\t'),
+        CLEAN.replace(',', ' , '),
+        CLEAN.replace('\n', ',,\n\n,,,,,\n'),
+        HEADER + CLEAN,
+        'Orchard, "north" side\n\n' + CLEAN,
+        'sep=;\n' + HEADER.replace(',', ';') + 'ä.jpg;pear;10,5;20;1130;40,25',
+        HEADER + 'ä.jpg,pear,"10,5",20,1130,"40,25"',
+        'Label,File Name,XMin (px),Y-MIN,xMax,YMAX\npear,ä.jpg,10.5,20,1.13e3,40.25',
+        'image,class,x,y,width,height\nä.jpg,pear,10.5,20,1119.5,20.25',
+        'filename,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,2000,90,pear,10.5,20,1130,40.25',
+    ],
+)
+def test_every_way_to_save_a_table_gives_the_same_box(put, rows, content):
+    assert rows(load_labels(put('a.csv', content))) == [('ä.jpg', 'pear', 10.5, 20, 1119.5, 20.25)]
+
+
+@pytest.mark.parametrize(
+    ('content', 'message'),
+    [
+        (HEADER + 'a,pear,10,5,20,30,40', 'line 2: more cells than the header'),
+        (HEADER + 'a,pear,10,20,"1,130",40', "thousands separators in '1,130' in line 2"),
+        ((HEADER + 'a,pear,10,20,1.130,40').replace(',', ';'), 'thousands separators'),
+        (HEADER + 'a,pear,10.5,20,"30,5",40', 'one decimal mark'),
+        (HEADER + '\na,pear,ten,20,30,40', "line 3: x_min must be a number .found 'ten'"),
+        (HEADER + 'a,pear,,,,', 'x_min is missing'),
+        (HEADER + 'a,,1,2,3,4', 'the class is missing'),
+        (HEADER + 'a,pear,0.1,0.2,0.3,0.4', 'in pixels, not fractions'),
+        (HEADER.replace(',y_max', ''), 'no header row with a column for y_max'),
+        (HEADER.replace('\n', ',xmin\n'), 'two columns are named x_min'),
+        (CLEAN.encode('cp1252'), 'line 2: the encoding is not UTF-8'),
+    ],
+)
+def test_a_doubtful_table_is_refused_with_the_cause(put, content, message):
+    with pytest.raises(InputError, match=message):
+        load_labels(put('a.csv', content))
+
+
+def test_no_finding_records_that_a_reader_looked(put, rows):
+    table = (
+        'image_id,class_name,class_id,rad_id,x_min,y_min,x_max,y_max\n'
+        'clear,No finding,14,R1,,,,\n'
+        'clear,No finding,14,R2,,,,\n'
+        'doubted,No finding,14,R1,,,,\n'
+        'doubted,Nodule/Mass,8,R2,10.0,20.0,30.5,50.0\n'
+    )
+    labels = load_labels(put('train.csv', table))
+    assert rows(labels) == [('doubted', 'Nodule/Mass', 10, 20, 20.5, 30)]
+    assert labels.class_names == ('Nodule/Mass',)
+    assert labels.viewers_by_image() == [['R1', 'R2'], ['R1']]
+    assert [image.complete for image in labels.images] == [True, False]
+
+
+def test_the_extent_stands_in_for_a_size_but_never_passes_for_one(put, photo):
+    labels = load_labels(put('a.csv', HEADER + 'a,pear,10,20,30.5,40'))
+    assert (labels.images[0].width, labels.images[0].height) == (31, 40)
+    assert 'extent of the boxes' in labels.notes[0]
+    for to in ('yolo', 'label-studio'):
+        with pytest.raises(InputError, match='size of a is unknown'):
+            formats.write(labels, Path(to), to)
+    photo('images/a.png')
+    for to in ('coco', 'cvat', 'voc', 'csv'):
+        formats.write(labels, Path(to), to)
+        assert load_labels(to, 'images').images[0].size == (100, 50)
+
+
+def test_names_do_not_become_formulas(put, coco):
+    source = coco([1, 2, 3, 4], images=['@a.jpg'], categories=[{'id': 1, 'name': '=1+1'}])
+    formats.write(load_labels(put('a.json', source)), Path('a.csv'), 'csv')
+    (row,) = csv.DictReader(Path('a.csv').read_text().splitlines())
+    assert (row['image_id'], row['class_name']) == ("'@a.jpg", "'=1+1")

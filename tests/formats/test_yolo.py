@@ -1,0 +1,135 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mmcompletr import formats
+from mmcompletr.annotations import InputError
+from mmcompletr.apis.inputs import load_labels
+
+ROW = '1 0.2 0.4 0.2 0.6\n'
+BOX = ('pear', 10, 5, 20, 30)
+
+
+@pytest.fixture
+def dataset(put, photo):
+    def dataset(row=ROW, settings='names: [fig, pear]'):
+        photo('set/images/a.jpg')
+        put('set/labels/a.txt', row)
+        return put('set/data.yaml', settings).parent
+
+    return dataset
+
+
+@pytest.mark.parametrize(
+    'row',
+    [
+        ROW,
+        '\ufeff\r\n' + ROW.replace('\n', ' \r\n\r\n'),
+        ROW.replace(' ', '\t'),
+        ROW.replace(' ', ','),
+        ROW.replace(' ', ', '),
+        ROW.replace('.', ','),
+        ROW.replace(' ', ';').replace('.', ','),
+        '1.0 2e-1 .4 0.2 0.6',
+        '1 0.1 0.1 0.3 0.2 0.2 0.7',
+    ],
+)
+def test_every_way_to_write_a_row_gives_the_same_box(dataset, rows, row):
+    assert rows(load_labels(dataset(row))) == [('a.jpg', *BOX)]
+
+
+@pytest.mark.parametrize(
+    ('settings', 'names'),
+    [
+        ('\ufeffNames:\r\n  1: pear\r\n  "0": fig\r\n', ('fig', 'pear')),
+        ('path: /gone\nnames: [no, 01]', ('no', '01')),
+        ('nc: "2"', ('0', '1')),
+    ],
+)
+def test_class_names_stay_text(dataset, settings, names):
+    assert load_labels(dataset(settings=settings) / 'data.yaml').class_names == names
+
+
+@pytest.mark.parametrize(
+    ('changes', 'message'),
+    [
+        ({'row': ROW + '2 0.5 0.5 0.1 0.1'}, r'a.txt, line 2: unknown class \(number 2 of 2'),
+        ({'row': '1 20 20 20 30'}, 'shares of the image, not pixels'),
+        ({'row': '1 0.2 0.4 0.2'}, 'found 3 values'),
+        ({'row': 'class x y w h\n' + ROW}, "line 1: the class must be a number .found 'class'"),
+        ({'settings': 'names: [fig'}, 'data.yaml: not valid YAML'),
+        ({'settings': '- ' * 5000}, 'nested too deeply'),
+        ({'settings': 'train: images'}, 'no "names" list'),
+    ],
+)
+def test_doubtful_files_are_refused_with_the_cause(dataset, changes, message):
+    with pytest.raises(InputError, match=message):
+        load_labels(dataset(**changes))
+
+
+def test_a_sixth_column_is_a_score_and_keypoints_are_not_a_polygon(dataset, rows):
+    assert load_labels(dataset(ROW.strip() + ' 0.75')).boxes.score.tolist() == [0.75]
+    posed = dataset(ROW.strip() + ' 0.9 0.9', 'names: [fig, pear]\nkpt_shape: [1, 2]')
+    assert rows(load_labels(posed)) == [('a.jpg', *BOX)]
+
+
+def test_an_empty_file_is_a_negative_and_no_file_is_unlabelled(dataset, put, photo):
+    put('set/labels/empty.txt', '')
+    photo('set/images/empty.jpg')
+    photo('set/images/unopened.jpg')
+    labels = load_labels(dataset())
+    states = {image.file_name: image.complete for image in labels.images}
+    assert states == {'a.jpg': False, 'empty.jpg': True, 'unopened.jpg': False}
+    formats.write(labels, Path('out'), 'yolo')
+    assert sorted(path.name for path in Path('out/labels').iterdir()) == ['a.txt', 'empty.txt']
+    assert 'unopened' not in Path('out/train.txt').read_text()
+
+
+def test_roboflows_splits_stay_apart(put, photo):
+    for split in ('train', 'valid'):
+        photo(f'set/{split}/images/a_jpg.rf.9f.jpg')
+        put(f'set/{split}/labels/a_jpg.rf.9f.txt', ROW)
+    put('set/README.roboflow.txt', 'Exported')
+    put('set/data.yaml', 'train: ../train/images\nval: ../valid/images\nnames: [fig, pear]')
+    formats.write(load_labels('set'), Path('out'), 'yolo')
+    settings = yaml.safe_load(Path('out/data.yaml').read_text())
+    assert settings == {'train': 'train.txt', 'val': 'val.txt', 'names': {0: 'fig', 1: 'pear'}}
+    assert Path('out/val.txt').read_text() == './images/valid/a_jpg.rf.9f.jpg\n'
+    assert Path('out/labels/valid/a_jpg.rf.9f.txt').read_text() == ROW
+    assert [image.extra['split'] for image in load_labels('out').images] == ['train', 'val']
+
+
+def test_the_yaml_may_stand_apart_from_its_dataset(dataset, put, rows):
+    dataset()
+    settings = put('configs/fruit.yaml', 'path: ../set\nnames: [fig, pear]')
+    assert rows(load_labels(settings)) == [('a.jpg', *BOX)]
+
+
+def test_classes_txt_with_images_elsewhere(put, photo, rows):
+    put('set/classes.txt', 'fig\r\npear\r\n')
+    put('set/1a2b3c4d-a.txt', ROW)
+    put('set/notes.json', {})
+    with pytest.raises(InputError, match='Give --images'):
+        load_labels('set')
+    labels = load_labels('set', photo('photos/a.jpg', (50, 100), orientation=6).parent)
+    assert rows(labels) == [('a.jpg', *BOX)]
+    assert any('only one answer for each image' in note for note in labels.notes)
+
+
+def test_rows_are_what_ultralytics_accepts_and_images_are_copies(put, photo, coco):
+    source = put('a.json', coco({'bbox': [-10, 0, 30, 60], 'score': 0.5, 'iscrowd': 1}))
+    original = photo('photos/a.jpg')
+    notes = formats.write(load_labels(source, 'photos'), Path('out'), 'yolo')
+    assert Path('out/labels/a.txt').read_text() == '0 0.1 0.5 0.2 1\n'
+    assert not Path('out/images/a.jpg').samefile(original)
+    assert Path('out/images/a.jpg').read_bytes() == original.read_bytes()
+    assert {'YOLO cannot hold crowd flags (1 box).'} < set(notes)
+    assert notes[0].startswith('Clipped 1 box')
+
+
+def test_a_row_edited_after_writing_counts_as_drawn(put, coco):
+    found = {'bbox': [10, 5, 20, 30], 'score': 0.5, 'attributes': {'origin': 'completed'}}
+    formats.write(load_labels(put('a.json', coco(found))), Path('out'), 'yolo')
+    put('out/labels/a.txt', '0 0.5 0.5 0.1 0.1\n' + Path('out/labels/a.txt').read_text())
+    assert load_labels('out').boxes.score.tolist() == [1, 0.5]
