@@ -43,7 +43,7 @@ def check_boxes(labels: Annotations, places: Sequence[str]) -> Iterator[Problem]
             numbers = ', '.join(f'{value:g}' for value in boxes.xywh[row])
             frame = f', {image.width} x {image.height}' if image.size else ''
             detail = f'x, y, width, height {numbers} in {image.file_name}{frame}'
-            yield Problem(places[row], cause, detail, fatal)
+            yield Problem(places[row], f'{cause} ({detail})', fatal)
         untold &= ~applies
     if (xywh % 1).any() and (xywh <= 1).all():
         yield Problem(places[0], 'no coordinate is above 1: boxes must be in pixels, not fractions')
@@ -57,7 +57,7 @@ def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
     for names in bucketize(labels.class_names, as_it_looks).values():
         if len(names) > 1:
             cause = 'classes differ only in case or spaces, and are kept apart'
-            yield Problem(place, cause, ', '.join(map(repr, names)), fatal=False)
+            yield Problem(place, f'{cause} ({", ".join(map(repr, names))})', fatal=False)
 
 
 def with_extents_for_sizes(labels: Annotations) -> Annotations:

@@ -1,11 +1,9 @@
 """Joining several files' labels into one dataset."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +11,7 @@ import numpy as np
 from .boxes import NO_ANNOTATOR, Boxes
 from .dataset import Annotations, Category, Image
 from .errors import InputError
-from .names import as_path, best_matches, loose_name
+from .names import NameIndex, as_path
 from .problems import counted
 
 Listed = TypeVar('Listed', Image, Category)
@@ -128,9 +126,10 @@ def _match_files(images: Sequence[Image], known: Sequence[Image]) -> dict[int, i
 
     by_path = {image.path: j for j, image in enumerate(known)}
     matches = {i: by_path.pop(im.path) for i, im in enumerate(images) if im.path in by_path}
-    if rest := [i for i in range(len(images)) if i not in matches]:
+    rest = [i for i in range(len(images)) if i not in matches]
+    if rest and by_path:
         by_content = {digest(known[j]): j for j in by_path.values()}
-        for i in rest if by_content else ():
+        for i in rest:
             if (j := by_content.pop(digest(images[i]), None)) is not None:
                 matches[i] = j
     return matches
@@ -143,15 +142,12 @@ def _match_names(images: Sequence[Image], known: Sequence[Image]) -> dict[int, i
         for i, image in enumerate(images)
         if image.file_name in by_name
     }
-    namesakes: dict[str, dict[PurePosixPath, int]] = defaultdict(dict)
-    for name, j in by_name.items():
-        namesakes[loose_name(as_path(name))][as_path(name)] = j
+    rest = NameIndex((as_path(name), j) for name, j in by_name.items())
     claimed: dict[int, str] = {}
     for i, image in enumerate(images):
         if i in matches:
             continue
-        path = as_path(image.file_name)
-        best = best_matches(path, namesakes[loose_name(path)])
+        best = rest.lookup(as_path(image.file_name))
         if len(best) > 1 or (best and best[0] in claimed):
             names = [image.file_name, *(known[j].file_name for j in best)]
             names += [claimed[j] for j in best if j in claimed]

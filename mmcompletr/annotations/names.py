@@ -1,18 +1,25 @@
 """Image names, which label files give as paths of any system or as URLs."""
 
+from __future__ import annotations
+
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import unquote
 
 IMAGE_SUFFIXES = frozenset({'.bmp', '.gif', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp'})
 
 T = TypeVar('T')
+_Key = tuple[str | None, str, tuple[str, ...]]
 
 _URL = re.compile(r'\w\w+://[^/]*|(?=/data/(upload|local-files)/)')
+# Label Studio renames IMG_1.jpg to 1a2b3c4d-IMG_1.jpg.
 _UPLOAD_PREFIX = re.compile(r'[0-9a-f]{8}(-|__)(?=.)')
+# These come and go with exports, and do not tell images apart.
+_ADDED_FOLDERS = ('..', 'images', 'jpegimages')
 
 
 def is_url(name: str) -> bool:
@@ -27,52 +34,78 @@ def as_path(name: str) -> PurePosixPath:
     return PurePosixPath(re.sub(r'^([A-Za-z]:)?/+', '/', name.replace('\\', '/')))
 
 
-def without_upload_prefix(path: PurePosixPath) -> PurePosixPath:
-    """Undo Label Studio's renaming of ``IMG_1.jpg`` to ``1a2b3c4d-IMG_1.jpg``."""
-    prefix = _UPLOAD_PREFIX.match(path.name)
-    # Outside its upload folder, eight digits are more likely a date.
-    if not prefix or (path.name[:8].isdigit() and 'upload' not in path.parts):
-        return path
-    return path.parent / path.name[prefix.end() :]
-
-
 def without_suffix(path: PurePosixPath) -> PurePosixPath:
     """Drop an image's suffix, but not the end of a name such as ``scan.1``."""
     return path.with_suffix('') if path.suffix.lower() in IMAGE_SUFFIXES else path
 
 
-def loose_name(path: PurePosixPath) -> str:
-    """What all spellings of one file's name have in common."""
-    return _folded(without_suffix(without_upload_prefix(path)).name)
+class NameIndex(Generic[T]):
+    """Values by image name, to be found under another spelling of that name."""
+
+    def __init__(self, entries: Iterable[tuple[PurePosixPath, T]]) -> None:
+        self._entries: dict[_Key, list[tuple[_Name, T]]] = defaultdict(list)
+        for path, value in entries:
+            name = _Name.of(path)
+            for key in name.index_keys():
+                self._entries[key].append((name, value))
+
+    def lookup(self, path: PurePosixPath) -> list[T]:
+        """The values of the names most like ``path``: several if it is in doubt which is meant."""
+        name = _Name.of(path)
+        for key in name.index_keys():
+            ranked = [
+                (name.likeness(other), value)
+                for other, value in self._entries.get(key, ())
+                if name.could_be(other)
+            ]
+            if ranked:
+                best = max(rank for rank, _ in ranked)
+                return [value for rank, value in ranked if rank == best]
+        return []
 
 
-def best_matches(path: PurePosixPath, namesakes: Mapping[PurePosixPath, T]) -> list[T]:
-    """Which of the paths with its :func:`loose_name` it means; several if that is in doubt."""
-    ranks = {other: rank for other in namesakes if (rank := _likeness(path, other))}
-    best = max(ranks.values(), default=None)
-    return [namesakes[other] for other, rank in ranks.items() if rank == best]
+class _Name(NamedTuple):
+    """A path in parts, without letter case. ``folders`` run from the innermost outwards."""
 
+    path: PurePosixPath
+    folders: tuple[str, ...]
+    prefix: str
+    stem: str
+    suffix: str
 
-def _likeness(a: PurePosixPath, b: PurePosixPath) -> tuple[bool, int, bool] | None:
-    """How well two paths agree: higher is better, None is not at all.
+    @classmethod
+    def of(cls, path: PurePosixPath) -> _Name:
+        stem = without_suffix(path).name
+        suffix, stem = path.name[len(stem) :].lower(), _folded(stem)
+        prefix = match[0] if (match := _UPLOAD_PREFIX.match(stem)) else ''
+        folders = map(_folded, reversed(path.parent.parts))
+        own_folders = tuple(folder for folder in folders if folder not in _ADDED_FOLDERS)
+        return cls(path, own_folders, prefix, stem[len(prefix) :], suffix)
 
-    An equal upload prefix counts most, then the folders they end in, then letter case.
-    """
-    suffixes = {path.suffix.lower() for path in (a, b)}
-    if len(suffixes & IMAGE_SUFFIXES) > 1:
-        return None
-    same_prefix = _folded(without_suffix(a).name) == _folded(without_suffix(b).name)
-    agree = [ours == theirs for ours, theirs in zip(_folders(a), _folders(b), strict=False)]
-    # An absolute path tells of another machine, but a/1.jpg is not b/1.jpg.
-    if not all(agree) and not (a.is_absolute() or b.is_absolute()):
-        return None
-    return same_prefix, [*agree, False].index(False), a.name == b.name
+    def index_keys(self) -> Iterator[_Key]:
+        """From the closest match to the loosest: first fewer folders, then any upload prefix."""
+        for prefix in (self.prefix, None):
+            for depth in range(len(self.folders), -1, -1):
+                yield prefix, self.stem, self.folders[:depth]
 
+    def could_be(self, other: _Name) -> bool:
+        if self.suffix and other.suffix and self.suffix != other.suffix:
+            return False
+        if self.prefix != other.prefix and self._is_numbered and other._is_numbered:
+            return False
+        # An absolute path tells of another machine, but a/1.jpg is not b/1.jpg.
+        depth = min(len(self.folders), len(other.folders))
+        elsewhere = self.path.is_absolute() or other.path.is_absolute()
+        return elsewhere or self.folders[:depth] == other.folders[:depth]
 
-def _folders(path: PurePosixPath) -> list[str]:
-    """From the innermost outwards, less those that exports add."""
-    folders = map(_folded, reversed(path.parent.parts))
-    return [folder for folder in folders if folder not in ('..', 'images', 'jpegimages')]
+    def likeness(self, other: _Name) -> tuple[bool, bool]:
+        same_place = (self.folders, self.prefix) == (other.folders, other.prefix)
+        return same_place, without_suffix(self.path).name == without_suffix(other.path).name
+
+    @property
+    def _is_numbered(self) -> bool:
+        """Outside the upload folder, a prefix of eight digits may as well be a date or a frame."""
+        return self.prefix[:8].isdigit() and 'upload' not in self.folders
 
 
 def _folded(text: str) -> str:

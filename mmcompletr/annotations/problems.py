@@ -13,16 +13,18 @@ WARNINGS_SHOWN_PER_CAUSE = 3
 
 
 class Problem(NamedTuple):
-    """An error if ``fatal``, else a warning. Problems of one kind share their ``cause``."""
+    """An error if ``fatal``, else a warning. The message is worded 'cause (detail)'."""
 
     place: str
-    cause: str
-    detail: str = ''
+    message: str
     fatal: bool = True
 
+    @property
+    def cause(self) -> str:
+        return self.message.partition(' (')[0]
+
     def __str__(self) -> str:
-        message = f'{self.cause} ({self.detail})' if self.detail else self.cause
-        return f'{self.place}: {message}' if self.place else message
+        return f'{self.place}: {self.message}' if self.place else self.message
 
 
 def counted(number: int, noun: str) -> str:

@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import yaml
 from boltons.fileutils import atomic_save
 
 from ..annotations import InputError
+from .values import expect
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2 * 1024**3
@@ -86,20 +87,19 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def write_folder(folder: Path, files: Mapping[PurePosixPath, bytes | Path]) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:
     """Write contents, or copy files, into a folder that is new, empty or ours from an earlier run.
 
     What an earlier run wrote and this one does not is removed, as it would pass for a result.
     """
-    names = {str(name) for name in files}
     manifest, earlier = folder / MANIFEST, set()
     if manifest.exists():
-        earlier = set(read_json(manifest))
+        earlier = set(map(str, expect(read_json(manifest), list, str(manifest))))
     elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f'{folder} is in the way: give a new or empty folder.')
-    write_atomically(manifest, json_bytes(sorted(earlier | names)))
+    write_atomically(manifest, json_bytes(sorted(earlier.union(files))))
     for path in list(walk(folder)):
-        if (name := path.relative_to(folder).as_posix()) in earlier and name not in names:
+        if (name := path.relative_to(folder).as_posix()) in earlier and name not in files:
             path.unlink()
     for relative, content in files.items():
         # Renamed into place like any output, but without waiting for the disk file by file.
@@ -108,4 +108,4 @@ def write_folder(folder: Path, files: Mapping[PurePosixPath, bytes | Path]) -> N
         part = target.with_name(f'.{os.getpid()}.part')
         part.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
         part.replace(target)
-    write_atomically(manifest, json_bytes(sorted(names)))
+    write_atomically(manifest, json_bytes(sorted(files)))

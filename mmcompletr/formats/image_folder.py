@@ -1,17 +1,11 @@
 """Finding the file that a label file's image name means."""
 
-from collections import defaultdict
 from functools import cached_property
+from os.path import isfile
 from pathlib import Path, PurePosixPath
 
 from ..annotations import InputError
-from ..annotations.names import (
-    IMAGE_SUFFIXES,
-    as_path,
-    best_matches,
-    loose_name,
-    without_upload_prefix,
-)
+from ..annotations.names import IMAGE_SUFFIXES, NameIndex, as_path
 from .files import walk
 from .images import Frame, measure_image
 
@@ -31,29 +25,20 @@ class ImageFolder:
         return [PurePosixPath(path.relative_to(self.root).as_posix()) for path in images]
 
     @cached_property
-    def _namesakes(self) -> dict[str, dict[PurePosixPath, PurePosixPath]]:
-        index: dict[str, dict[PurePosixPath, PurePosixPath]] = defaultdict(dict)
-        for file in self.files:
-            index[loose_name(file)][file] = file
-        return index
+    def _index(self) -> NameIndex[PurePosixPath]:
+        return NameIndex((file, file) for file in self.files)
 
     def find(self, name: str) -> PurePosixPath:
         """The file at exactly that path, or else the one that is clearly most like it."""
         path = as_path(name)
-        if not path.is_absolute() and '..' not in path.parts and self._has(path):
+        inside = not path.is_absolute() and '..' not in path.parts
+        if inside and isfile(self.root / path):  # noqa: PTH113, which raises on overlong names
             return path
-        # The folder's own name may be part of the path: train/1.jpg with --images train.
-        inside = self.root.resolve().name
-        if inside in path.parent.parts and not path.is_absolute():
-            path = PurePosixPath(*path.parts[path.parts.index(inside) + 1 :])
-        # A prefix of digits alone stays in the index, as it may be a date.
-        keys = {loose_name(path), loose_name(PurePosixPath(path.name))}
-        found = best_matches(path, {k: v for key in keys for k, v in self._namesakes[key].items()})
+        found = self._index.lookup(path)
         if len(found) > 1:
             raise InputError(f'several files could be meant ({", ".join(map(str, found[:5]))})')
         if not found:
-            missing = without_upload_prefix(path).name
-            raise InputError(f'the image is missing (no {missing} at that path in {self.root})')
+            raise InputError(f'the image is missing (not in {self.root})')
         return found[0]
 
     def frame(self, file: PurePosixPath) -> Frame:
@@ -63,9 +48,3 @@ class ImageFolder:
             except InputError as error:
                 raise InputError(f'the image is unreadable ({error})') from error
         return self._frames[file]
-
-    def _has(self, path: PurePosixPath) -> bool:
-        try:
-            return (self.root / path).is_file()
-        except OSError:  # a name too long for the file system
-            return False

@@ -70,18 +70,13 @@ class Reading:
         outer, self._place = self._place, place
         try:
             yield
-        except InputError as error:
-            self.problems.append(self._problem(str(error), fatal=True))
+        except InputError as error:  # one about a whole file already starts with its name
+            self.problems.append(Problem(place, str(error).removeprefix(place).lstrip(':, ')))
         finally:
             self._place = outer
 
     def warn(self, message: str) -> None:
-        self.problems.append(self._problem(message, fatal=False))
-
-    def _problem(self, message: str, fatal: bool) -> Problem:
-        """Messages are worded 'cause (detail)', so that problems can be grouped by cause."""
-        cause, _, detail = message.removeprefix(self._place).lstrip(':, ').partition(' (')
-        return Problem(self._place, cause, detail.removesuffix(')'), fatal)
+        self.problems.append(Problem(self._place, message, fatal=False))
 
     def add_image(
         self, file_name: str, width: int | None = None, height: int | None = None, **fields: Any

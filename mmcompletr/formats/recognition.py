@@ -5,12 +5,10 @@ from pathlib import Path
 
 from ..annotations import InputError
 from .files import walk
-
-YOLO_CLASS_FILES = ('classes.txt', 'obj.names', '_darknet.labels')
-YAML_SUFFIXES = ('.yaml', '.yml')
+from .yolo_layout import may_name_classes
 
 _HEAD_BYTES = 1 << 16
-_SUFFIXES = ('.csv', '.json', '.tsv', '.txt', '.xml', *YAML_SUFFIXES)
+_SUFFIXES = ('.csv', '.json', '.tsv', '.txt', '.xml')
 _PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.xls', '.xlsx', '.zip')
 
 
@@ -22,8 +20,8 @@ def recognise(path: Path, format: str | None = None) -> tuple[str, Path]:
         return format or _file_format(path), path
     if format in ('voc', 'yolo'):
         return format, path
-    files = [f for f in walk(path) if f.suffix.lower() in _SUFFIXES or f.name in YOLO_CLASS_FILES]
-    if not format and any(_names_yolo_classes(file) for file in files):
+    files = [f for f in walk(path) if f.suffix.lower() in _SUFFIXES or may_name_classes(f)]
+    if not format and any(map(may_name_classes, files)):
         return 'yolo', path
     formats = {file: _file_format(file) for file in files if file.suffix.lower() != '.txt'}
     if not format and 'voc' in formats.values():
@@ -39,12 +37,8 @@ def recognise(path: Path, format: str | None = None) -> tuple[str, Path]:
     raise InputError(f'{path} holds no {format or "label"} files.')
 
 
-def _names_yolo_classes(path: Path) -> bool:
-    return path.suffix.lower() in YAML_SUFFIXES or path.name.lower() in YOLO_CLASS_FILES
-
-
 def _file_format(path: Path) -> str:
-    if _names_yolo_classes(path):
+    if may_name_classes(path):
         return 'yolo'
     if path.suffix.lower() in _PACKED:
         raise InputError(f'{path}: unpack an archive first, and save a spreadsheet as CSV.')

@@ -68,17 +68,18 @@ def _text(parent: Element, path: str) -> str:
 def _image_name(reading: Reading, file: Path, written: str) -> str:
     """Prefer the XML file's own name, as <filename> goes stale when people rename both."""
     parts = (part for part in file.with_suffix('').parts if part.lower() != 'annotations')
-    own, named = PurePosixPath(*parts), as_path(written).name
+    own, named = PurePosixPath(*parts), as_path(written or file.stem)
+    agree = without_suffix(named).name == own.name
     if not reading.folder:
-        return str(own.parent / (named or own.name))
-    if named and without_suffix(PurePosixPath(named)).name == own.name:
-        own = own.parent / named
+        return str(
+            named if len(own.parts) == 1 and not named.is_absolute() else own.parent / named.name
+        )
     try:
-        return str(reading.folder.find(str(own)))
+        found = reading.folder.find(str(own.parent / named.name if agree else own))
     except InputError:
-        if not named:
-            raise
-        return str(reading.folder.find(written))
+        return str(reading.folder.find(str(named)))
+    reading.tally['Files matched by their own name, as <filename> gives another'] += not agree
+    return str(found)
 
 
 def _read_object(reading: Reading, image: int, parent: Element) -> None:
@@ -105,7 +106,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
     for name, (image, boxes) in zip(names, boxes_by_image(labels), strict=True):
         if boxes or image.complete:
             stems.append(str(without_suffix(name)))
-            files[PurePosixPath(f'Annotations/{stems[-1]}.xml')] = document(
+            files[f'Annotations/{stems[-1]}.xml'] = document(
                 'annotation',
                 leaves(folder='JPEGImages', filename=str(name)),
                 element('size', leaves(width=image.width, height=image.height, depth=3))
@@ -113,8 +114,8 @@ def write(labels: Annotations, path: Path) -> list[str]:
                 else '',
                 *(_object(box, labels.class_names[box.label]) for box in boxes),
             )
-    files[PurePosixPath('ImageSets/Main/default.txt')] = text_lines(stems)
-    files[PurePosixPath(_CLASS_FILE)] = json_bytes({'labels': labels.class_names})
+    files['ImageSets/Main/default.txt'] = text_lines(stems)
+    files[_CLASS_FILE] = json_bytes({'labels': labels.class_names})
     write_folder(path, files)
     notes = losses(labels, 'VOC', 'crowd flags', 'outlines', 'empty answers', 'completeness marks')
     if unlabelled := len(names) - len(stems):

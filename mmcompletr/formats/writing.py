@@ -90,9 +90,9 @@ def relative_names(images: Sequence[Image], without: str = '') -> list[PurePosix
 
 def image_copies(
     images: Sequence[Image], names: Sequence[PurePosixPath], folder: str
-) -> dict[PurePosixPath, bytes | Path]:
+) -> dict[str, bytes | Path]:
     """Copies and not links, as Ultralytics re-saves images that it takes for damaged."""
-    return {folder / name: im.path for im, name in zip(images, names, strict=True) if im.path}
+    return {f'{folder}/{name}': im.path for im, name in zip(images, names, strict=True) if im.path}
 
 
 def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str]:

@@ -91,11 +91,13 @@ def test_check_counts_by_class_and_annotator(put, cli):
 
 @pytest.mark.parametrize('to', FORMATS)
 def test_convert_with_images_and_back(put, photo, coco, cli, rows, to):
-    photo('photos/sub/a.jpg')
-    put('a.json', coco(BOX, images=['sub/a.jpg']))
+    names = ['a.jpg', 'sub/a.jpg']
+    for name in names:
+        photo(f'photos/{name}')
+    put('a.json', coco(BOX, {'bbox': BOX, 'image_id': 2}, images=names))
     for _ in range(2):
         assert cli(f'convert a.json --images photos --to {to} --out new/out')[0] == 0
-    assert rows(load_labels('new/out', 'photos')) == [('sub/a.jpg', 'pear', *BOX)]
+    assert rows(load_labels('new/out', 'photos')) == [(name, 'pear', *BOX) for name in names]
 
 
 def test_format_overrides_recognition(put, cli):

@@ -74,7 +74,14 @@ def test_unreadable_images_are_input_errors(put, photo, function, monkeypatch):
 @pytest.fixture
 def folder(put):
     names = 'IMG_1.jpg 1a2b3c4d-IMG_1.jpg a/001.jpg b/001.jpg a/Bu\u0308ro.JPG 9f8e7d6c-only.png'
-    for name in [*names.split(), 'x y.png', 'twice.jpg', 'twice.png', '20240101-cam.jpg']:
+    for name in [
+        *names.split(),
+        'x y.png',
+        'twice.jpg',
+        'twice.png',
+        '20240101-cam.jpg',
+        'b/x y.png',
+    ]:
         put(f'photos/{name}', '')
     return ImageFolder(Path('photos'))
 
@@ -84,14 +91,16 @@ def folder(put):
     [
         ('IMG_1.jpg', 'IMG_1.jpg'),
         ('/data/upload/3/1a2b3c4d-IMG_1.jpg', '1a2b3c4d-IMG_1.jpg'),
-        ('/data/upload/3/12345678-x y.png', 'x y.png'),
+        ('/data/upload/3/12345678-twice.png', 'twice.png'),
+        ('images/12345678-Büro.jpg', 'a/Bu\u0308ro.JPG'),
+        ('cam.jpg', '20240101-cam.jpg'),
         ('only.png', '9f8e7d6c-only.png'),
         ('b/001.jpg', 'b/001.jpg'),
         ('b\\001.jpg', 'b/001.jpg'),
         ('photos/a/001.jpg', 'a/001.jpg'),
         ('C:\\Users\\me\\b\\001.jpg', 'b/001.jpg'),
         ('/data/local-files/?d=orchard/a/001.jpg', 'a/001.jpg'),
-        ('s3://bucket/x%20y.png?signature=1', 'x y.png'),
+        ('s3://bucket/b/x%20y.png?signature=1', 'b/x y.png'),
         ('b\u00fcro.jpg', 'a/Bu\u0308ro.JPG'),
         ('x y', 'x y.png'),
     ],

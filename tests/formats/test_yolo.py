@@ -68,6 +68,11 @@ def test_doubtful_files_are_refused_with_the_cause(dataset, changes, message):
         load_labels(dataset(**changes))
 
 
+def test_classes_without_names_keep_their_numbers(dataset):
+    (dataset('10 0.5 0.5 0.1 0.1\n2 0.5 0.5 0.1 0.1') / 'data.yaml').unlink()
+    assert load_labels('set').boxes.label.tolist() == [10, 2]
+
+
 def test_a_sixth_column_is_a_score_and_keypoints_are_not_a_polygon(dataset, rows):
     assert load_labels(dataset(ROW.strip() + ' 0.75')).boxes.score.tolist() == [0.75]
     posed = dataset(ROW.strip() + ' 0.9 0.9', 'names: [fig, pear]\nkpt_shape: [1, 2]')
