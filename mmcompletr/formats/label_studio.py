@@ -37,24 +37,15 @@ Json = dict[str, Any]
 
 _SHAPES = ('rectangle', 'polygon', 'ellipse')
 _ACCEPTED = 'Proposals accepted unchanged, which are not independent votes and keep their origin'
+_ONLY_IDS = 'Tasks whose predicted boxes are missing from the export, as nobody submitted them'
 _OUR_META = re.compile(r'(origin|annotator|iscrowd): (.+)', re.DOTALL)
 
 
 def read(reading: Reading) -> None:
-    data = read_json(reading.path)
-    tasks = data if isinstance(data, list) else [data]
-    if tasks and isinstance(tasks[0], dict) and {'image_id', 'bbox'} <= tasks[0].keys():
-        raise InputError(
-            f'{reading.path} is a bare list of COCO results, which names no images or classes. '
-            'Give a whole COCO dataset, with "images", "categories" and "annotations".'
-        )
-    if tasks and isinstance(tasks[0], dict) and 'data' not in tasks[0]:
-        raise InputError(
-            f'{reading.path}: tasks need "data". Export from Label Studio as JSON, not JSON-MIN.'
-        )
+    tasks = _tasks(reading.path)
     reading.extra['label_studio'] = {}
     answers: dict[tuple[int, str | None], tuple[str, Json]] = {}
-    proposals: dict[int, tuple[str, Json]] = {}
+    proposals: dict[int, tuple[str, Any]] = {}
     for position, task in enumerate(tasks):
         place = f'tasks[{position}]'
         with reading.at(place):
@@ -65,8 +56,7 @@ def read(reading: Reading) -> None:
                     answer = max(answer, earlier[1], key=lambda a: str(a.get('updated_at', '')))
                 answers[image, who] = place, answer
             for prediction in expect(task.get('predictions') or [], list, 'predictions'):
-                if isinstance(prediction, dict):  # an export may give only their ids
-                    proposals[image] = place, prediction
+                proposals[image] = place, prediction
 
     for (image, who), (place, answer) in answers.items():
         place = f'{place}, annotation {answer.get("id", "")}'.rstrip()
@@ -77,12 +67,29 @@ def read(reading: Reading) -> None:
                 reading.add_viewer(image, who)
     answered = {image for image, _ in answers}
     for image, (place, prediction) in proposals.items():
-        ours = prediction.get('model_version') == MODEL_VERSION
-        if image in answered or (answered and not ours):
-            reading.tally['Predictions left out in favour of the answers'] += 1
+        if image in answered:
             continue
-        with reading.at(place):
-            _read_regions(reading, image, prediction, place, None, submitted=False)
+        if not isinstance(prediction, dict):
+            reading.tally[_ONLY_IDS] += 1
+        elif answered and prediction.get('model_version') != MODEL_VERSION:
+            reading.tally["Another model's predictions left out in favour of the answers"] += 1
+        else:
+            with reading.at(place):
+                _read_regions(reading, image, prediction, place, None, submitted=False)
+
+
+def _tasks(path: Path) -> list[Any]:
+    data = read_json(path)
+    tasks = data if isinstance(data, list) else [data]
+    first = tasks[0] if tasks and isinstance(tasks[0], dict) else {'data': {}}
+    if {'image_id', 'bbox'} <= first.keys():
+        raise InputError(
+            f'{path} is a bare list of COCO results, which names no images or classes. '
+            'Give a whole COCO dataset, with "images", "categories" and "annotations".'
+        )
+    if 'data' not in first:
+        raise InputError(f'{path}: tasks need "data". Export as JSON, not JSON-MIN.')
+    return tasks
 
 
 def _read_task(reading: Reading, task: Json) -> int:
@@ -142,11 +149,11 @@ def _read_regions(
             reading.tally[NOT_BOXES] += not shapes
             for shape in shapes:
                 attributes = _attributes(shape)
-                if submitted:
-                    accepted = shape.get('origin') == 'prediction'
-                    origin = attributes['origin'] if accepted else 'drawn'
-                    attributes.update(annotator=who, origin=origin, score=1)
-                    reading.tally[_ACCEPTED] += origin != 'drawn'
+                if submitted and shape.get('origin') != 'prediction':
+                    attributes.update(annotator=who, origin='drawn', score=1)
+                elif submitted:
+                    attributes.setdefault('annotator', who)
+                    reading.tally[_ACCEPTED] += attributes['origin'] != 'drawn'
                 xywh = _pixels(reading, shape, _size(reading, image, shape))
                 reading.add_box(image, _label(reading, shape, parts), xywh, attributes)
     return len(regions)
@@ -278,6 +285,7 @@ def _results(box: Box, id: str, label: str, image: Image, config: Json) -> list[
         'original_width': size[0],
         'original_height': size[1],
         'image_rotation': 0,
+        'origin': 'prediction',
         'score': box.score,
         'meta': {'text': [f'{k}: {v}' for k, v in box.attributes.items() if k != 'score']},
     }

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import yaml
@@ -37,7 +38,7 @@ def read(reading: Reading) -> None:
         reading.sources.append(layout.class_file)
     else:
         reading.warn('there is no data.yaml or classes.txt, so classes are named by their numbers')
-    if (root / 'notes.json').is_file():
+    if from_label_studio := (root / 'notes.json').is_file():
         reading.warn(
             "Label Studio's YOLO export keeps only one answer for each image, and no authors; "
             'its JSON export keeps them all'
@@ -48,10 +49,8 @@ def read(reading: Reading) -> None:
         _use_own_images(reading, root, recorded)
     for file in layout.label_files():
         with reading.in_file(file):
-            parts = list(file.relative_to(root).with_suffix('').parts)
-            if 'labels' in parts[:-1]:
-                parts.remove('labels')
-            record = recorded.get(stem := '/'.join(parts), {})
+            stem = _image_stem(file.relative_to(root), from_label_studio)
+            record = recorded.get(stem, {})
             image = _add_image(reading, stem, record)
             _read_rows(reading, file, image, layout, classes, record)
     reading.add_unlabelled_images()
@@ -82,6 +81,15 @@ def _use_own_images(reading: Reading, root: Path, recorded: dict[str, dict[str, 
             reading.add_image(
                 record['name'], *(side(record.get(k), k) for k in ('width', 'height'))
             )
+
+
+def _image_stem(label_file: Path, from_label_studio: bool) -> str:
+    *folders, name = label_file.with_suffix('').parts
+    if 'labels' in folders:
+        folders.remove('labels')
+    if from_label_studio:  # it names label files after the end of the image's URL
+        name = unquote(name.removeprefix('?d='))
+    return '/'.join([*folders, name])
 
 
 def _add_image(reading: Reading, stem: str, record: dict[str, Any]) -> int:

@@ -123,6 +123,11 @@ def test_another_models_predictions_are_not_mixed_into_answers(put):
     assert labels.boxes.image.tolist() == [1]
 
 
+def test_an_export_that_gives_only_the_ids_of_predictions_says_so(put):
+    labels = load_labels(put('a.json', [task(predictions=[4])]))
+    assert 'predicted boxes are missing from the export' in labels.notes[0]
+
+
 def test_old_files_and_single_tasks_are_read(put):
     old = {'data': {'image': 'a.jpg'}, 'completions': [{'result': [region(x='10')]}]}
     assert load_labels(put('a.json', old)).boxes.xywh.tolist() == [[10, 5, 20, 30]]

@@ -113,7 +113,7 @@ def test_the_yaml_may_stand_apart_from_its_dataset(dataset, put, rows):
 
 def test_classes_txt_with_images_elsewhere(put, photo, rows):
     put('set/classes.txt', 'fig\r\npear\r\n')
-    put('set/1a2b3c4d-a.txt', ROW)
+    put('set/1a2b3c4d-%61.txt', ROW)
     put('set/notes.json', {})
     with pytest.raises(InputError, match='Give --images'):
         load_labels('set')

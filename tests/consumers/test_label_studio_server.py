@@ -1,0 +1,107 @@
+import io
+import json
+import os
+import secrets
+import socket
+import subprocess
+import time
+import zipfile
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from mmcompletr import formats
+from mmcompletr.apis.inputs import load_labels
+
+pytestmark = pytest.mark.consumers
+
+NO_CALLS_HOME = {
+    'COLLECT_ANALYTICS': 'false',
+    'LATEST_VERSION_CHECK': 'false',
+    'FEATURE_FLAGS_OFFLINE': 'true',
+    'SENTRY_DSN': '',
+    'FRONTEND_SENTRY_DSN': '',
+}
+START_SECONDS = 600
+
+
+@pytest.fixture(scope='module')
+def api(installed, tmp_path_factory):
+    """Start a server on loopback. Gives a function that gets from, or posts to, its API."""
+    with socket.create_server(('127.0.0.1', 0)) as free:
+        port = free.getsockname()[1]
+    home, token = tmp_path_factory.mktemp('label-studio'), secrets.token_hex(20)
+
+    def api(path, body=None):
+        headers = {'Authorization': f'Token {token}', 'Content-Type': 'application/json'}
+        data = None if body is None else json.dumps(body).encode()
+        request = Request(f'http://127.0.0.1:{port}/api/{path}', data, headers)
+        with build_opener(ProxyHandler({})).open(request, timeout=120) as response:
+            return response.read()
+
+    command = [
+        *(installed('label-studio') / 'label-studio', 'start', '--no-browser', '--data-dir', home),
+        *('--internal-host', '127.0.0.1', '--port', str(port)),
+        *('--username', 'test@example.org', '--password', secrets.token_hex()),
+        *('--user-token', token, '--enable-legacy-api-token'),
+    ]
+    environment = os.environ | NO_CALLS_HOME | {'LABEL_STUDIO_BASE_DATA_DIR': str(home)}
+    with subprocess.Popen(command, env=environment, cwd=home) as server:
+        try:
+            for _ in range(START_SECONDS):
+                assert server.poll() is None, 'Label Studio stopped'
+                with socket.socket() as knock:
+                    if knock.connect_ex(('127.0.0.1', port)) == 0:
+                        break
+                time.sleep(1)
+            yield api
+        finally:
+            server.terminate()
+
+
+@pytest.fixture
+def project(api, labels, tmp_path):
+    """The id of a new project with our labelling interface, into which our file was imported."""
+    formats.write(labels, tmp_path / 'out.json', 'label-studio')
+    interface = (tmp_path / 'out.interface.xml').read_text()
+    project = json.loads(api('projects', {'title': 'test', 'label_config': interface}))['id']
+    report = api(f'projects/{project}/import', json.loads((tmp_path / 'out.json').read_text()))
+    assert json.loads(report)['prediction_count'] == 3
+    return project
+
+
+def accept_predictions(api, project):
+    """Use the action Create Annotations From Predictions on all tasks."""
+    everything = {'selectedItems': {'all': True, 'excluded': []}}
+    api(f'dm/actions?id=predictions_to_annotations&project={project}', everything)
+
+
+def rows(labels):
+    boxes = labels.boxes
+    for image, label, xywh in zip(boxes.image, boxes.label, boxes.xywh.tolist(), strict=True):
+        yield labels.images[image].path, labels.class_names[label], *xywh
+
+
+def test_import_accept_export_and_read_again(api, project, labels, assert_same_boxes, tmp_path):
+    accept_predictions(api, project)
+    (tmp_path / 'export.json').write_bytes(api(f'projects/{project}/export?exportType=JSON'))
+    again = load_labels(tmp_path / 'export.json', tmp_path / 'photos')
+    assert_same_boxes(rows(again))
+    assert sorted(again.boxes.origin) == sorted(labels.boxes.origin)
+    assert [image.file_name for image in again.images if image.complete] == ['empty.jpg']
+
+
+def test_import_export_and_read_again_through_a_snapshot(api, project, assert_same_boxes, tmp_path):
+    whole_predictions = {'serialization_options': {'predictions': {'only_id': False}}}
+    snapshot = json.loads(api(f'projects/{project}/exports/', whole_predictions))['id']
+    export = api(f'projects/{project}/exports/{snapshot}/download')
+    (tmp_path / 'export.json').write_bytes(export)
+    assert_same_boxes(rows(load_labels(tmp_path / 'export.json', tmp_path / 'photos')))
+
+
+@pytest.mark.parametrize('kind', ['COCO', 'YOLO'])
+def test_its_other_exports_are_read(api, project, assert_same_boxes, tmp_path, kind):
+    accept_predictions(api, project)
+    archive = api(f'projects/{project}/export?exportType={kind}&download_resources=false')
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path / 'export')
+    assert_same_boxes(rows(load_labels(tmp_path / 'export', tmp_path / 'photos')))
