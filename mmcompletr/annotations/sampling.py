@@ -1,5 +1,6 @@
 """The two ways to spend a labelling budget that the CompleTR paper compares (section 4.2)."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -23,10 +24,18 @@ def sample(
         raise InputError(f'The share must be above 0 and at most 1 (0.05 is 5%), not {share}.')
     if protocol not in PROTOCOLS:
         raise InputError(f'Unknown protocol {protocol!r}: choose from {", ".join(PROTOCOLS)}.')
+    if seed < 0:
+        raise InputError(f'The seed must not be negative, as {seed} is.')
     rng = np.random.default_rng(seed)
     boxes = labels.boxes
     if protocol == 'partial-annotations':
         draws = rng.random(len(boxes))
     else:
         draws = rng.random(len(labels.images))[boxes.image]
-    return labels.replace(boxes=boxes[(draws < share) | boxes.crowd])
+    keep = (draws < share) | boxes.crowd
+    thinned = set(boxes.image[~keep].tolist())
+    images = tuple(
+        replace(image, complete=False) if index in thinned else image
+        for index, image in enumerate(labels.images)
+    )
+    return labels.replace(images=images, boxes=boxes[keep])

@@ -1,1 +1,5 @@
-"""What Python users and the commands both call."""
+"""What Python users and the commands both call. Each name is imported on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,55 @@
+"""Finding, loading and saving configs."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..annotations import InputError
+from ..formats.files import write_atomically
+from .inputs import StrPath
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Inside the package once installed, and beside it in a checkout.
+CONFIGS = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+
+
+def config_path(name: str) -> Path:
+    """The file of an installed config, such as ``completr/default``, for a user's ``_base_``."""
+    paths = {p.relative_to(CONFIGS).with_suffix('').as_posix(): p for p in CONFIGS.rglob('*.py')}
+    wanted = name.removeprefix('configs/').removesuffix('.py')
+    if wanted not in paths:
+        listed = '\n  '.join(sorted(known for known in paths if not known.startswith('_')))
+        raise InputError(f'There is no config {name!r}. Choose from:\n  {listed}')
+    return paths[wanted]
+
+
+def load_config(path: StrPath, options: dict | None = None) -> Config:
+    """``options`` override settings, by their dotted keys."""
+    from mmengine.config import Config
+
+    try:
+        cfg = Config.fromfile(str(path), import_custom_modules=False)
+    except Exception as error:  # a config is a program, and can fail in any way
+        raise InputError(f'{path}: {type(error).__name__}: {error}') from error
+    cfg.merge_from_dict(options or {})
+    _import_modules(cfg)
+    return cfg
+
+
+def save_config(cfg: Config, path: Path) -> None:
+    # MMEngine fills in {{templates}} before it parses, even in a string that is a user's path.
+    write_atomically(path, re.sub(r'\{(?=\{)', r'\\x7b', cfg.pretty_text).encode())
+
+
+def _import_modules(cfg: Config) -> None:
+    from mmengine.utils import import_modules_from_strings
+
+    # MMDetection prints a line for each optional package that it does not find.
+    with contextlib.redirect_stdout(None):
+        import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))

@@ -1,0 +1,28 @@
+"""A first run, on a photo that comes with scikit-image."""
+
+from pathlib import Path
+
+import skimage.data
+import skimage.io
+
+from .. import formats
+from ..annotations import Annotations, Boxes, Category, Image
+from ..completion.result import Completion
+from .completion import complete
+from .inputs import StrPath
+
+# Four of the 24 coins, as left, top, width and height.
+DRAWN = [(305, 16, 60, 56), (81, 106, 43, 39), (245, 173, 50, 48), (18, 233, 57, 55)]
+
+
+def demo(out: StrPath, *, seed: int | None = None) -> Completion:
+    """Write the photo and four boxes into ``out/input``, and complete them into ``out``."""
+    folder = Path(out, 'input')
+    photo = skimage.data.coins()
+    height, width = photo.shape
+    drawn = Annotations(
+        (Image(1, 'coins.png', width, height),), (Category(1, 'coin'),), Boxes.of(DRAWN)
+    )
+    formats.write(drawn, folder / 'labels.json')
+    skimage.io.imsave(folder / 'coins.png', photo)
+    return complete(folder / 'labels.json', folder, out, seed=seed)

@@ -1,0 +1,47 @@
+"""Find the objects that the drawn boxes leave out."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .. import options
+from ..summary import print_completion
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_labels(parser, images_required=True)
+    parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
+    parser.add_argument('--seed', type=int, metavar='N', help='for training (default: 0)')
+    parser.add_argument(
+        '--threshold',
+        type=float,
+        metavar='X',
+        help='accept boxes from this score (default: estimate it for each class)',
+    )
+    parser.add_argument('--config', type=Path, metavar='FILE', help='instead of the default preset')
+    parser.add_argument(
+        '--device', metavar='D', help='such as cpu or cuda:1 (default: CUDA if any)'
+    )
+    parser.add_argument(
+        '--coverage',
+        choices=('auto', 'partial', 'full'),
+        help='whether several annotators were asked for some objects or for all (default: auto)',
+    )
+    options.add_to(parser)
+
+
+def run(args: Namespace) -> None:
+    from ...apis.completion import complete
+
+    completion = complete(
+        args.labels,
+        args.images,
+        args.out,
+        seed=args.seed,
+        threshold=args.threshold,
+        config=args.config,
+        device=args.device,
+        coverage=args.coverage,
+        format=args.format,
+        to=args.to,
+    )
+    print_completion(completion, args.out)

@@ -1,0 +1,1 @@
+"""From a detector's raw boxes to completed labels. No torch."""

@@ -1,0 +1,99 @@
+"""Which candidates are real objects, judged from drawn boxes alone.
+
+Drawn boxes that were held out of training are a random sample of the objects. So the chance that
+a candidate is a held-out box is a constant, the labelling rate, times the chance that it is real.
+The latter is modelled as a logistic curve in the score's logit, and its midpoint and slope are
+averaged over their posterior, which is steady even on a dozen held-out boxes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from ..annotations import Boxes
+from .merging import finds, is_new
+
+# With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
+MIN_EVIDENCE = 4
+# The fallback's midpoint, as a share of the median score of the boxes trained on.
+FALLBACK_SHARE = 0.5
+# The priors, in logits: how far the midpoint strays from the fallback, and a class's from it.
+MIDPOINT_SPREAD = 1.0
+CLASS_SPREAD = 0.3
+TYPICAL_SLOPE = 4.0
+LOG_SLOPE_SPREAD = 0.5
+
+_LOGITS = np.linspace(-7, 7, 561)
+_MIDPOINTS = np.linspace(-5, 3, 81)
+_SLOPES = TYPICAL_SLOPE * np.exp(LOG_SLOPE_SPREAD * np.linspace(-2.5, 2.5, 11))
+# midpoint x slope x logit
+_CURVES = expit(_SLOPES[:, None] * (_LOGITS - _MIDPOINTS[:, None, None]))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Attributes:
+    candidates: The found boxes that repeat no box trained on.
+    real: The chance that each is an object.
+    missing: The same for those that are no held-out box, given that; 0 for the others.
+    held_out: The number of held-out boxes, and ``recovered``, how many are candidates.
+    """
+
+    candidates: Boxes
+    real: np.ndarray
+    missing: np.ndarray
+    held_out: int
+    recovered: int
+
+    @property
+    def estimated(self) -> bool:
+        return self.recovered >= MIN_EVIDENCE
+
+
+def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
+    candidates = found[is_new(found, trained_on)]
+    hits = finds(candidates, held_out)
+    evidence = hits if hits.sum() >= MIN_EVIDENCE else np.zeros_like(hits)
+    bins = np.searchsorted(_LOGITS[:-1], logit(candidates.score))
+    classes = [candidates.label == label for label in np.unique(candidates.label)]
+    likelihoods = [_likelihood(bins[rows], evidence[rows]) for rows in classes]
+
+    real, missing = np.zeros((2, len(candidates)))
+    posteriors = _class_posteriors(likelihoods, _fallback_midpoint(found, trained_on))
+    for rows, posterior in zip(classes, posteriors, strict=True):
+        real[rows] = chance = np.tensordot(posterior, _CURVES)[bins[rows]]
+        rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
+        missing[rows] = chance * (1 - rate) / (1 - chance * rate)
+    return Calibration(candidates, real, missing * ~hits, len(held_out), int(hits.sum()))
+
+
+def _fallback_midpoint(found: Boxes, trained_on: Boxes) -> float:
+    scores = found.score[finds(found, trained_on)]
+    return logit(FALLBACK_SHARE * (np.median(scores) if len(scores) else 1))
+
+
+def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Of each curve, at the labelling rate that explains the number of hits under it."""
+    if not hits.any():
+        return np.ones(_CURVES.shape[:2])
+    hit, other = (np.bincount(bins[rows], minlength=len(_LOGITS)) for rows in (hits, ~hits))
+    # Even the lowest scores hide an object now and then, so one such hit must not move the curve.
+    real = 0.005 + 0.99 * _CURVES
+    chance = real * np.minimum(hit.sum() / (real @ (hit + other)), 1)[..., None]
+    return softmax(np.log(chance) @ hit + np.log1p(-chance) @ other) + 1e-300
+
+
+def _class_posteriors(likelihoods: list[np.ndarray], fallback: float) -> list[np.ndarray]:
+    """Classes share a slope and stray from a shared midpoint, so a rare one follows the rest."""
+    strays = softmax(-0.5 * ((_MIDPOINTS[:, None] - _MIDPOINTS) / CLASS_SPREAD) ** 2, axis=1)
+    votes = [np.log(strays @ likelihood) for likelihood in likelihoods]
+    shared = sum(votes) - 0.5 * (
+        ((_MIDPOINTS[:, None] - fallback) / MIDPOINT_SPREAD) ** 2
+        + (np.log(_SLOPES / TYPICAL_SLOPE) / LOG_SLOPE_SPREAD) ** 2
+    )
+    joint = [
+        likelihood * (strays.T @ softmax(shared - vote))
+        for likelihood, vote in zip(likelihoods, votes, strict=True)
+    ]
+    return [each / each.sum() for each in joint]

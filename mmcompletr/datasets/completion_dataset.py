@@ -1,0 +1,178 @@
+"""A detection dataset whose classes come from its file and whose targets can be revised."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmdet.datasets import BaseDetDataset
+from mmdet.registry import DATASETS
+from mmengine.dataset import Compose
+
+from ..annotations import Annotations, InputError
+from ..annotations.geometry import intersection
+from ..annotations.sampling import sample
+from ..apis.inputs import load_labels
+from ..completion.merging import rows_by_image
+from ..completion.tiling import Tile, Tiling, centred_in
+from .patches import Patch, PatchPool
+from .targets import Targets, TargetStore
+
+
+@DATASETS.register_module()
+class CompletionDataset(BaseDetDataset):
+    """Labels in any format that mmcompletr reads. Each item is one tile of an image.
+
+    Besides MMDetection's usual keys, an item has its ``tile``, the ``targets`` behind its
+    ``instances``, and the dataset's ``pool`` of patches.
+
+    Args:
+        ann_file: A label file or folder, or one for each annotator.
+        format: Their format, instead of the one that each is recognised as.
+        sampling: ``share``, ``protocol`` and ``seed`` of a subset of the labels to keep.
+        tiling: Arguments of :class:`Tiling`. Without it, a tile is a whole image at its own size.
+            The working scale is ``metainfo['scale']``, or else follows from the drawn boxes.
+        predict_pipeline: The pipeline, free of augmentation, with which hooks and completion
+            show the images to the detector.
+        missing_hint: Where to get the data, for the error when ``ann_file`` does not exist.
+    """
+
+    labels: Annotations
+    store: TargetStore
+
+    def __init__(
+        self,
+        ann_file: str | Sequence[str],
+        format: str | None = None,
+        sampling: dict | None = None,
+        tiling: dict | None = None,
+        predict_pipeline: Sequence[dict] = (),
+        missing_hint: str = '',
+        **kwargs: Any,
+    ) -> None:
+        self.sampling = sampling
+        self.tiling = None if tiling is None else Tiling(**tiling)
+        self.predict_pipeline = predict_pipeline
+        self.missing_hint = missing_hint
+        self.format = format
+        first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
+        # Serialised items could not be revised.
+        super().__init__(first, **{**kwargs, 'serialize_data': False})
+
+    def load_data_list(self) -> list[dict]:
+        self.labels = self._load_labels()
+        self._metainfo['classes'] = self.labels.class_names
+        self.store = TargetStore.of(self.labels)
+        given = self.store.given
+        if not self.test_mode and not given.drawn.any():
+            raise InputError(
+                f'{self.ann_file} leaves no box to learn from'
+                f'{" after sampling" if self.sampling else ""}: draw a few of each class. '
+                'Crowd boxes and boxes with no area do not count.'
+            )
+        if self.tiling and 'scale' not in self._metainfo and given.drawn.any():
+            self._metainfo['scale'] = self.tiling.working_scale(given.boxes[given.drawn])
+        self.all_items = [
+            dict(
+                img_id=image.id,
+                img_path=str(image.path),
+                image_index=index,
+                tile=tile,
+                width=round(tile.window[2] - tile.window[0]),
+                height=round(tile.window[3] - tile.window[1]),
+            )
+            for index, image in enumerate(self.labels.images)
+            for tile in self._tiles(image.width or 0, image.height or 0)
+        ]
+        self.revise()
+        return self.all_items
+
+    def filter_data(self) -> list[dict]:
+        if self.test_mode or not (self.filter_cfg or {}).get('filter_empty_gt'):
+            return self.data_list
+        return [
+            item
+            for item in self.data_list
+            if self.targets_in(item).drawn.any() or self.is_complete(item)
+        ]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.labels.categories)
+
+    def revise(self, **parts: Any) -> None:
+        """Replace parts of the :class:`TargetStore`. Workers already running do not see it."""
+        self.store = replace(self.store, **parts)
+        self.targets = self.store.current
+        self._rows = rows_by_image(self.targets.boxes)
+        self.pool = PatchPool(self._patches())
+
+    def targets_in(self, item: dict) -> Targets:
+        """The targets that reach into an item's tile, in the image's pixels."""
+        targets = self.targets[self._rows.get(item['image_index'], np.empty(0, int))]
+        return targets[intersection(targets.boxes.xyxy, np.array(item['tile'].window)) > 0]
+
+    def is_complete(self, item: dict) -> bool:
+        return self.labels.images[item['image_index']].complete
+
+    def get_data_info(self, idx: int) -> dict:
+        item = super().get_data_info(idx)
+        targets, tile = self.targets_in(item), item['tile']
+        corners = targets.boxes.xyxy
+        ignored = targets.boxes.crowd | ~centred_in(corners, tile.window)
+        columns = (corners - tile.origin).tolist(), targets.boxes.label.tolist(), ignored.tolist()
+        item['instances'] = [
+            dict(bbox=bbox, bbox_label=label, ignore_flag=int(ignore))
+            for bbox, label, ignore in zip(*columns, strict=True)
+        ]
+        return dict(item, targets=targets, pool=self.pool)
+
+    def for_prediction(self) -> CompletionDataset:
+        """Every tile, also those filtered out of training, through ``predict_pipeline``."""
+        if not self.predict_pipeline:
+            raise InputError('Give the training dataset a predict_pipeline in the config.')
+        view = copy.copy(self)
+        view.data_list = self.all_items
+        view.pipeline = Compose(self.predict_pipeline)
+        view.test_mode = True
+        return view
+
+    def _load_labels(self) -> Annotations:
+        paths = [Path(self.ann_file), *(Path(self.data_root or '', f) for f in self._more_files)]
+        for path in paths:
+            if not path.exists():
+                raise InputError(f'{path} does not exist. {self.missing_hint}'.strip())
+        labels = load_labels(paths, self.data_prefix.get('img', self.data_root or '.'), self.format)
+        labels = _in_class_order(labels, self._metainfo.get('classes', ()), self.ann_file)
+        return sample(labels, **self.sampling) if self.sampling else labels
+
+    def _tiles(self, width: int, height: int) -> list[Tile]:
+        if self.tiling is None:
+            return [Tile.whole(width, height)]
+        return self.tiling.split(width, height, self._metainfo.get('scale', 1))
+
+    def _patches(self) -> list[Patch]:
+        patches = []
+        for item in self.all_items:
+            targets = self.targets_in(item)
+            boxes = targets.boxes[targets.drawn & centred_in(targets.boxes.xyxy, item['tile'].core)]
+            for label, corners in zip(boxes.label.tolist(), boxes.xyxy.tolist(), strict=True):
+                patches.append(Patch(label, tuple(corners), item))
+        return patches
+
+
+def _in_class_order(labels: Annotations, names: Sequence[str], source: str) -> Annotations:
+    """With these classes first, and the file's others after them."""
+    if unknown := [name for name in names if name not in labels.class_names]:
+        raise InputError(f'{source} has no class {", ".join(unknown)}, which the model expects.')
+    order = [
+        labels.class_names.index(name) for name in dict.fromkeys([*names, *labels.class_names])
+    ]
+    return labels.replace(
+        categories=tuple(labels.categories[index] for index in order),
+        boxes=labels.boxes.replace(label=np.argsort(order)[labels.boxes.label]),
+    )

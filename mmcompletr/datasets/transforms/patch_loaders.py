@@ -1,0 +1,57 @@
+"""The two forms in which ``QueryPool`` hands over a patch."""
+
+from functools import lru_cache
+
+import numpy as np
+from mmdet.registry import TRANSFORMS
+from PIL import Image
+from torchvision import transforms
+
+from ...completion.tiling import Tile
+from ..feature_cache import CacheEntry
+from ..patches import Patch
+from .loading import read_tile
+
+
+@TRANSFORMS.register_module()
+class CroppedPatches:
+    """The box's pixels, resized to a square and augmented as in SimCLR: BGR x size x size."""
+
+    def __init__(self, size: int = 256) -> None:
+        self.size = size
+        self.augmentation = transforms.Compose(
+            [
+                transforms.RandomHorizontalFlip(),
+                transforms.RandomApply([transforms.ColorJitter(0.4, 0.4, 0.4, 0.1)], p=0.8),
+                transforms.RandomGrayscale(p=0.2),
+                transforms.RandomApply([transforms.GaussianBlur(size // 20 * 2 + 1)], p=0.5),
+            ]
+        )
+
+    def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
+        box = Tile(patch.corners, patch.corners, (self.size, self.size))
+        pixels = read_tile(patch.item['img_path'], box)
+        if augment:
+            pixels = np.array(self.augmentation(Image.fromarray(pixels[..., ::-1])))[..., ::-1]
+        return pixels.transpose(2, 0, 1)
+
+
+@TRANSFORMS.register_module()
+class PooledPatches:
+    """The mean of the cached features under the box, which has seen its own image around it."""
+
+    def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
+        return _pool(patch.item['cache_entry'], patch.item['tile'], patch.corners)
+
+
+@lru_cache(maxsize=2**14)
+def _pool(entry: CacheEntry, tile: Tile, corners: tuple[float, ...]) -> np.ndarray:
+    features = entry.load_features()
+    cell = tile.size[0] / features.shape[1]
+    left, top, right, bottom = (corners - tile.origin) * np.tile(tile.scale_factor, 2) / cell
+    rows, columns = np.arange(features.shape[0]), np.arange(features.shape[1])
+    cover = np.outer(
+        (np.minimum(rows + 1, bottom) - np.maximum(rows, top)).clip(0),
+        (np.minimum(columns + 1, right) - np.maximum(columns, left)).clip(0),
+    )
+    return np.average(features[cover > 0], axis=0, weights=cover[cover > 0]).astype(np.float32)

@@ -1,0 +1,54 @@
+"""The query pool of CompleTR (section 3.3)."""
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.registry import TRANSFORMS
+
+from ..patches import Patch, PatchPool
+
+
+@TRANSFORMS.register_module()
+class QueryPool(BaseTransform):
+    """Picks a target class, and draws patches from the drawn boxes of the whole dataset.
+
+    The target is one of the classes boxed in this tile, or any class if none is. Adds
+    ``target_label`` and ``positive_patches``, and, where the dataset has a second class,
+    ``negative_label`` and ``negative_patches``.
+
+    Args:
+        loader: Turns a patch into the array that the model's ``patch_encoder`` takes.
+        num_patches: How many patches of each kind to draw; the model averages them.
+        max_class_patches: How many patches stand for a class in prediction.
+    """
+
+    def __init__(self, loader: dict, num_patches: int = 1, max_class_patches: int = 64) -> None:
+        self.loader = TRANSFORMS.build(loader)
+        self.num_patches = num_patches
+        self.max_class_patches = max_class_patches
+
+    def transform(self, results: dict) -> dict:
+        pool: PatchPool = results['pool']
+        present = results['targets'].boxes.label[results['gt_bboxes_labels']]
+        present = set(present[~results['gt_ignore_flags']].tolist())
+        classes = list(pool.by_class)
+        target = int(np.random.choice([c for c in classes if c in present] or classes))
+        results.update(target_label=target, positive_patches=self._draw(pool, target))
+        if others := [label for label in classes if label != target]:
+            negative = int(np.random.choice(others))
+            results.update(negative_label=negative, negative_patches=self._draw(pool, negative))
+        return results
+
+    def class_patches(self, pool: PatchPool) -> dict[int, np.ndarray]:
+        """For each class, patches from across the dataset, without augmentation."""
+        return {
+            label: np.stack([self.loader(patch, augment=False) for patch in self._spread(patches)])
+            for label, patches in pool.by_class.items()
+        }
+
+    def _draw(self, pool: PatchPool, label: int) -> np.ndarray:
+        patches = pool.draw(label, self.num_patches)
+        return np.stack([self.loader(patch, augment=True) for patch in patches])
+
+    def _spread(self, patches: list[Patch]) -> list[Patch]:
+        count = min(len(patches), self.max_class_patches)
+        return [patches[i * len(patches) // count] for i in range(count)]

@@ -1,0 +1,39 @@
+"""Reaching the parts of a runner that MMEngine may have wrapped."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from tqdm import tqdm
+
+from ..annotations import InputError
+from ..datasets import CompletionDataset
+
+H = TypeVar('H', bound=Hook)
+
+
+def bare_model(runner: Runner) -> Any:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def training_set(runner: Runner) -> CompletionDataset:
+    dataset = runner.train_dataloader.dataset
+    while hasattr(dataset, 'dataset'):
+        dataset = dataset.dataset
+    if not isinstance(dataset, CompletionDataset):
+        raise InputError(
+            f"mmcompletr's hooks need a CompletionDataset to train on, not {type(dataset).__name__}."
+        )
+    return dataset
+
+
+def find_hook(runner: Runner, kind: type[H]) -> H | None:
+    return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
+
+
+def progress(steps: Iterable | None, description: str, **options: Any) -> tqdm:
+    """A bar on the main process's terminal; logs and pipes get none."""
+    return tqdm(steps, description, disable=None if is_main_process() else True, **options)

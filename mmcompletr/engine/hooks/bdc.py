@@ -1,0 +1,114 @@
+"""Bayesian Detector Combination, as a hook for any detector."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from mmdet.registry import HOOKS
+from mmengine.runner import Runner
+
+from ...annotations import Boxes
+from ...annotations.geometry import iou
+from ...completion.merging import SAME_OBJECT_IOU, distinct, rows_by_image
+from ...datasets.targets import Targets
+from ...fusion import Consensus, Posteriors, Predictions, build_aggregator
+from ..access import training_set
+from ..detection import detect
+from .revising import RevisingHook
+
+# Detectors report nothing under a least score, so a class that is absent is unlikely, not impossible.
+UNREPORTED_SCORE = 0.01
+
+
+@HOOKS.register_module()
+class BDCHook(RevisingHook):
+    """Trains on the annotators' consensus, and re-estimates it after each epoch.
+
+    Args:
+        method: 'bdc', 'bdc-paper', or a baseline that is fused once: 'mv', 'wbf' or 'none'.
+        coverage: Whether people were asked for every object ('full') or for some ('partial').
+        weights: For 'wbf': each annotator's weight, by name.
+        warmup_epochs: The detector has its say from the end of this epoch on.
+    """
+
+    priority = 45  # before self-training, which adds to the consensus
+
+    def __init__(
+        self,
+        method: str = 'bdc',
+        coverage: str = 'auto',
+        weights: Mapping[str, float] | None = None,
+        warmup_epochs: int = 5,
+    ) -> None:
+        super().__init__()
+        self.aggregator = build_aggregator(method, coverage, weights)
+        self.warmup_epochs = warmup_epochs
+        self.posteriors: Posteriors | None = None
+        self._saved: dict | None = None
+
+    def begin(self, runner: Runner) -> None:
+        self._adopt(runner, self.aggregator.fuse(training_set(runner).labels))
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        if self.posteriors is None:
+            return
+        if runner.epoch + 1 >= self.warmup_epochs:
+            consensus = self.consensus(runner)
+        else:
+            consensus = self.aggregator.fuse(training_set(runner).labels, None, self.posteriors)
+        self._adopt(runner, consensus)
+
+    def consensus(self, runner: Runner) -> Consensus:
+        """From the annotators' boxes, the latest posteriors and the detector as it now is."""
+        dataset = training_set(runner)
+        predictions = with_class_vectors(detect(runner), dataset.num_classes)
+        return self.aggregator.fuse(dataset.labels, predictions, self.posteriors)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        super().before_save_checkpoint(runner, checkpoint)
+        if self.posteriors:
+            arrays = self.posteriors.to_dict()
+            checkpoint['annotators'] = dict(
+                names=training_set(runner).labels.annotators,
+                posteriors={name: torch.tensor(array) for name, array in arrays.items()},
+            )
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        super().after_load_checkpoint(runner, checkpoint)
+        self._saved = checkpoint.get('annotators')
+
+    def restore(self, runner: Runner) -> None:
+        super().restore(runner)
+        self.restore_posteriors(runner)
+
+    def restore_posteriors(self, runner: Runner) -> None:
+        # Posteriors go by position, so they are of no use for other people's boxes.
+        if self._saved and tuple(self._saved['names']) == training_set(runner).labels.annotators:
+            arrays = {
+                name: array.cpu().numpy() for name, array in self._saved['posteriors'].items()
+            }
+            self.posteriors = Posteriors.from_dict(arrays)
+
+    def _adopt(self, runner: Runner, consensus: Consensus) -> None:
+        self.posteriors = consensus.posteriors
+        fused = Targets(
+            consensus.boxes,
+            consensus.soft_labels.astype(np.float32),
+            consensus.weights.astype(np.float32),
+        )[consensus.accepted]
+        dataset = training_set(runner)
+        dataset.revise(given=fused.learnable(dataset.labels))
+        runner.logger.info(f'Fused {len(consensus.labels.boxes)} boxes into {len(fused)} objects')
+
+
+def with_class_vectors(found: Boxes, num_classes: int) -> Predictions:
+    """Detectors give a box one label. An object's vector is made of the boxes that overlap it."""
+    objects = distinct(found)
+    scores = np.full((len(objects), num_classes), UNREPORTED_SCORE)
+    rows_of_found = rows_by_image(found)
+    for image, rows in rows_by_image(objects).items():
+        here = found[rows_of_found[image]]
+        row, box = np.nonzero(iou(objects[rows].xyxy[:, None], here.xyxy) > SAME_OBJECT_IOU)
+        np.maximum.at(scores, (rows[row], here.label[box]), here.score[box])
+    probabilities = scores / scores.sum(axis=1, keepdims=True)
+    return Predictions(objects.image, objects.xyxy, probabilities, objects.score)

@@ -1,0 +1,28 @@
+"""Telling CompleTR what each class looks like."""
+
+import torch
+from mmdet.registry import HOOKS
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ...annotations import InputError
+from ...datasets import QueryPool
+from ..access import bare_model, training_set
+
+
+@HOOKS.register_module()
+class ClassPatchHook(Hook):
+    """After each epoch, embeds the query pool with the weights as they now are."""
+
+    priority = 40  # before the hooks that predict
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        dataset = training_set(runner)
+        query_pool = next(
+            (t for t in dataset.pipeline.transforms if isinstance(t, QueryPool)), None
+        )
+        if query_pool is None:
+            raise InputError('ClassPatchHook needs a QueryPool in the training pipeline.')
+        patches = query_pool.class_patches(dataset.pool)
+        model = bare_model(runner).eval()
+        model.set_class_patches({label: torch.from_numpy(p) for label, p in patches.items()})

@@ -1,0 +1,74 @@
+"""What the hooks that revise training targets have in common."""
+
+from dataclasses import fields
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.runner import Runner, set_random_seed
+
+from ...annotations import Boxes
+from ...datasets.targets import Targets, TargetStore
+from ..access import training_set
+
+_BOX_COLUMNS = [field.name for field in fields(Boxes) if field.name != 'extra']
+
+
+class RevisingHook(Hook):
+    """Gets new targets to the dataloader's workers, and through a checkpoint to a resumed run."""
+
+    def __init__(self) -> None:
+        self._saved_store: dict | None = None
+
+    def begin(self, runner: Runner) -> None:
+        """Called before the first epoch, so not in a resumed run."""
+
+    def restore(self, runner: Runner) -> None:
+        """Called instead in a resumed run."""
+        if self._saved_store:
+            training_set(runner).revise(**vars(_store_from_state(self._saved_store)))
+
+    def before_train(self, runner: Runner) -> None:
+        if not hasattr(runner.train_loop, 'run_epoch'):
+            raise TypeError(f'{type(self).__name__} needs an EpochBasedTrainLoop.')
+        if runner.epoch:
+            self.restore(runner)
+        else:
+            self.begin(runner)
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        # Checkpoints hold no random state. Seeding each epoch makes it needless.
+        set_random_seed(runner.seed + runner.epoch, diff_rank_seed=True)
+        restart_workers(runner)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        checkpoint['targets'] = _store_to_state(training_set(runner).store)
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        self._saved_store = checkpoint.get('targets')
+
+
+def restart_workers(runner: Runner) -> None:
+    """Persistent workers hold a copy of the dataset. Without its iterator, a loader makes new ones."""
+    runner.train_dataloader._iterator = None
+
+
+def _store_to_state(store: TargetStore) -> dict:
+    def boxes(table: Boxes) -> dict:
+        return {name: torch.from_numpy(getattr(table, name)) for name in _BOX_COLUMNS}
+
+    def targets(table: Targets) -> list:
+        return [boxes(table.boxes), *map(torch.from_numpy, (table.soft_labels, table.weights))]
+
+    return dict(
+        given=targets(store.given), held_out=boxes(store.held_out), found=targets(store.found)
+    )
+
+
+def _store_from_state(state: dict) -> TargetStore:
+    def boxes(columns: dict) -> Boxes:
+        return Boxes.of(**{name: column.cpu().numpy() for name, column in columns.items()})
+
+    def targets(columns: dict, soft_labels: torch.Tensor, weights: torch.Tensor) -> Targets:
+        return Targets(boxes(columns), soft_labels.cpu().numpy(), weights.cpu().numpy())
+
+    return TargetStore(targets(*state['given']), boxes(state['held_out']), targets(*state['found']))

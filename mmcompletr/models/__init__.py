@@ -1,0 +1,24 @@
+"""The detector and its parts. Importing this registers them with MMDetection."""
+
+from .backbones.dinov2 import FrozenDINOv2
+from .dense_heads.completr_head import CompleTRHead
+from .dense_heads.proposal_queries import ProposalQueries
+from .detectors.completr import CompleTR
+from .layers.learned_queries import LearnedQueries
+from .layers.patch_encoders import CroppedPatchEncoder, PooledPatchEncoder
+from .losses.soft_sampling import SoftSampling
+from .necks.detail_neck import DetailNeck
+from .roi_heads.soft_roi_head import SoftRoIHead
+
+__all__ = [
+    'CompleTR',
+    'CompleTRHead',
+    'CroppedPatchEncoder',
+    'DetailNeck',
+    'FrozenDINOv2',
+    'LearnedQueries',
+    'PooledPatchEncoder',
+    'ProposalQueries',
+    'SoftRoIHead',
+    'SoftSampling',
+]

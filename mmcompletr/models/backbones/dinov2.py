@@ -1,0 +1,94 @@
+"""DINOv2 as a frozen feature extractor."""
+
+import timeit
+from collections.abc import Sequence
+from functools import cache, cached_property
+from itertools import product
+from pathlib import Path
+
+import torch
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ...annotations import InputError
+from ...completion.tiling import split_axis
+from ...datasets.feature_cache import file_digest
+
+
+@MODELS.register_module()
+class FrozenDINOv2(nn.Module):
+    """Returns the image itself and one map of tokens, the chosen layers side by side.
+
+    The weights are loaded on first use and are no part of a checkpoint.
+
+    Args:
+        pretrained: A model's name on the Hugging Face Hub, or a local folder.
+        out_layers: The layers to return, counted from 1.
+        window: Attention costs the square of the tokens, so an image is seen through windows of
+            at most this many tokens a side.
+        margin: How many tokens a window sees past those that it contributes.
+    """
+
+    def __init__(
+        self, pretrained: str, out_layers: Sequence[int], window: int = 32, margin: int = 2
+    ) -> None:
+        super().__init__()
+        self.pretrained = pretrained
+        self.out_layers = tuple(out_layers)
+        self.window = window
+        self.margin = margin
+
+    @property
+    def settings(self) -> str:
+        """Everything besides the image that the tokens depend on."""
+        files = sorted(path for path in Path(self.pretrained).glob('*') if path.is_file())
+        weights = [file_digest(path) for path in files] or self.pretrained
+        return repr((weights, self.out_layers, self.window, self.margin))
+
+    @cached_property
+    def network(self) -> nn.Module:
+        from transformers import AutoBackbone  # slow to import, and needless with a full cache
+
+        try:
+            network = AutoBackbone.from_pretrained(self.pretrained, out_indices=self.out_layers)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f'Cannot load the backbone {self.pretrained!r}. Without a connection to '
+                'huggingface.co, copy the model to a folder and name it as '
+                f'model.backbone.pretrained in a config. The cause: {error}'
+            ) from error
+        return network.eval()
+
+    @torch.no_grad()
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        network = self.network.to(images.device)
+        cell = network.config.patch_size
+        rows, columns = (side // cell for side in images.shape[-2:])
+        channels = network.config.hidden_size * len(self.out_layers)
+        # Half precision is what the cache holds, so cached and fresh tokens are the same.
+        tokens = images.new_empty(len(images), channels, rows, columns, dtype=torch.half)
+        device = images.device.type
+        for (ys, core_ys), (xs, core_xs) in product(
+            split_axis(rows, self.window, self.margin),
+            split_axis(columns, self.window, self.margin),
+        ):
+            view = images[..., ys.start * cell : ys.stop * cell, xs.start * cell : xs.stop * cell]
+            with torch.autocast(device, enabled=device == 'cuda' or bfloat16_is_faster()):
+                maps = torch.cat(network(view).feature_maps, dim=1)
+            tokens[..., core_ys, core_xs] = maps[..., _within(core_ys, ys), _within(core_xs, xs)]
+        return images, tokens.float()
+
+
+def _within(core: slice, window: slice) -> slice:
+    return slice(core.start - window.start, core.stop - window.start)
+
+
+@cache
+def bfloat16_is_faster() -> bool:
+    """On this CPU. It is timed, as no one flag tells for every maker's processors."""
+
+    def seconds(dtype: torch.dtype) -> float:
+        matrix = torch.ones(384, 384, dtype=dtype)
+        return min(timeit.repeat(lambda: nn.functional.linear(matrix, matrix), number=1, repeat=8))
+
+    return seconds(torch.bfloat16) < 0.7 * seconds(torch.float32)

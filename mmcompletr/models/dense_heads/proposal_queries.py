@@ -1,0 +1,161 @@
+"""A dense first stage that places the decoder's queries where the patch's class seems to be."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from mmdet.registry import MODELS
+from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_xyxy_to_cxcywh
+from mmengine.model import BaseModule, bias_init_with_prob, constant_init
+from torch import Tensor, nn
+from torchvision.ops import nms
+
+from ..layers.queries import Goal, PatchTargets, Queries
+from ..losses.soft_sampling import classification_loss
+
+# More than any two logits differ by: subtracting it sends a cell behind all others.
+_DEMOTION = 100
+
+
+@MODELS.register_module()
+class ProposalQueries(BaseModule):
+    """Scores every cell by its likeness to the patch, and makes queries of the best boxes.
+
+    Nothing here depends on a place in the image, and the number of queries grows with its area,
+    so a model trained on crops applies to whole tiles and no count stops at a fixed cap.
+
+    Args:
+        stride: A cell's side in pixels.
+        cells_per_query: One query is made for this many cells.
+        typical_side: The side in cells of a box before anything is learned.
+        radius: Cells this near to a box's centre, as a share of its size, learn to find it.
+        nms_iou: Proposals that overlap by more are duplicates.
+    """
+
+    def __init__(
+        self,
+        embed_dims: int,
+        stride: int,
+        loss_cls: dict,
+        loss_iou: dict,
+        cells_per_query: int = 32,
+        typical_side: float = 6,
+        radius: float = 0.3,
+        nms_iou: float = 0.45,
+    ) -> None:
+        super().__init__()
+        self.stride = stride
+        self.cells_per_query = cells_per_query
+        self.typical_side = typical_side
+        self.radius = radius
+        self.nms_iou = nms_iou
+        self.loss_cls = MODELS.build(loss_cls)
+        self.loss_iou = MODELS.build(loss_iou)
+
+        self.likeness = nn.Linear(embed_dims, embed_dims)
+        self.bias = nn.Parameter(torch.tensor(bias_init_with_prob(0.02)))
+        self.box_from_cell = nn.Linear(embed_dims, 4)
+        self.size_from_patch = nn.Linear(embed_dims, 2)
+        self.position = nn.Linear(2, embed_dims)
+        constant_init(self.box_from_cell, 0)
+        constant_init(self.size_from_patch, 0)
+
+    def forward(
+        self, feats: Sequence[Tensor], sizes: Tensor, patch: Tensor, goal: Goal | None = None
+    ) -> tuple[Queries, dict[str, Tensor]]:
+        """``sizes`` holds each image's width and height, without the batch's padding."""
+        feat = feats[0]
+        centres = self._cell_centres(feat)
+        inside = (centres < sizes[:, None]).all(dim=-1)
+        logits, boxes = self._predict(feat, centres, patch)
+        chosen = self._choose(logits.detach(), boxes.detach(), inside)
+
+        proposals = bbox_xyxy_to_cxcywh(boxes.detach().take_along_dim(chosen[..., None], dim=1))
+        queries = Queries(
+            content=feat.flatten(2).mT.take_along_dim(chosen[..., None], dim=1),
+            position=self.position((proposals[..., 2:] / self.stride / self.typical_side).log()),
+            references=proposals / sizes.repeat(1, 2)[:, None],
+            logits=logits.flatten(1).gather(1, chosen),
+        )
+        if goal is None:
+            return queries, {}
+        return queries, self._loss(logits.flatten(1), boxes, centres, inside, goal)
+
+    def _cell_centres(self, feat: Tensor) -> Tensor:
+        rows, columns = (torch.arange(side, device=feat.device) for side in feat.shape[-2:])
+        return (torch.cartesian_prod(rows, columns).flip(1) + 0.5) * self.stride
+
+    def _predict(self, feat: Tensor, centres: Tensor, patch: Tensor) -> tuple[Tensor, Tensor]:
+        """A map of logits, and each cell's box as corners in pixels."""
+        likeness = (
+            (feat.flatten(2).mT @ self.likeness(patch)[..., None])
+            .float()
+            .view(len(feat), *feat.shape[2:])
+        )
+        shift, growth = self.box_from_cell(feat.flatten(2).mT).float().chunk(2, dim=-1)
+        # The patch's part is damped, as it moves all boxes at once.
+        growth = growth + 0.1 * self.size_from_patch(patch)[:, None]
+        sides = self.stride * self.typical_side * growth.clamp(-4, 4).exp()
+        boxes = torch.cat([centres + shift * sides / 4, sides], dim=-1)
+        return likeness / math.sqrt(feat.size(1)) + self.bias, bbox_cxcywh_to_xyxy(boxes)
+
+    def _choose(self, logits: Tensor, boxes: Tensor, inside: Tensor) -> Tensor:
+        """The best cells of each image, distinct peaks first."""
+        is_peak = logits == nn.functional.max_pool2d(logits, 3, stride=1, padding=1)
+        ranks = logits.flatten(1) - _DEMOTION * ~(is_peak.flatten(1) & inside)
+        count = math.ceil(ranks.size(1) / self.cells_per_query)
+        ranks, cells = ranks.topk(min(2 * count, ranks.size(1)))
+        for rank, image_boxes, image_cells in zip(ranks, boxes, cells, strict=True):
+            rank[nms(image_boxes[image_cells], rank, self.nms_iou)] += 2 * _DEMOTION
+        return cells.gather(1, ranks.topk(count).indices)
+
+    def _loss(
+        self, logits: Tensor, boxes: Tensor, centres: Tensor, inside: Tensor, goal: Goal
+    ) -> dict[str, Tensor]:
+        per_image = [
+            self._targets(centres, predicted, image)
+            for predicted, image in zip(boxes.detach(), goal.images, strict=True)
+        ]
+        scores, weights, overlaps, wanted = map(torch.cat, zip(*per_image, strict=True))
+        positive = scores > 0
+        return dict(
+            loss_proposal_cls=classification_loss(
+                self.loss_cls,
+                logits.reshape(-1, 1),
+                scores[:, None],
+                weights * inside.flatten(),
+                overlaps,
+                avg_factor=goal.num_objects * self._cells_per_object,
+            ),
+            loss_proposal_iou=self.loss_iou(
+                boxes.flatten(0, 1)[positive],
+                wanted[positive],
+                (scores * weights)[positive],
+                avg_factor=goal.num_objects * self._cells_per_object,
+            ),
+        )
+
+    @property
+    def _cells_per_object(self) -> float:
+        return (self.radius * self.typical_side) ** 2
+
+    def _targets(
+        self, centres: Tensor, predicted: Tensor, image: PatchTargets
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """For each cell: its score, its weight, its overlap for soft sampling, and its box."""
+        weights = (~image.ignores(predicted)).float()
+        overlaps = image.overlaps(predicted)
+        if not len(image.boxes):
+            return torch.zeros_like(weights), weights, overlaps, predicted
+
+        middles, sides = bbox_xyxy_to_cxcywh(image.boxes).chunk(2, dim=-1)
+        distances = ((centres[:, None] - middles) / sides / self.radius).square().sum(dim=-1)
+        # Measured from a box's nearest cell, so that even the smallest box has one at full score.
+        distance, nearest = (distances - distances.amin(dim=0)).min(dim=1)
+        positive = distance < 1
+        return (
+            positive * torch.exp(-2 * distance) * image.chances[nearest],
+            torch.where(positive, image.weights[nearest], weights),
+            overlaps.masked_fill(positive, 1),
+            image.boxes[nearest],
+        )
