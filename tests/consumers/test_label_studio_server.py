@@ -11,7 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from mmcompletr import formats
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 pytestmark = pytest.mark.consumers
 

@@ -8,8 +8,8 @@ from pycocotools.cocoeval import COCOeval
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, InputError, Origin
-from mmcompletr.apis.inputs import load_labels
 from mmcompletr.formats.coco import to_dict
+from mmcompletr.formats.loading import load_labels
 
 BOX = [10, 5, 20, 30]
 

@@ -5,9 +5,9 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.inputs import load_labels
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.formats.images import load_image, measure_image
+from mmcompletr.formats.loading import load_labels
 
 # Where EXIF says that the stored top left corner is displayed, as (row, column).
 CORNERS = {

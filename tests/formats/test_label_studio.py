@@ -5,7 +5,7 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import InputError, Origin
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 UPLOAD = '/data/upload/3/1a2b3c4d-a.jpg'
 

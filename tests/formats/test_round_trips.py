@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError, Origin
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 seeded = settings(
     max_examples=30,

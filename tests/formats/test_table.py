@@ -5,7 +5,7 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 HEADER = 'image_id,class_name,x_min,y_min,x_max,y_max\n'
 CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'

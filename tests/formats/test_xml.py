@@ -7,7 +7,7 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 OBJECT = """<object><name>pëar</name><difficult>1</difficult>
   <part><name>stalk</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>2</xmax><ymax>2</ymax></bndbox></part>

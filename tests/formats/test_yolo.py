@@ -5,7 +5,7 @@ import yaml
 
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 
 ROW = '1 0.2 0.4 0.2 0.6\n'
 BOX = ('pear', 10, 5, 20, 30)

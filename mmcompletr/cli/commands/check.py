@@ -8,7 +8,7 @@ import numpy as np
 
 from ...annotations import NO_ANNOTATOR, Annotations, InputError
 from ...annotations.problems import counted
-from ...apis.inputs import check
+from ...formats.loading import check
 from ..options import add_labels, print_notes
 
 
