@@ -54,22 +54,19 @@ class BDC(Aggregator):
         image = votes.image[first]
         bar = np.where(votes.viewers[image] < _ENOUGH_VIEWERS, _LEAST_REAL_IN_DOUBT, _LEAST_REAL)
 
-        people = len(votes.annotators)
-        boxes = [members, votes.annotator, votes.xyxy]
         as_drawn = alone & (coverage == 'partial')
         class_hint = np.zeros((len(first), votes.classes))
         class_hint[as_drawn, votes.label[first[as_drawn]]] = np.log(_RELABELLING_ODDS)
+        detector = None
         if predictions is not None:
             means, accepted = mean_by(members, votes.xyxy), log_odds > logit(bar)
             detector = Testimony(predictions, image, means, accepted)
             evidence = detector.on_reality()
             log_odds += np.where(alone, evidence, evidence.clip(0))
             class_hint += detector.on_classes()
-            found = (detector.objects, np.full(len(detector.objects), people), detector.xyxy)
-            boxes = [np.concatenate(pair) for pair in zip(boxes, found, strict=True)]
         real = expit(log_odds)
 
-        xyxy, errors = fit_boxes(real, people, *boxes)
+        xyxy, errors = fit_boxes(votes, members, real, detector)
         xyxy = _keep_in_image(xyxy, image_sizes(labels)[image], members, votes.xyxy)
         xyxy[as_drawn] = votes.xyxy[first[as_drawn]]
         soft_labels, confusion = fit_classes(votes, members, real, class_hint)

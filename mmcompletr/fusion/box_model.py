@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .detector import Testimony
 from .frames import displace, displacement
-from .votes import mean_by, sum_by
+from .votes import Votes, mean_by, sum_by
 
 # Errors are heavy-tailed twice over, with these degrees of freedom of Student's t: some objects are
 # hard for everyone to outline, and anyone slips now and then.
@@ -65,15 +66,19 @@ class GaussianGamma(NamedTuple):
 
 
 def fit_boxes(
-    real: np.ndarray, people: int, members: np.ndarray, annotator: np.ndarray, xyxy: np.ndarray
+    votes: Votes, members: np.ndarray, real: np.ndarray, detector: Testimony | None
 ) -> tuple[np.ndarray, GaussianGamma]:
     """The box of each object, and what its members say about their annotators.
 
-    Annotator number ``people`` is the detector. It is one more yardstick for the people, but has no
+    The detector is fitted as a last annotator. It is one more yardstick for the people, but has no
     say in the boxes, nor in where zero bias lies.
     """
+    people, annotator, xyxy = len(votes.annotators), votes.annotator, votes.xyxy
+    reference = mean_by(members, xyxy)
+    if detector is not None:
+        members, xyxy = np.r_[members, detector.objects], np.r_[xyxy, detector.xyxy]
+        annotator = np.r_[annotator, np.full(len(detector.objects), people)]
     human = (annotator < people)[:, None]
-    reference = mean_by(members[human[:, 0]], xyxy[human[:, 0]])
     offset = displacement(xyxy, reference[members])
     size = np.bincount(members)[:, None]
     # A box with nothing beside it says nothing about who drew it.
