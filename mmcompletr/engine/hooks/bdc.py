@@ -16,7 +16,7 @@ from ..access import training_set
 from ..detection import detect
 from .revising import RevisingHook
 
-# Detectors report nothing under a least score, so a class that is absent is unlikely, not impossible.
+# Detectors report nothing under a least score, so an absent class is unlikely, not impossible.
 UNREPORTED_SCORE = 0.01
 
 
@@ -47,7 +47,10 @@ class BDCHook(RevisingHook):
         self._saved: dict | None = None
 
     def begin(self, runner: Runner) -> None:
-        self._adopt(runner, self.aggregator.fuse(training_set(runner).labels))
+        consensus = self.aggregator.fuse(training_set(runner).labels)
+        for note in consensus.notes:
+            runner.logger.info(note)
+        self._adopt(runner, consensus)
 
     def after_train_epoch(self, runner: Runner) -> None:
         if self.posteriors is None:

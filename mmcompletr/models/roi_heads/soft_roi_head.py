@@ -39,8 +39,10 @@ class SoftRoIHead(StandardRoIHead):
         matched = [objects[sampled.pos_assigned_gt_inds] for objects, sampled in images]
         overlaps = torch.cat([highest_overlaps(s.priors, objects.bboxes) for objects, s in images])
         positive = labels < head.num_classes
-        soft_labels = torch.nn.functional.one_hot(labels, head.num_classes + 1).float()
+        soft_labels = weights.new_zeros(len(rois), head.num_classes + 1)
         soft_labels[positive, :-1] = torch.cat([objects.soft_labels for objects in matched])
+        # The rest is background: all of a negative, and the doubt about a box that nobody drew.
+        soft_labels[:, -1] = 1 - soft_labels.sum(dim=1)
         weights[positive] *= torch.cat([objects.weights for objects in matched])
 
         box_weights = box_weights * weights[:, None]
