@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,14 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:
-    """Write contents, or copy files, into a folder that is new, empty or ours from an earlier run.
+    """Write contents, or copy files, into a folder that is new, empty or ours."""
+    claim_folder(folder, files)
+    for relative, content in files.items():
+        put_file(folder / relative, content.read_bytes() if isinstance(content, Path) else content)
+
+
+def claim_folder(folder: Path, files: Collection[str]) -> None:
+    """Make a folder that is new, empty or ours from an earlier run ready for these files.
 
     What an earlier run wrote and this one does not is removed, as it would pass for a result.
     """
@@ -97,15 +105,15 @@ def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:
         earlier = set(map(str, expect(read_json(manifest), list, str(manifest))))
     elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f'{folder} is in the way: give a new or empty folder.')
-    write_atomically(manifest, json_bytes(sorted(earlier.union(files))))
     for path in list(walk(folder)):
         if (name := path.relative_to(folder).as_posix()) in earlier and name not in files:
             path.unlink()
-    for relative, content in files.items():
-        # Renamed into place like any output, but without waiting for the disk file by file.
-        target = folder / relative
-        target.parent.mkdir(parents=True, exist_ok=True)
-        part = target.with_name(f'.{os.getpid()}.part')
-        part.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
-        part.replace(target)
     write_atomically(manifest, json_bytes(sorted(files)))
+
+
+def put_file(path: Path, content: bytes) -> None:
+    """Write one of many files: renamed into place, but without waiting for the disk each time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(f'.{os.getpid()}.{threading.get_ident()}.part')
+    part.write_bytes(content)
+    part.replace(path)

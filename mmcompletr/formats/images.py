@@ -1,5 +1,6 @@
 """Decoding images, always in the frame in which they are displayed."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,9 +35,15 @@ class Frame(NamedTuple):
         return self.width, self.height
 
 
-def load_image(path: Path) -> np.ndarray:
-    """The image as displayed: height x width x RGB, in bytes."""
+def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
+    """The image as displayed: height x width x RGB, in bytes.
+
+    Args:
+        enough: The share of its width and height that is needed. A JPEG then decodes faster, to a
+            size between that and the full one.
+    """
     with _opened(path) as stored:
+        stored.draft(None, (math.ceil(stored.width * enough), math.ceil(stored.height * enough)))
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith(('I', 'F')):
             image = Image.fromarray(_to_bytes(np.asarray(image)))

@@ -49,14 +49,20 @@ def read(reading: Reading) -> None:
     for position, task in enumerate(tasks):
         place = f'tasks[{position}]'
         with reading.at(place):
-            image = _read_task(reading, expect(task, dict, 'the task'))
-            for who, answer in _submitted(reading, task):
+            submitted = list(_submitted(reading, expect(task, dict, 'the task')))
+            if reading.answers_only and not submitted:
+                continue
+            image = _read_task(reading, task)
+            for who, answer in submitted:
+                who = None if reading.answers_only else who
                 if earlier := answers.get((image, who)):
                     reading.tally['Repeated answers, of which only the latest counts'] += 1
                     answer = max(answer, earlier[1], key=lambda a: str(a.get('updated_at', '')))
                 answers[image, who] = place, answer
             for prediction in expect(task.get('predictions') or [], list, 'predictions'):
                 proposals[image] = place, prediction
+    if reading.answers_only and not answers and not reading.problems:
+        raise InputError(f'{reading.path}: no task was submitted, so nothing is reviewed.')
 
     for (image, who), (place, answer) in answers.items():
         place = f'{place}, annotation {answer.get("id", "")}'.rstrip()

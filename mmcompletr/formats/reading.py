@@ -30,14 +30,19 @@ class Reading:
 
     Attributes:
         folder: Where the images are, if the user or the format says so.
+        answers_only: The file is a review. Where it tells who answered what, only the answered
+            images are read, each with its latest answer.
         tally: How often each thing happened that the user should know of.
         keep_names: The tool that wrote the file matches images by name when it gets them back.
         sizes_ignore_exif: That tool gives sizes as stored, but boxes as displayed.
     """
 
-    def __init__(self, path: Path, folder: ImageFolder | None = None) -> None:
+    def __init__(
+        self, path: Path, folder: ImageFolder | None = None, answers_only: bool = False
+    ) -> None:
         self.path = path
         self.folder = folder
+        self.answers_only = answers_only
         self.sources = [path]
         self.problems: list[Problem] = []
         self.tally: Counter[str] = Counter()

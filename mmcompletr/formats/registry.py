@@ -30,15 +30,22 @@ def read(path: Path, images: Path | None = None, format: str | None = None) -> A
 
 
 def examine(
-    path: Path, folder: ImageFolder | None = None, format: str | None = None
+    path: Path,
+    folder: ImageFolder | None = None,
+    format: str | None = None,
+    *,
+    answers_only: bool = False,
 ) -> tuple[Annotations, list[Problem]]:
     """All that can be read of a label file or folder, and every problem with it.
+
+    Args:
+        answers_only: See :class:`Reading`.
 
     Raises:
         InputError: If nothing can be read.
     """
     format, path = recognise(path, format)
-    reading = Reading(path, folder)
+    reading = Reading(path, folder, answers_only)
     module_of(format).read(reading)
     if not reading.images and not any(problem.fatal for problem in reading.problems):
         raise InputError(f'{path} lists no images.')

@@ -1,0 +1,142 @@
+"""Bringing decisions to bear on labels, and on what a model finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...annotations import Annotations, Boxes, Category, Origin
+from ...annotations.geometry import iou
+from ...annotations.problems import counted
+from ..merging import SAME_OBJECT_IOU, is_new, rows_by_image
+from .decisions import ACCEPTED, REJECTED, Decisions, Offer, positions_by_name, same_place
+
+# An accepted box that overlaps a drawn one by more than this was since drawn in the labels too.
+# It is far above SAME_OBJECT_IOU, as people do accept boxes on objects that hide each other.
+REDRAWN_IOU = 0.75
+
+# From two tables, an answer for each pair of their boxes.
+Likeness = Callable[[Boxes, Boxes], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Reviewed:
+    """Labels after a review.
+
+    Attributes:
+        labels: With the accepted boxes as drawn ones, and without the rejected ones.
+        rejected: Places where there is no object of the box's class.
+        complete_classes: Images x classes; true where nothing is to be added.
+        decisions: All that are in force, also on images that the labels no longer list.
+        offers: What later exports are to be compared with.
+    """
+
+    labels: Annotations
+    rejected: Boxes
+    complete_classes: np.ndarray
+    decisions: Decisions = field(repr=False)
+    offers: Sequence[Offer] = field(default=(), repr=False)
+
+
+def permitted(found: Boxes, reviewed: Reviewed) -> np.ndarray:
+    """Which found boxes repeat no rejected one, of any class, and lie where boxes may be added."""
+    return is_new(found, reviewed.rejected) & ~reviewed.complete_classes[found.image, found.label]
+
+
+def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:
+    """Correct ``labels``. Images and classes keep their positions, and new classes follow."""
+    positions = positions_by_name(labels)
+    listed = {name: decided for name, decided in decisions.items() if name in positions}
+    labels = _with_new_classes(labels, listed)
+    accepted, rejected = (_boxes(labels, listed, verdict) for verdict in (ACCEPTED, REJECTED))
+
+    # A drawn box goes only if it is the very one. Fused and found ones move from run to run.
+    boxes = labels.boxes
+    drawn = boxes.origin == Origin.DRAWN
+    deleted = np.where(drawn, _any(boxes, rejected, _same_box), _any(boxes, rejected, _same_object))
+    replaced = ~drawn & _any(boxes, accepted, _same_object)
+    kept = boxes[~deleted & ~replaced]
+    given = Boxes.concatenate([kept, accepted[~_any(accepted, kept, _redrawn)]])
+    # A box that was only moved or resized lay on an object, and must not teach otherwise.
+    negatives = rejected[~rejected.crowd & ~_any(rejected, given, _same_object)]
+
+    images, complete = list(labels.images), np.zeros((len(positions), len(labels.categories)), bool)
+    for name, decided in listed.items():
+        i = positions[name]
+        complete[i] = [decided.complete_classes.get(each, False) for each in labels.class_names]
+        if decided.complete is not None:
+            images[i] = replace(images[i], complete=decided.complete)
+    complete[[image.complete for image in images]] = True
+
+    notes = []
+    if listed:
+        declared = sum(bool(decided.complete) for decided in listed.values())
+        notes.append(
+            f'The review accepts {counted(len(accepted), "box")}, rejects {len(rejected):,} and '
+            f'declares {counted(declared, "image")} complete.'
+        )
+    if removed := np.count_nonzero(deleted & drawn):
+        notes.append(
+            f'Left out {counted(removed, "drawn box")} that the review deleted or changed.'
+        )
+    if absent := [name for name in decisions if name not in positions]:
+        notes.append(
+            f'The decisions on {counted(len(absent), "image")} that the labels do not list, such '
+            f'as {absent[0]}, have no effect.'
+        )
+    corrected = labels.replace(images=tuple(images), boxes=given).noting(*notes)
+    return Reviewed(corrected, negatives, complete, decisions)
+
+
+def _with_new_classes(labels: Annotations, decisions: Decisions) -> Annotations:
+    accepted, named = set(), set()
+    for decided in decisions.values():
+        accepted |= {box.class_name for box, said in decided.verdicts.items() if said == ACCEPTED}
+        named |= {*(box.class_name for box in decided.verdicts), *decided.complete_classes}
+    if new := sorted(accepted.difference(labels.class_names)):
+        first_id = max((category.id for category in labels.categories), default=0) + 1
+        added = tuple(Category(id, name) for id, name in enumerate(new, first_id))
+        labels = labels.replace(categories=labels.categories + added)
+        labels = labels.noting(f'The review adds classes: {", ".join(map(repr, new))}.')
+    if unknown := sorted(named.difference(labels.class_names)):
+        names = ', '.join(map(repr, unknown))
+        return labels.noting(
+            f'The decisions on classes that the labels lack have no effect: {names}.'
+        )
+    return labels
+
+
+def _boxes(labels: Annotations, decisions: Decisions, verdict: str) -> Boxes:
+    images = positions_by_name(labels)
+    classes = {name: label for label, name in enumerate(labels.class_names)}
+    rows = [
+        (box.xywh, images[name], classes[box.class_name], box.crowd)
+        for name, decided in decisions.items()
+        for box, said in decided.verdicts.items()
+        if said == verdict and box.class_name in classes
+    ]
+    xywh, image, label, crowd = ([row[column] for row in rows] for column in range(4))
+    return Boxes.of(xywh, image=image, label=label, crowd=crowd)
+
+
+def _any(boxes: Boxes, others: Boxes, alike: Likeness) -> np.ndarray:
+    """Which boxes are like one of ``others`` that has their image, class and crowd flag."""
+    found, own_rows = np.zeros(len(boxes), bool), rows_by_image(boxes)
+    for image, rows in rows_by_image(others).items():
+        if image in own_rows:
+            here, there = boxes[own_rows[image]], others[rows]
+            same_kind = (here.label[:, None] == there.label) & (here.crowd[:, None] == there.crowd)
+            found[own_rows[image]] = (alike(here, there) & same_kind).any(axis=1)
+    return found
+
+
+def _same_box(a: Boxes, b: Boxes) -> np.ndarray:
+    return same_place(a.xywh, b.xywh)
+
+
+def _same_object(a: Boxes, b: Boxes) -> np.ndarray:
+    return iou(a.xyxy[:, None], b.xyxy) > SAME_OBJECT_IOU
+
+
+def _redrawn(a: Boxes, b: Boxes) -> np.ndarray:
+    return _same_box(a, b) | (iou(a.xyxy[:, None], b.xyxy) > REDRAWN_IOU)
