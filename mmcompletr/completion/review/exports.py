@@ -126,7 +126,9 @@ def _source(returned: Offer, offers: Sequence[Offer]) -> int | None:
     """Which offer an export came from: the first of those that explain most of its boxes."""
 
     def scores(offer: Offer) -> set[tuple[str, float]]:
-        return {(name, s) for name in returned for s in offer.get(name, {}).values() if s}
+        pairs = {(name, score) for name in returned for score in offer.get(name, {}).values()}
+        # A box whose score a tool has dropped is read with a score of 1.
+        return {(name, score) for name, score in pairs if score and score != 1}
 
     def explained(position: int) -> int:
         pairs = ((boxes, offers[position].get(name, {})) for name, boxes in returned.items())

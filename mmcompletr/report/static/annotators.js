@@ -1,0 +1,37 @@
+// The confusion matrix of the annotator that is picked in the table.
+
+const NOTHING = -1;
+const MATRIX_CLASSES = 40;
+
+function showConfusion(position) {
+  const { annotator, confusion } = data.annotators[position];
+  const counts = new Map(confusion.map(([truth, drawn, count]) => [`${truth} ${drawn}`, count]));
+  const use = allLabels.map(() => 0);
+  for (const [truth, drawn, count] of confusion) {
+    for (const label of [truth, drawn]) if (label !== NOTHING) use[label] += count;
+  }
+  const used = allLabels.filter((label) => use[label]).sort((a, b) => use[b] - use[a]);
+  const labels = [...used.slice(0, MATRIX_CLASSES).sort((a, b) => a - b), NOTHING];
+  const heading = (label, nothing) =>
+    element('th', {}, element('span', {}, data.classes[label] ?? element('i', {}, nothing)));
+
+  const rows = labels.map((truth) => {
+    const row = labels.map((drawn) => counts.get(`${truth} ${drawn}`) ?? 0);
+    const cells = row.map((count, i) => {
+      const tint = colour(labels[i] === truth ? 'kept' : 'rejected');
+      const share = count && 10 + (55 * count) / sum(row);
+      const style = `background: color-mix(in srgb, ${tint} ${share}%, transparent)`;
+      return element('td', { style }, count ? counted(count) : '');
+    });
+    return element('tr', {}, heading(truth, 'no object'), ...cells);
+  });
+  const columns = labels.map((label) => heading(label, 'not drawn'));
+  $('confusion').replaceChildren(element('tr', {}, element('th'), ...columns), ...rows);
+  const cut = used.length > MATRIX_CLASSES ? `, in their ${MATRIX_CLASSES} commonest classes` : '';
+  $('confusion-of').textContent = `of ${annotator}${cut}`;
+  annotatorRows.forEach((row, i) => row.classList.toggle('selected', i === position));
+}
+
+const annotatorRows = document.querySelectorAll('#annotators tbody tr');
+annotatorRows.forEach((row, position) => (row.onclick = () => showConfusion(position)));
+if (annotatorRows.length) showConfusion(0);

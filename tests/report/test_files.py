@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from mmcompletr.annotations import Annotations, Boxes, Image, InputError
+from mmcompletr.completion.thresholds import Thresholds
+from mmcompletr.formats.image_folder import ImageFolder
+from mmcompletr.report import write_report
+from mmcompletr.report.annotators import NOTHING, confusions
+from mmcompletr.report.pictures import picture_side, plan_pictures, write_pictures
+
+
+def pictures_in(out):
+    return {path.name: path.stat().st_ino for path in (out / 'report/pictures').iterdir()}
+
+
+def test_a_new_threshold_reuses_the_pictures_and_a_new_image_does_not(completion, out):
+    write_report(out, completion=completion)
+    first = pictures_in(out)
+    write_report(out, completion=replace(completion, thresholds=Thresholds.fixed(0.1, 2)))
+    assert pictures_in(out) == first
+    assert len(list((out / 'report/boxes').iterdir())) == 1
+
+    PIL.Image.new('RGB', (400, 300), 'red').save(completion.given.images[0].path)
+    write_report(out, completion=completion)
+    assert len(pictures_in(out)) == 2
+    assert len(pictures_in(out).keys() & first.keys()) == 1
+
+
+def test_pictures_inside_the_image_folder_do_not_pass_for_images(completion, out, tmp_path):
+    write_report(out, completion=completion)
+    assert [str(file) for file in ImageFolder(tmp_path).files] == ['doubtful.png', 'sure.png']
+
+
+def test_a_foreign_folder_is_left_alone(completion, out):
+    (out / 'report').mkdir(parents=True)
+    (out / 'report/thesis.txt').write_text('mine')
+    with pytest.raises(InputError, match='is in the way'):
+        write_report(out, completion=completion)
+
+
+@pytest.mark.parametrize('name', ['turned.jpg', 'deep.tif'])
+def test_pictures_are_upright_jpegs(tmp_path, name):
+    """Each image is 1500 x 3000 as displayed, and bright only in its top right quarter."""
+    pixels = np.zeros((3000, 1500), np.uint16)
+    pixels[:1500, 750:] = 4095
+    exif = PIL.Image.Exif()
+    if name == 'turned.jpg':
+        exif[0x0112], pixels = 6, np.rot90(pixels >> 4).astype(np.uint8)
+    PIL.Image.fromarray(pixels).save(tmp_path / name, exif=exif)
+    labels = Annotations((Image(1, name, 1500, 3000, path=tmp_path / name),), (), Boxes.of())
+    (picture,) = plan_pictures(labels)
+    write_pictures([picture], tmp_path)
+    for file, size in zip(picture.files, [(500, 1000), (280, 560)], strict=True):
+        with PIL.Image.open(tmp_path / file) as made:
+            assert (made.format, made.size) == ('JPEG', size)
+            assert (
+                np.array(made.convert('L').reduce((size[0] // 2, size[1] // 2))) > 200
+            ).tolist() == [[False, True], [False, False]]
+
+
+@pytest.mark.parametrize(
+    ('photos', 'box', 'side'),
+    [(10, 400, 1000), (10, 70, 2000), (10, 35, 4000), (500, 35, 3000), (5000, 35, 1000)],
+)
+def test_small_boxes_get_more_pixels_within_a_budget(photos, box, side):
+    labels = Annotations((Image(1, 'a.jpg', 4000, 3000),) * photos, (), Boxes.of([0, 0, box, 500]))
+    assert picture_side(labels) == side
+
+
+@pytest.mark.parametrize(
+    ('thresholds', 'said'),
+    [
+        (Thresholds((0.5, 0.6), 'estimated', 31, 0.87), ['87%', 'held out 31 drawn boxes']),
+        (Thresholds((0.5, 0.5), 'fallback', 1), ['Unknown', 'Of 1 drawn box held out']),
+        (Thresholds.fixed(1, 2), ['Unknown', 'was given', 'Nothing was added']),
+    ],
+)
+def test_the_page_says_what_the_recall_rests_on(completion, out, thresholds, said):
+    html = write_report(out, completion=replace(completion, thresholds=thresholds)).read_text(
+        'utf-8'
+    )
+    for words in said:
+        assert words in html
+
+
+def test_confusion_counts_wrong_classes_misses_and_false_boxes(consensus):
+    ann, bob = confusions(consensus)
+    assert ann == [[0, 0, 1], [1, 1, 1]]
+    assert sorted(bob) == [[NOTHING, 0, 1], [0, 1, 1], [1, NOTHING, 1]]
