@@ -38,11 +38,13 @@ class Picture(NamedTuple):
     digest: str
 
     @property
-    def files(self) -> tuple[str, str]:
-        """The picture and its thumbnail, which for a small image are one."""
-        sides = self.side, min(self.side, THUMBNAIL_SIDE)
-        full, small = (f'pictures/{self.digest}-{side}.jpg' for side in sides)
-        return full, small
+    def sides(self) -> tuple[int, ...]:
+        """Of the picture and then, unless it is small enough to serve as one, of its thumbnail."""
+        return (self.side, THUMBNAIL_SIDE) if self.side >= SIDES[0] else (self.side,)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(f'pictures/{self.digest}-{side}.jpg' for side in self.sides)
 
 
 def plan_pictures(labels: Annotations) -> list[Picture | None]:
@@ -77,7 +79,7 @@ def write_pictures(pictures: Iterable[Picture], folder: Path) -> None:
         image = picture.source
         assert image.path and image.size
         copy = PIL.Image.fromarray(load_image(image.path, enough=picture.side / max(image.size)))
-        for name, side in zip(picture.files, (picture.side, THUMBNAIL_SIDE), strict=True):
+        for name, side in zip(picture.files, picture.sides, strict=True):
             copy.thumbnail((side, side))
             content = io.BytesIO()
             copy.save(content, 'JPEG', quality=_QUALITY, optimize=True)

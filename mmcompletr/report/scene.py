@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..annotations import Annotations, Boxes, Origin
-from ..completion.calibration import TYPICAL_SLOPE
 from ..completion.result import Completion
 from ..completion.review.decisions import DECIMALS
 from ..fusion import Consensus
@@ -17,6 +16,8 @@ from ..fusion import Consensus
 KINDS = ('drawn', 'given', 'crowd', 'kept', 'left', 'vote')
 # The slider's steps, from 0 to 1.
 STEPS = 100
+# How fast the odds that a box is real grow with its score, both in logits.
+_SLOPE = 4
 _SCORE_DECIMALS = 4
 
 
@@ -43,7 +44,7 @@ class Scene:
         logits = logit(
             np.clip([found.score, np.take(thresholds.values, found.label)], 1e-6, 1 - 1e-6)
         )
-        chance = expit(TYPICAL_SLOPE * (logits[0] - logits[1]))
+        chance = expit(_SLOPE * (logits[0] - logits[1]))
         return cls(completion.given, found, thresholds.accepts(found), chance, _votes(consensus))
 
     @classmethod

@@ -26,7 +26,7 @@ const endWatcher = new IntersectionObserver(
 );
 
 function makeCard(image) {
-  const picture = image.pictures && { src: fileUrl(image.pictures[1]) };
+  const picture = image.pictures && { src: fileUrl(image.pictures.at(-1)) };
   const card = element(
     'button',
     { className: 'card', title: image.name, onclick: () => openViewer(image) },
