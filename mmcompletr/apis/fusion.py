@@ -13,6 +13,7 @@ from ..annotations.problems import counted
 from ..formats.files import FORMAT_VERSION, read_json, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
+from ..report import report_paths, write_report
 from .inputs import StrPath, load_labels
 from .outputs import protect_inputs, result_paths, write_result
 
@@ -30,11 +31,11 @@ def fuse(
     format: str | None = None,
     to: str | None = None,
 ) -> Consensus:
-    """Write ``fused.json``, ``candidates.json`` and ``annotators.csv`` into the folder ``out``.
+    """Write ``fused.json``, ``candidates.json``, ``annotators.csv`` and a report into ``out``.
 
     Args:
         labels: Label files or folders. Each counts as one annotator unless it names its own.
-        images: The folder of images, for their sizes. No pixel is read.
+        images: The folder of images, for their sizes and the report's pictures.
         method: 'bdc', 'bdc-paper', 'mv', 'wbf' or 'none'.
         coverage: Whether people were asked for every object ('full') or for some ('partial').
         weights: For 'wbf': each annotator's weight by name, or a JSON file of them.
@@ -54,6 +55,7 @@ def fuse(
         *result_paths(out, 'fused', to).values(),
         *result_paths(out, 'candidates').values(),
         out / ANNOTATORS_FILE,
+        *report_paths(out),
     ]
     protect_inputs(outputs, [*drawn.input_files, weights_file])
 
@@ -62,7 +64,9 @@ def fuse(
     notes += write_result(consensus.fused, out, 'fused', to)
     notes += write_result(consensus.candidates, out, 'candidates')
     write_annotators(consensus, out / ANNOTATORS_FILE)
-    return replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
+    consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
+    write_report(out, consensus=consensus)
+    return consensus
 
 
 def write_annotators(consensus: Consensus, path: Path) -> None:

@@ -49,6 +49,7 @@ def test_fuse_readings_with_no_finding(folder, capsys):
     assert [people['R3'][key] for key in ('images', 'boxes', 'spread')] == ['2', '0', '']
     assert float(people['R3']['miss_rate']) > float(people['R1']['miss_rate'])
     assert 'Coverage looks full' in capsys.readouterr().err
+    assert 'Coverage looks full' in (folder / 'out/report.html').read_text(encoding='utf-8')
 
 
 def test_three_files_with_three_apples_give_three_boxes(folder):
@@ -100,6 +101,7 @@ def test_a_lone_box_keeps_its_outline_and_the_user_hears_of_the_others(folder, c
     ('command', 'message'),
     [
         ('fuse annotators.csv --out .', 'would overwrite the input'),
+        ('fuse report --format csv --out .', 'would overwrite the input'),
         ('fuse readings.csv --out out --method wbf --weights clean.json', 'a number for each name'),
         ('simulate clean.json --out clean.json', 'would overwrite the input'),
         ('simulate clean.json --out x.json --share 10', 'at most 1'),
@@ -109,7 +111,8 @@ def test_a_lone_box_keeps_its_outline_and_the_user_hears_of_the_others(folder, c
     ],
 )
 def test_bad_input_changes_nothing(folder, capsys, command, message):
-    (folder / 'annotators.csv').write_text(READINGS)
+    for name in ('annotators.csv', 'report'):
+        (folder / name).write_text(READINGS)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert run(command) == 2
     assert message in capsys.readouterr().err

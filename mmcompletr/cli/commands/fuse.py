@@ -51,3 +51,4 @@ def run(args: Namespace) -> None:
     if rejected := len(consensus.boxes) - kept:
         print(f'Rejected {counted(rejected, "more candidate")}: {args.out / "candidates.json"}')
     print(f'Whom to trust: {args.out / "annotators.csv"}')
+    print(f'See the result: {args.out / "report.html"}')
