@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from .votes import Votes, first_of, sum_by, tally
+from .votes import Votes, first_of, tally
 
 # How easily objects are seen: equally common levels, at the quantiles of a Gumbel distribution,
 # so that most are plain and there is a long tail of hard ones. Its width is fitted.
@@ -45,6 +45,8 @@ class Sightings:
         images, self._image = np.unique(votes.image[first_of(members)], return_inverse=True)
         self._saw = votes.saw[images]
         self._candidates = np.bincount(self._image)
+        rows = np.arange(len(self.votes))
+        self._holds = tally(self._image, rows, (len(images), len(rows)))
 
     def log_odds(self) -> np.ndarray:
         """Of each candidate being real, if everyone was asked to draw every object."""
@@ -96,7 +98,7 @@ class Sightings:
         kinds /= total
         value = (peak + np.log(total)).sum() - self._candidates @ np.log(all_drawn)
 
-        present = sum_by(self._image, kinds) + scale * np.exp(abundance + overlooked)
+        present = self._holds @ kinds + scale * np.exp(abundance + overlooked)
         surplus = self._drew.T @ kinds - self._saw.T @ present * expit(draws)
         gradient = np.r_[
             surplus[:, 1:].sum(axis=1),
