@@ -100,6 +100,14 @@ def test_fused_boxes_obey_although_they_have_moved(labels, review):
     assert rows(reviewed.labels.boxes) == on(0, np.add(DRAWN, 1), RIGHT)
 
 
+@pytest.mark.parametrize(('verdict', 'boxes'), [('accepted', 2), ('rejected', 1)])
+def test_a_verdict_spares_a_fused_neighbour(labels, review, verdict, boxes):
+    fused = labels.replace(boxes=Boxes.of(DRAWN, origin=Origin.FUSED))
+    reviewed = apply_review(fused, review((verdict, [15, 10, 20, 20])))  # at an IoU of 0.6
+    assert len(reviewed.labels.boxes) == boxes
+    assert reviewed.labels.boxes.xywh[0].tolist() == DRAWN
+
+
 def test_an_accepted_box_that_was_since_drawn_is_not_doubled(labels, review):
     reviewed = apply_review(labels, review(('accepted', [11, 10, 20, 20])))
     assert rows(reviewed.labels.boxes) == on(0, DRAWN)

@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from mmcompletr import formats
+from mmcompletr.completion.review import apply_review
 from mmcompletr.formats.loading import load_labels
 
 pytestmark = pytest.mark.consumers
@@ -105,3 +106,18 @@ def test_its_other_exports_are_read(api, project, assert_same_boxes, tmp_path, k
     archive = api(f'projects/{project}/export?exportType={kind}&download_resources=false')
     zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path / 'export')
     assert_same_boxes(rows(load_labels(tmp_path / 'export', tmp_path / 'photos')))
+
+
+def test_a_box_deleted_in_it_is_rejected(api, project, labels, tmp_path):
+    formats.write(labels, tmp_path / 'run/completed.json')
+    accept_predictions(api, project)
+    answer = json.loads(api(f'projects/{project}/export?exportType=JSON'))[0]['annotations'][0]
+    api(f'tasks/{answer["task"]}/annotations', {'result': answer['result'][1:]})
+    (tmp_path / 'export.json').write_bytes(api(f'projects/{project}/export?exportType=JSON'))
+    drawn = labels.replace(boxes=labels.boxes[labels.boxes.score == 1])
+    reviewed = apply_review(
+        drawn, tmp_path / 'export.json', tmp_path / 'photos', run=tmp_path / 'run'
+    )
+    assert reviewed.rejected.xywh.tolist() == [[0, 0, 40, 30]]
+    assert reviewed.labels.boxes.xywh[:, 0].tolist() == [150, 250.25]
+    assert reviewed.complete_classes.any(axis=1).tolist() == [False, False, True]

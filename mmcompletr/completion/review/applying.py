@@ -11,8 +11,8 @@ from ...annotations.problems import counted
 from ..merging import SAME_OBJECT_IOU, is_new, rows_by_image
 from .decisions import ACCEPTED, REJECTED, Decisions, Offer, positions_by_name, same_place
 
-# An accepted box that overlaps a drawn one by more than this was since drawn in the labels too.
-# It is far above SAME_OBJECT_IOU, as people do accept boxes on objects that hide each other.
+# A given box that overlaps a judged one by more than this is that box, drawn or fused again. It is
+# far above SAME_OBJECT_IOU, lest a verdict fall on a neighbour that the person saw and let stand.
 REDRAWN_IOU = 0.75
 
 # From two tables, an answer for each pair of their boxes.
@@ -53,8 +53,8 @@ def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:
     # A drawn box goes only if it is the very one. Fused and found ones move from run to run.
     boxes = labels.boxes
     drawn = boxes.origin == Origin.DRAWN
-    deleted = np.where(drawn, _any(boxes, rejected, _same_box), _any(boxes, rejected, _same_object))
-    replaced = ~drawn & _any(boxes, accepted, _same_object)
+    deleted = np.where(drawn, _any(boxes, rejected, _same_box), _any(boxes, rejected, _redrawn))
+    replaced = ~drawn & _any(boxes, accepted, _redrawn)
     kept = boxes[~deleted & ~replaced]
     given = Boxes.concatenate([kept, accepted[~_any(accepted, kept, _redrawn)]])
     # A box that was only moved or resized lay on an object, and must not teach otherwise.
