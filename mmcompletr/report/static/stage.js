@@ -5,14 +5,22 @@ const stage = $('stage');
 const TAGGED_WIDTH = 70;
 const CLICK_PIXELS = 4;
 const MAX_SCALE = 40;
+const MARGIN = 60;
 const scene = { image: null, picture: null, view: null, boxes: [], selected: null, hidden: false };
 let drag = null;
 
 const fitted = (bbox, share) => viewOf(bbox, stage.clientWidth, stage.clientHeight, share);
 const wholeImage = () => fitted([0, 0, ...scene.image.size], 0.97);
 
-function setView(view) {
-  scene.view = view;
+// The image cannot be pushed out of the frame: it fills it, but for a margin, or is centred.
+function setView({ scale, x, y }) {
+  const held = (offset, side, frame) => {
+    const spare = frame - side * scale;
+    return spare > 2 * MARGIN ? spare / 2 : clamp(offset, spare - MARGIN, MARGIN);
+  };
+  const [width, height] = scene.image.size;
+  const { clientWidth, clientHeight } = stage;
+  scene.view = { scale, x: held(x, width, clientWidth), y: held(y, height, clientHeight) };
   drawStage();
 }
 
