@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -26,9 +29,16 @@ class Steps(Hook):
         self.fields |= set(data_batch['data_samples'][0].gt_instances.keys())
 
 
+def documented_config():
+    manual = (Path(__file__).parents[2] / 'docs/fusion.md').read_text(encoding='utf-8')
+    (source,) = re.findall(r'```python\n(.*?)```', manual, re.DOTALL)
+    Path('documented.py').write_text(source)
+    return 'documented.py'
+
+
 @pytest.mark.parametrize('name', SMALL_MODELS)
 def test_a_stock_detector_trains_on_the_consensus_and_is_scored(name):
-    cfg = small_config(name)
+    cfg = small_config(name, path=documented_config() if name == 'retinanet_r50' else None)
     cfg.default_hooks.checkpoint.interval = 2
     runner, steps = build_runner(cfg, 'cpu'), Steps()
     runner.register_hook(steps)

@@ -41,6 +41,12 @@ SMALL_MODELS = {
         positional_encoding=dict(num_feats=_SLIM // 2),
         bbox_head=dict(embed_dims=_SLIM),
     ),
+    'retinanet_r50': dict(
+        backbone=_RESNET,
+        neck=dict(in_channels=[8, 16, 32, 64], out_channels=8),
+        bbox_head=dict(in_channels=8, feat_channels=8),
+        test_cfg=dict(score_thr=0),
+    ),
     'yolox_tiny': dict(
         backbone=dict(widen_factor=0.0625),
         neck=dict(in_channels=[16, 32, 64], out_channels=16),
@@ -85,15 +91,15 @@ def write_crowd(folder, images=4):
     return clean
 
 
-def small_config(name, epochs=2, work_dir='work', **hook):
+def small_config(name, epochs=2, path=None, **hook):
     """To be run from the folder given to ``write_crowd``. ``hook`` is for ``BDCHook``."""
-    cfg = load_config(config_path(f'bdc/{name}'), dict(model=SMALL_MODELS[name]))
+    cfg = load_config(path or config_path(f'bdc/{name}'), dict(model=SMALL_MODELS[name]))
     for part in ('model', 'train_dataloader', 'val_dataloader', 'test_dataloader'):
         _shrink(cfg[part])
     cfg.train_dataloader.batch_size = 2
     cfg.train_cfg.update(max_epochs=epochs, val_interval=epochs)
     cfg.custom_hooks[-1].update({'warmup_epochs': 1, **hook})
-    cfg.work_dir, cfg.log_level = work_dir, 'ERROR'
+    cfg.work_dir, cfg.log_level = 'work', 'ERROR'
     # A runner prints its config many times, and laying that out takes longer than these trainings.
     return Config(cfg.to_dict(), format_python_code=False)
 
