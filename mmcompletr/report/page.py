@@ -56,7 +56,7 @@ def write_report(
     page, folder = report_paths(out)
     order = np.argsort(-scene.doubts, kind='stable').tolist()
     # The given boxes do not change with the threshold, and so neither do the pictures.
-    pictures = plan_pictures(scene.given if completion else scene.output)
+    pictures = plan_pictures(scene.given if completion and completion.trained else scene.output)
     chunks = _chunks(scene, order)
     claim_folder(folder, {*chunks, *(name for p in pictures if p for name in p.files)})
     write_pictures(filter(None, pictures), folder)

@@ -1,6 +1,5 @@
 """Copies of the images that any browser shows, upright, and just sharp enough for their boxes."""
 
-import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable
@@ -13,7 +12,8 @@ import numpy as np
 import PIL.Image
 
 from ..annotations import Annotations, Image
-from ..formats.files import put_file, read_bytes
+from ..formats.digests import file_digest
+from ..formats.files import put_file
 from ..formats.images import load_image
 
 # The longer side of a picture is one of few, so that a small change to the labels keeps it.
@@ -54,7 +54,7 @@ def plan_pictures(labels: Annotations) -> list[Picture | None]:
     def plan(image: Image) -> Picture | None:
         if not (image.path and image.size):
             return None
-        digest = hashlib.sha256(read_bytes(image.path)).hexdigest()[:20]
+        digest = file_digest(image.path)[:20]
         return Picture(image, min(side, max(image.size)), digest)
 
     return _in_threads(plan, labels.images)

@@ -43,7 +43,7 @@ def completion(tmp_path):
         score=[0.99, 0.52, 0.45, 0.7, 0.9],
         origin=Origin.COMPLETED,
     )
-    return Completion(given, found, Thresholds((0.5, 0.6), 'estimated', 31, 0.87))
+    return Completion(given, found, Thresholds((0.5, 0.6), 'estimated', 31, 27, 0.87))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
 from mmcompletr.completion.thresholds import Thresholds
+from mmcompletr.completion.yardstick import Yardstick
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.report import write_report
 from mmcompletr.report.annotators import NOTHING, confusions
@@ -73,7 +74,7 @@ def test_small_boxes_get_more_pixels_within_a_budget(photos, box, side):
 @pytest.mark.parametrize(
     ('thresholds', 'said'),
     [
-        (Thresholds((0.5, 0.6), 'estimated', 31, 0.87), ['87%', 'held out 31 drawn boxes']),
+        (Thresholds((0.5, 0.6), 'estimated', 31, 27, 0.87), ['87%', 'out 31 drawn', 'found 27']),
         (Thresholds((0.5, 0.5), 'fallback', 1), ['Unknown', 'Of 1 drawn box held out']),
         (Thresholds.fixed(1, 2), ['Unknown', 'was given', 'Nothing was added']),
     ],
@@ -84,6 +85,18 @@ def test_the_page_says_what_the_recall_rests_on(completion, out, thresholds, sai
     )
     for words in said:
         assert words in html
+
+
+def test_the_yardstick_is_shown(completion, out):
+    page = write_report(out, completion=replace(completion, yardstick=Yardstick(3, 0.912, 0.75)))
+    for words in ('91% <small>precision', '75% <small>recall', 'on 3 images declared complete'):
+        assert words in page.read_text('utf-8')
+
+
+def test_a_prediction_claims_no_recall(completion, out):
+    html = write_report(out, completion=replace(completion, trained=False)).read_text('utf-8')
+    assert 'Found <em>4 boxes' in html
+    assert 'Estimated recall' not in html
 
 
 def test_confusion_counts_wrong_classes_misses_and_false_boxes(consensus):
