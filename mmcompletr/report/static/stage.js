@@ -6,6 +6,7 @@ const TAGGED_WIDTH = 70;
 const CLICK_PIXELS = 4;
 const MAX_SCALE = 40;
 const MARGIN = 60;
+const HALO = 7;
 const scene = { image: null, picture: null, view: null, boxes: [], selected: null, hidden: false };
 let drag = null;
 
@@ -47,27 +48,30 @@ function tagOf(box) {
   return parts.filter(Boolean).join(' ') || box.class;
 }
 
+function drawSpotlight(context, [x, y, width, height]) {
+  const spot = new Path2D();
+  spot.roundRect(x - HALO, y - HALO, width + 2 * HALO, height + 2 * HALO, HALO);
+  const around = new Path2D(spot);
+  around.rect(0, 0, stage.clientWidth, stage.clientHeight);
+  context.fillStyle = '#0003';
+  context.fill(around, 'evenodd');
+  context.strokeStyle = '#fff';
+  context.lineWidth = 2;
+  context.stroke(spot);
+}
+
 function drawStage() {
   const { context } = blank(stage);
   const { image, picture, boxes, selected, view } = scene;
   drawPicture(context, image, picture, view);
   if (scene.hidden) return;
+  if (selected) drawSpotlight(context, placed(selected.bbox, view));
   drawBoxes(context, boxes, view, 2);
-  const roomy = boxes.filter((box) => box.bbox[2] * view.scale >= TAGGED_WIDTH);
-  for (const box of roomy) if (box.state !== 'left') drawTag(context, tagOf(box), box, view);
-  if (selected) {
-    const [x, y, width, height] = placed(selected.bbox, view);
-    const spot = new Path2D();
-    spot.roundRect(x - 7, y - 7, width + 14, height + 14, 8);
-    const around = new Path2D(spot);
-    around.rect(0, 0, stage.clientWidth, stage.clientHeight);
-    context.fillStyle = '#0004';
-    context.fill(around, 'evenodd');
-    context.strokeStyle = '#fff';
-    context.lineWidth = 2;
-    context.stroke(spot);
-    drawTag(context, tagOf(selected), selected, { ...view, y: view.y - 7 });
+  for (const box of boxes) {
+    const tagged = box.state !== 'left' && box.bbox[2] * view.scale >= TAGGED_WIDTH;
+    if (tagged && box !== selected) drawTag(context, tagOf(box), box, view);
   }
+  if (selected) drawTag(context, tagOf(selected), selected, { ...view, y: view.y - HALO });
   if (drag?.bbox) drawBoxes(context, [{ bbox: drag.bbox, state: 'accepted' }], view, 2);
 }
 
