@@ -18,12 +18,12 @@ def main() -> None:
     )
     args = parser.parse_args()
     cfg = config_from(args)
-    if args.resume:
-        cfg.resume = True
-        cfg.load_from = None if args.resume == 'auto' else args.resume
 
+    from mmcompletr.engine.checkpoints import latest_checkpoint
     from mmcompletr.engine.runner import build_runner
 
+    if checkpoint := latest_checkpoint(cfg.work_dir) if args.resume == 'auto' else args.resume:
+        cfg.resume, cfg.load_from = True, str(checkpoint)
     build_runner(cfg, args.device, args.amp).train()
 
 

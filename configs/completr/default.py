@@ -4,7 +4,7 @@ _base_ = ['mmdet::_base_/default_runtime.py', '../_base_/project.py']
 
 embed_dims = 64
 token_channels = 2 * 384
-loss_cls = dict(type='SoftSampling', loss=dict(type='QualityFocalLoss'))
+loss_cls = dict(type='SoftSampling', a=0.5, loss=dict(type='QualityFocalLoss'))
 
 model = dict(
     type='CompleTR',
@@ -18,7 +18,7 @@ model = dict(
         bgr_to_rgb=True,
     ),
     backbone=dict(type='FrozenDINOv2', pretrained='facebook/dinov2-small', out_layers=(6, 12)),
-    neck=dict(type='DetailNeck', in_channels=token_channels, out_channels=embed_dims),
+    neck=dict(type='TokenNeck', in_channels=token_channels, out_channels=embed_dims),
     patch_encoder=dict(
         type='PooledPatchEncoder', in_channels=token_channels, embed_dims=embed_dims
     ),
@@ -26,6 +26,7 @@ model = dict(
         type='ProposalQueries',
         embed_dims=embed_dims,
         stride=7,
+        box_fitter=dict(type='BoxFitter'),
         loss_cls=loss_cls,
         loss_iou=dict(type='GIoULoss', loss_weight=2.0),
     ),
@@ -69,14 +70,15 @@ train_pipeline = [
     dict(type='LoadTargets'),
     dict(type='QueryPool', loader=dict(type='PooledPatches'), num_patches=8, max_class_patches=512),
     dict(type='CropAroundTarget', cells=18),
+    dict(type='SpareLookalikes'),
     dict(type='PackTargets'),
 ]
 test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
 
 train_dataloader = dict(
-    batch_size=8,
+    batch_size=4,
     num_workers=0,
-    sampler=dict(type='TargetSampler', samples_per_box=8, min_samples=240, max_samples=1600),
+    sampler=dict(type='TargetSampler', samples_per_box=8, min_samples=240, max_samples=1200),
     dataset=dict(
         type='CompletionDataset',
         tiling=tiling,
@@ -92,25 +94,18 @@ test_evaluator = dict(type='DenseCocoMetric', one_per_object=True)
 test_cfg = dict(type='TestLoop')
 
 # An epoch is one round of self-training.
-max_epochs = 5
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=max_epochs, val_interval=max_epochs)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=4)
+param_scheduler = [dict(type='RoundsLR', convert_to_iter_based=True)]
 optim_wrapper = dict(
     type='OptimWrapper',
-    optimizer=dict(type='AdamW', lr=3e-3, weight_decay=0.05),
+    # So strong a decay keeps the model from learning which of the objects happen to be drawn.
+    optimizer=dict(type='AdamW', lr=5e-3, weight_decay=2.0),
+    paramwise_cfg=dict(custom_keys=dict(box_fitter=dict(lr_mult=0.6, decay_mult=0.05))),
     clip_grad=dict(max_norm=1.0),
 )
-param_scheduler = [
-    dict(type='LinearLR', start_factor=0.1, by_epoch=False, end=15),
-    dict(
-        type='LinearLR',
-        start_factor=1.0,
-        end_factor=0.05,
-        convert_to_iter_based=True,
-        end=max_epochs,
-    ),
-]
 
-default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))
+# MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')))
 custom_hooks = [
     dict(type='TrainingMetaHook'),
     dict(type='FeatureCacheHook'),

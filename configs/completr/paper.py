@@ -50,7 +50,8 @@ train_cfg = dict(max_epochs=15)
 param_scheduler = [dict(type='MultiStepLR', milestones=[10], gamma=0.1)]
 auto_scale_lr = dict(base_batch_size=16)
 
-default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))
+# MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')))
 custom_hooks = [
     dict(type='TrainingMetaHook'),
     dict(type='ClassPatchHook'),

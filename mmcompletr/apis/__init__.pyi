@@ -2,3 +2,4 @@ from .completion import complete as complete
 from .conversion import convert as convert
 from .evaluation import evaluate as evaluate
 from .fusion import fuse as fuse
+from .prediction import predict as predict

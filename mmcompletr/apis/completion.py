@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING
 
 from ..annotations import Annotations, InputError
 from ..completion.result import Completion
-from ..report.previews import write_previews
+from ..completion.review import apply_review, keep_review
+from ..formats.loading import StrPath, load_labels
 from .configs import config_path, load_config, save_config
-from .fusion import ANNOTATORS_FILE, write_annotators
-from .inputs import StrPath, load_labels
-from .outputs import protect_inputs, result_paths, write_result
+from .results import check_threshold, write_completion
+from .run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:
     from mmengine.config import Config
     from mmengine.runner import Runner
 
-CONFIG_FILE, PREVIEWS_FOLDER, WORK_FOLDER = 'config.py', 'previews', 'training'
 MAX_SEED = 2**31 - 1
 
 
@@ -35,10 +34,13 @@ def complete(
     config: StrPath | None = None,
     device: str | None = None,
     coverage: str | None = None,
+    review: StrPath | None = None,
     format: str | None = None,
     to: str | None = None,
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
+
+    Work that an earlier call left in ``out`` is reused, if labels, images and config are the same.
 
     Args:
         labels: Label files or folders. Several annotators' boxes are fused while training.
@@ -48,33 +50,35 @@ def complete(
         config: Instead of the default preset. The data that it names is replaced.
         device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
         coverage: Whether annotators were asked for every object ('full') or some ('partial').
+        review: Decisions saved from a report, or a corrected export of an earlier result. They
+            stay in force for later runs into the same folder.
         format: The format of ``labels``, instead of the one that each is recognised as.
         to: A second format for the completed labels.
     """
-    out = Path(out)
-    _check_threshold(threshold)
+    folder = RunFolder(Path(out))
+    check_threshold(threshold)
     if seed is not None and not 0 <= seed <= MAX_SEED:
         raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
     drawn = load_labels(labels, images, format)
-    _protect(drawn, out, to, config, [out / CONFIG_FILE, out / WORK_FOLDER])
+    reviewed = apply_review(drawn, review, images, run=folder.root)
+    cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
-    cfg = load_config(config or config_path('completr/default'))
-    _fill_in(cfg, drawn, Path(images), format, out)
-    if seed is not None:
-        cfg.merge_from_dict({'randomness.seed': seed})
-    if len(drawn.annotators) > 1:
-        _fuse_while_training(cfg, coverage)
+    outputs = [*folder.results(to), folder.config, folder.weights, folder.work_dir]
+    folder.claim('complete', outputs, [*reviewed.labels.input_files, Path(cfg.filename)])
+    keep_review(reviewed, folder.root)
+    folder.train_on(fingerprint(drawn, cfg.to_dict(), folder.decisions))
+    _fill_in(cfg, drawn, Path(images), format, folder)
+    runner = _trained(cfg, folder, device)
 
-    from ..engine import ProgressHook
-    from ..engine.runner import build_runner
+    from ..engine.access import bare_model, training_set
+    from ..engine.completion import complete_training_set
+    from ..engine.weights import Weights
 
-    # The logger keeps the stream that it is made with, so from here on only its file shows it.
-    with contextlib.redirect_stdout(io.StringIO()):
-        runner = build_runner(cfg, device)
-    save_config(cfg, out / CONFIG_FILE)
-    runner.register_hook(ProgressHook())
-    runner.train()
-    return _finish(runner, out, threshold, to)
+    completion, consensus = complete_training_set(runner, threshold, folder.work_dir / 'detections')
+    given = completion.given.noting(*reviewed.labels.notes)
+    tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
+    Weights(tensors, given.categories, scale, completion.thresholds).save(folder.weights)
+    return write_completion(replace(completion, given=given), folder, to, consensus, reviewed)
 
 
 def complete_from_checkpoint(
@@ -88,65 +92,81 @@ def complete_from_checkpoint(
 ) -> Completion:
     """Complete the config's training set with a model that is already trained."""
     from ..engine.access import training_set
-    from ..engine.completion import load_trained
+    from ..engine.completion import complete_training_set, load_trained
     from ..engine.hooks.training_meta import checkpoint_metainfo
     from ..engine.runner import build_runner
 
-    _check_threshold(threshold)
+    folder = RunFolder(Path(out))
+    check_threshold(threshold)
     cfg.train_dataloader.dataset.metainfo = checkpoint_metainfo(Path(checkpoint))
     runner = build_runner(cfg, device)
-    _protect(training_set(runner).labels, Path(out), to, checkpoint)
+    reviewed = training_set(runner).reviewed
+    if not runner.rank:
+        inputs = [*reviewed.labels.input_files, Path(checkpoint)]
+        folder.claim('tools/complete.py', folder.results(to), inputs)
     load_trained(runner, str(checkpoint))
-    return _finish(runner, Path(out), threshold, to)
+    completion, consensus = complete_training_set(runner, threshold)
+    if runner.rank:
+        return completion
+    return write_completion(completion, folder, to, consensus, reviewed)
 
 
-def _check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f'The threshold is a score from 0 to 1, not {threshold}.')
+def _configure(
+    config: StrPath | None, seed: int | None, coverage: str | None, several: bool
+) -> Config:
+    """All settings but the places of files. ``several`` annotators are fused while training."""
+    cfg = load_config(config or config_path('completr/default'))
+    if cfg.get('train_dataloader', {}).get('dataset', {}).get('type') != 'CompletionDataset':
+        raise InputError(
+            f'{config} does not train on a CompletionDataset. Give it as its _base_ the file that '
+            '`mmcompletr config completr/default` prints.'
+        )
+    if seed is not None:
+        cfg.merge_from_dict({'randomness.seed': seed})
+    for phase in ('val', 'test'):
+        for part in ('dataloader', 'evaluator', 'cfg'):
+            cfg[f'{phase}_{part}'] = None
+    if several and all(hook['type'] != 'BDCHook' for hook in cfg.custom_hooks):
+        cfg.custom_hooks = [*cfg.custom_hooks, load_config(config_path('bdc/completr')).bdc_hook]
+    for hook in cfg.custom_hooks:
+        if coverage and hook['type'] == 'BDCHook':
+            hook['coverage'] = coverage
+    return cfg
 
 
-def _protect(
-    drawn: Annotations, out: Path, to: str | None, source: StrPath | None, more: Sequence[Path] = ()
+def _fill_in(
+    cfg: Config, drawn: Annotations, images: Path, format: str | None, folder: RunFolder
 ) -> None:
-    outputs = [
-        *result_paths(out, 'completed', to).values(),
-        *result_paths(out, 'candidates').values(),
-        out / PREVIEWS_FOLDER,
-        out / ANNOTATORS_FILE,
-        *more,
-    ]
-    protect_inputs(outputs, [*drawn.input_files, Path(source) if source else None])
-
-
-def _fill_in(cfg: Config, drawn: Annotations, images: Path, format: str | None, out: Path) -> None:
     cfg.train_dataloader.dataset.update(
         ann_file=[str(path.resolve()) for path in drawn.sources],
         data_prefix=dict(img=str(images.resolve())),
         format=format,
+        review=str(folder.decisions.resolve()) if folder.decisions.exists() else None,
         sampling=None,
     )
-    for phase in ('val', 'test'):
-        for part in ('dataloader', 'evaluator', 'cfg'):
-            cfg[f'{phase}_{part}'] = None
-    cfg.work_dir = str((out / WORK_FOLDER).resolve())
+    cfg.work_dir = str(folder.work_dir.resolve())
 
 
-def _fuse_while_training(cfg: Config, coverage: str | None) -> None:
-    if all(hook['type'] != 'BDCHook' for hook in cfg.custom_hooks):
-        cfg.custom_hooks = [*cfg.custom_hooks, load_config(config_path('bdc/completr')).bdc_hook]
-    if coverage:
-        next(hook for hook in cfg.custom_hooks if hook['type'] == 'BDCHook')['coverage'] = coverage
+def _trained(cfg: Config, folder: RunFolder, device: str | None) -> Runner:
+    """A runner at the end of its training, of which it has done only what was left to do."""
+    from mmengine.config import Config
 
+    from ..engine import ProgressHook
+    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.completion import load_trained
+    from ..engine.runner import build_runner
 
-def _finish(runner: Runner, out: Path, threshold: float | None, to: str | None) -> Completion:
-    from ..engine.completion import complete_training_set
-
-    completion, consensus = complete_training_set(runner, threshold)
-    if runner.rank:
-        return completion
-    notes = write_result(completion.completed, out, 'completed', to)
-    notes += write_result(completion.candidates, out, 'candidates')
-    if consensus:
-        write_annotators(consensus, out / ANNOTATORS_FILE)
-    write_previews(completion.completed, out / PREVIEWS_FOLDER)
-    return replace(completion, given=completion.given.noting(*notes))
+    save_config(cfg, folder.config)
+    # A runner prints its config again for each checkpoint, and laying it out takes a second.
+    cfg = Config(cfg.to_dict(), format_python_code=False)
+    if checkpoint := latest_checkpoint(folder.work_dir):
+        cfg.resume, cfg.load_from = True, str(checkpoint)
+    # The logger keeps the stream that it is made with, so from here on only its file shows it.
+    with contextlib.redirect_stdout(io.StringIO()):
+        runner = build_runner(cfg, device)
+        if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':
+            load_trained(runner, str(checkpoint))
+        else:
+            runner.register_hook(ProgressHook())
+            runner.train()
+    return runner

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..annotations import InputError
 from ..formats.files import write_atomically
-from .inputs import StrPath
+from ..formats.loading import StrPath
 
 if TYPE_CHECKING:
     from mmengine.config import Config

@@ -8,8 +8,8 @@ import skimage.io
 from .. import formats
 from ..annotations import Annotations, Boxes, Category, Image
 from ..completion.result import Completion
+from ..formats.loading import StrPath
 from .completion import complete
-from .inputs import StrPath
 
 # Four of the 24 coins, as left, top, width and height.
 DRAWN = [(305, 16, 60, 56), (81, 106, 43, 39), (245, 173, 50, 48), (18, 233, 57, 55)]

@@ -1,7 +1,7 @@
 """Scoring one label file against another."""
 
 from ..evaluation import Scores, score
-from .inputs import StrPath, load_labels
+from ..formats.loading import StrPath, load_labels
 
 
 def evaluate(found: StrPath, truth: StrPath, *, images: StrPath | None = None) -> Scores:

@@ -14,7 +14,7 @@ from ..formats.files import FORMAT_VERSION, read_json, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
-from .inputs import StrPath, load_labels
+from ..formats.loading import StrPath, load_labels
 from .outputs import protect_inputs, result_paths, write_result
 
 ANNOTATORS_FILE = 'annotators.csv'

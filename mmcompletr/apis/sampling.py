@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .. import formats
 from ..annotations import Annotations, sampling
-from .inputs import StrPath, load_labels
+from ..formats.loading import StrPath, load_labels
 from .outputs import protect_inputs
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from .. import formats
 from ..annotations import Annotations
 from ..fusion.simulation import SETTINGS, Team, simulate_crowd
-from .inputs import StrPath, load_labels
+from ..formats.loading import StrPath, load_labels
 from .outputs import protect_inputs
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
@@ -35,6 +36,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def exit_status(job: Callable[[], object]) -> int:
     """Run ``job``; what the user can mend becomes a message instead of a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # for names that a pipe cannot encode
     try:
         job()
     except (InputError, OSError) as error:

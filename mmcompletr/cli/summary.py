@@ -26,8 +26,20 @@ def print_completion(completion: Completion, out: Path) -> None:
         before, added = (np.count_nonzero(b.label == label) for b in (given.boxes, accepted))
         shown = f'{thresholds.values[label]:.2f}' if label in completion.found.label else '-'
         print(f'  {name:{width}} {before:8,} {added:8,} {shown:>10}')
-    if thresholds.method == 'estimated':
-        print(f'\nThresholds are estimated from {thresholds.held_out} held-out drawn boxes.')
-    print(f'\nLabels:   {out / "completed.json"}')
-    print(f'Pictures: {out / "previews"} (yellow is drawn, blue is found)', flush=True)
+    print()
+    if thresholds.recall is not None:
+        print(
+            f'Thresholds rest on {thresholds.held_out} held-out boxes, of which '
+            f'{thresholds.recovered} were found again.'
+        )
+    if yardstick := completion.yardstick:
+        print(
+            f'On {counted(yardstick.images, "complete image")} left out of training: precision '
+            f'{yardstick.precision:.2f}, recall {yardstick.recall:.2f}.'
+        )
+    print(f'Labels: {out / "completed.json"}')
+    print(f'Report: {out / "report.html"}', flush=True)
+    if cache := completion.cache:
+        size = sum(path.stat().st_size for path in cache.glob('*.npy'))
+        print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)
     print_notes(completion.notes)

@@ -17,9 +17,9 @@ from .merging import finds, is_new
 # With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
 MIN_EVIDENCE = 4
 # The fallback's midpoint, as a share of the median score of the boxes trained on.
-FALLBACK_SHARE = 0.5
+FALLBACK_SHARE = 0.4
 # The priors, in logits: how far the midpoint strays from the fallback, and a class's from it.
-MIDPOINT_SPREAD = 1.0
+MIDPOINT_SPREAD = 0.6
 CLASS_SPREAD = 0.3
 TYPICAL_SLOPE = 4.0
 LOG_SLOPE_SPREAD = 0.5
@@ -33,22 +33,24 @@ _CURVES = expit(_SLOPES[:, None] * (_LOGITS - _MIDPOINTS[:, None, None]))
 
 @dataclass(frozen=True)
 class Calibration:
-    """Attributes:
-    candidates: The found boxes that repeat no box trained on.
-    real: The chance that each is an object.
-    missing: The same for those that are no held-out box, given that; 0 for the others.
-    held_out: The number of held-out boxes, and ``recovered``, how many are candidates.
+    """What held-out boxes say of the candidates.
+
+    Attributes:
+        candidates: The found boxes that repeat no box trained on.
+        real: The chance that each is an object.
+        missing: The same for those that are no held-out box, given that; 0 for the others.
+        hits: Which candidates are one of the ``held_out`` boxes.
     """
 
     candidates: Boxes
     real: np.ndarray
     missing: np.ndarray
+    hits: np.ndarray
     held_out: int
-    recovered: int
 
     @property
     def estimated(self) -> bool:
-        return self.recovered >= MIN_EVIDENCE
+        return np.count_nonzero(self.hits) >= MIN_EVIDENCE
 
 
 def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
@@ -65,7 +67,7 @@ def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
         real[rows] = chance = np.tensordot(posterior, _CURVES)[bins[rows]]
         rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
         missing[rows] = chance * (1 - rate) / (1 - chance * rate)
-    return Calibration(candidates, real, missing * ~hits, len(held_out), int(hits.sum()))
+    return Calibration(candidates, real, missing * ~hits, hits, len(held_out))
 
 
 def _fallback_midpoint(found: Boxes, trained_on: Boxes) -> float:

@@ -1,8 +1,9 @@
 """Reducing detections to one box per object, and telling new objects from drawn ones."""
 
-from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..annotations import Boxes
 from ..annotations.geometry import iou, share_inside
@@ -11,42 +12,48 @@ from ..annotations.geometry import iou, share_inside
 SAME_OBJECT_IOU = 0.45
 # A box with more than this share inside a crowd box of its class is one of that crowd.
 IN_CROWD_SHARE = 0.5
+# How far the centres of one object's boxes can lie apart, in sides of either box.
+_REACH = (1 - SAME_OBJECT_IOU) / (2 * SAME_OBJECT_IOU)
+# Images lie along a third axis, further apart than any box is wide.
+_IMAGE_SPACING = 1e9
 
 
 def distinct(found: Boxes) -> Boxes:
     """The best box of each object, whatever the classes and tiles that its boxes came from."""
     found = found[np.lexsort((-found.score, found.image))]
-    corners = found.xyxy
+    rows, others = same_object(found, found)
     keep = np.ones(len(found), bool)
-    for rows in rows_by_image(found).values():
-        end = rows[-1] + 1
-        for row in rows:
-            if keep[row]:
-                keep[row + 1 : end] &= iou(corners[row], corners[row + 1 : end]) <= SAME_OBJECT_IOU
+    for better, worse in zip(rows[rows < others], others[rows < others], strict=True):
+        keep[worse] &= not keep[better]
     return found[keep]
 
 
 def is_new(found: Boxes, drawn: Boxes) -> np.ndarray:
     """Which found boxes repeat no drawn box, of any class, and are in no crowd of theirs."""
-    keep = np.ones(len(found), bool)
-    for rows, here, there in _by_image(found, drawn):
-        corners = here.xyxy[:, None]
-        repeats = iou(corners, there.xyxy) > SAME_OBJECT_IOU
-        in_crowd = share_inside(corners, there.xyxy) > IN_CROWD_SHARE
-        in_crowd &= here.label[:, None] == there.label
-        keep[rows] = ~np.where(there.crowd, in_crowd, repeats).any(axis=1)
-    return keep
+    new = np.ones(len(found), bool)
+    new[same_object(drawn[~drawn.crowd], found)[1]] = False
+    crowds = drawn[drawn.crowd]
+    crowd, row = _near(crowds, found)
+    inside = share_inside(found.xyxy[row], crowds.xyxy[crowd]) > IN_CROWD_SHARE
+    new[row[inside & (found.label[row] == crowds.label[crowd])]] = False
+    return new
 
 
 def finds(found: Boxes, wanted: Boxes) -> np.ndarray:
     """Which found boxes are the best-scored sighting of a wanted box, with its class."""
+    pairs = np.stack(same_object(wanted, found))
+    pairs = pairs[:, wanted.label[pairs[0]] == found.label[pairs[1]]]
+    sought, rows = pairs[:, np.argsort(-found.score[pairs[1]], kind='stable')]
     hits = np.zeros(len(found), bool)
-    for rows, here, there in _by_image(found, wanted):
-        same = iou(here.xyxy[:, None], there.xyxy) > SAME_OBJECT_IOU
-        same &= here.label[:, None] == there.label
-        best = np.where(same, here.score[:, None], -1).argmax(axis=0)
-        hits[rows[best[same.any(axis=0)]]] = True
+    hits[rows[np.unique(sought, return_index=True)[1]]] = True
     return hits
+
+
+def same_object(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of rows that show one object, in the order of ``a``."""
+    rows, others = _near(a, b)
+    same = iou(a.xyxy[rows], b.xyxy[others]) > SAME_OBJECT_IOU
+    return rows[same], others[same]
 
 
 def rows_by_image(boxes: Boxes) -> dict[int, np.ndarray]:
@@ -55,9 +62,13 @@ def rows_by_image(boxes: Boxes) -> dict[int, np.ndarray]:
     return dict(zip(images.tolist(), np.split(order, starts)[1:], strict=True))
 
 
-def _by_image(a: Boxes, b: Boxes) -> Iterator[tuple[np.ndarray, Boxes, Boxes]]:
-    """For each image with boxes in both tables: its rows of ``a``, and its part of each table."""
-    rows_of_b = rows_by_image(b)
-    for image, rows in rows_by_image(a).items():
-        if image in rows_of_b:
-            yield rows, a[rows], b[rows_of_b[image]]
+def _near(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of rows within reach of ``a``'s box. All pairs would be too many in a crowd."""
+    reach = _REACH * a.xywh[:, 2:].max(axis=1).clip(0, _IMAGE_SPACING / 2)
+    near = KDTree(_centres(b)).query_ball_point(_centres(a), reach, p=np.inf)
+    counts = np.fromiter(map(len, near), int)
+    return np.repeat(np.arange(len(a)), counts), np.fromiter(chain.from_iterable(near), int)
+
+
+def _centres(boxes: Boxes) -> np.ndarray:
+    return np.c_[boxes.xywh[:, :2] + boxes.xywh[:, 2:] / 2, boxes.image * _IMAGE_SPACING]

@@ -1,13 +1,12 @@
 """Drawn and found boxes, put together."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
-
-from ..annotations import Annotations, Boxes, Origin
-from ..annotations.problems import counted
-from .calibration import FALLBACK_SHARE
+from ..annotations import Annotations, Boxes
+from .advice import advice
 from .thresholds import Thresholds
+from .yardstick import Yardstick
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,11 +16,17 @@ class Completion:
     Attributes:
         given: The input, or its annotators' consensus.
         found: Every scored box that repeats none of ``given``.
+        yardstick: Present if some images are declared complete.
+        cache: The folder of cached features, if one was used.
+        trained: Whether the model learned from ``given``, or comes from an earlier run.
     """
 
     given: Annotations
     found: Boxes
     thresholds: Thresholds
+    yardstick: Yardstick | None = None
+    cache: Path | None = None
+    trained: bool = True
 
     @property
     def accepted(self) -> Boxes:
@@ -40,21 +45,4 @@ class Completion:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know before trusting the result."""
-        notes = list(self.given.notes)
-        if self.thresholds.method == 'fallback':
-            notes.append(
-                'Too few drawn boxes were held out and found again to estimate a threshold. The '
-                f'fallback accepts boxes from about {FALLBACK_SHARE:.0%} of the median score of the '
-                'drawn ones. Draw 20 or more boxes for an estimate, or give --threshold.'
-            )
-        boxes = self.given.boxes
-        drawn = boxes.label[(boxes.origin != Origin.COMPLETED) & ~boxes.crowd]
-        if unseen := np.setdiff1d(np.arange(len(self.given.categories)), drawn).tolist():
-            names = ', '.join(self.given.class_names[label] for label in unseen)
-            notes.append(f'No box was drawn of {names}, so none could be found: draw a few.')
-        if not len(self.accepted):
-            notes.append(
-                f'Nothing was added: none of {counted(len(self.found), "candidate")} reached its '
-                'threshold. Either the labels were complete, or the drawn boxes are too few.'
-            )
-        return tuple(notes)
+        return tuple(dict.fromkeys([*self.given.notes, *advice(self)]))

@@ -16,12 +16,14 @@ class Thresholds:
     """A threshold for each class label, and what it rests on.
 
     Attributes:
+        held_out: How many drawn boxes were hidden from training; ``recovered`` were accepted.
         recall: The estimated share of all objects that are drawn or accepted, if it is known.
     """
 
     values: tuple[float, ...]
     method: Literal['estimated', 'fallback', 'fixed']
     held_out: int = 0
+    recovered: int = 0
     recall: float | None = None
 
     @classmethod
@@ -38,9 +40,11 @@ class Thresholds:
         best = np.argmax(right / (listed + right[-1]))
         counts = np.bincount(candidates.label[order[:best]], minlength=num_classes)
         values = _admitting(counts, candidates[missing > 0])
+        hits = candidates[calibration.hits]
+        evidence = calibration.held_out, int(np.sum(hits.score >= np.take(values, hits.label)))
         if not calibration.estimated:
-            return cls(values, 'fallback', calibration.held_out)
-        return cls(values, 'estimated', calibration.held_out, float(right[best] / right[-1]))
+            return cls(values, 'fallback', *evidence)
+        return cls(values, 'estimated', *evidence, float(right[best] / right[-1]))
 
     def accepts(self, boxes: Boxes) -> np.ndarray:
         return boxes.score >= np.array(self.values)[boxes.label]

@@ -42,6 +42,15 @@ class Tile:
         left, top, right, bottom = self.window
         return self.size[0] / (right - left), self.size[1] / (bottom - top)
 
+    def answers_for(self, xyxy: np.ndarray) -> np.ndarray:
+        """Which boxes reach the core with their middle half.
+
+        Centres would not do: two tiles may each see an object's centre just across their seam.
+        """
+        quarter = (xyxy[:, 2:] - xyxy[:, :2]) / 4
+        starts, ends = xyxy[:, :2] + quarter, xyxy[:, 2:] - quarter
+        return ((ends >= self.core[:2]) & (starts < self.core[2:])).all(axis=1)
+
 
 @dataclass(frozen=True)
 class Tiling:

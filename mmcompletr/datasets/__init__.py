@@ -10,6 +10,7 @@ from .transforms import (
     PackTargets,
     PooledPatches,
     QueryPool,
+    SpareLookalikes,
 )
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     'PackTargets',
     'PooledPatches',
     'QueryPool',
+    'SpareLookalikes',
     'TargetSampler',
 ]

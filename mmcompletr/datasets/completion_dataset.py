@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,14 @@ from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 from mmengine.dataset import Compose
 
-from ..annotations import Annotations, InputError
+from ..annotations import Annotations, Boxes, InputError
 from ..annotations.geometry import intersection
 from ..annotations.sampling import sample
-from ..apis.inputs import load_labels
-from ..completion.merging import rows_by_image
+from ..completion.merging import is_new, rows_by_image
+from ..completion.review import apply_decisions, apply_review
 from ..completion.tiling import Tile, Tiling, centred_in
-from .patches import Patch, PatchPool
+from ..formats.loading import load_labels
+from .patches import REJECTED, Patch, PatchPool
 from .targets import Targets, TargetStore
 
 
@@ -30,9 +31,14 @@ class CompletionDataset(BaseDetDataset):
     Besides MMDetection's usual keys, an item has its ``tile``, the ``targets`` behind its
     ``instances``, and the dataset's ``pool`` of patches.
 
+    Attributes:
+        labels: As corrected by the review, if there is one; ``unreviewed`` as they were read.
+        all_items: Every tile. Training and the hooks keep to ``working_items``.
+
     Args:
         ann_file: A label file or folder, or one for each annotator.
         format: Their format, instead of the one that each is recognised as.
+        review: A file of a reviewer's decisions on these labels and on what was found for them.
         sampling: ``share``, ``protocol`` and ``seed`` of a subset of the labels to keep.
         tiling: Arguments of :class:`Tiling`. Without it, a tile is a whole image at its own size.
             The working scale is ``metainfo['scale']``, or else follows from the drawn boxes.
@@ -48,6 +54,7 @@ class CompletionDataset(BaseDetDataset):
         self,
         ann_file: str | Sequence[str],
         format: str | None = None,
+        review: str | None = None,
         sampling: dict | None = None,
         tiling: dict | None = None,
         predict_pipeline: Sequence[dict] = (),
@@ -59,14 +66,15 @@ class CompletionDataset(BaseDetDataset):
         self.predict_pipeline = predict_pipeline
         self.missing_hint = missing_hint
         self.format = format
+        self.review = review
         first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
         # Serialised items could not be revised.
         super().__init__(first, **{**kwargs, 'serialize_data': False})
 
     def load_data_list(self) -> list[dict]:
-        self.labels = self._load_labels()
+        self._load_labels()
         self._metainfo['classes'] = self.labels.class_names
-        self.store = TargetStore.of(self.labels)
+        self.store = TargetStore.of(self.reviewed)
         given = self.store.given
         if not self.test_mode and not given.drawn.any():
             raise InputError(
@@ -88,6 +96,7 @@ class CompletionDataset(BaseDetDataset):
             for index, image in enumerate(self.labels.images)
             for tile in self._tiles(image.width or 0, image.height or 0)
         ]
+        self.working_items = self.all_items
         self.revise()
         return self.all_items
 
@@ -110,45 +119,78 @@ class CompletionDataset(BaseDetDataset):
         self.targets = self.store.current
         self._rows = rows_by_image(self.targets.boxes)
         self.pool = PatchPool(self._patches())
+        # Images x classes. An image with hidden boxes is not complete as far as training knows.
+        self._closed = self.reviewed.complete_classes.copy()
+        self._closed[[*self.store.held_out.image, *self.store.spared]] = False
+
+    def work_on(self, items: list[dict]) -> None:
+        chosen = set(map(id, items))
+        self.working_items = items
+        self.data_list = [item for item in self.data_list if id(item) in chosen]
+        self.revise()
 
     def targets_in(self, item: dict) -> Targets:
         """The targets that reach into an item's tile, in the image's pixels."""
         targets = self.targets[self._rows.get(item['image_index'], np.empty(0, int))]
         return targets[intersection(targets.boxes.xyxy, np.array(item['tile'].window)) > 0]
 
+    def targets_of(self, item: dict) -> Targets:
+        """Those that are centred in the tile's core, so that each belongs to one tile."""
+        targets = self.targets_in(item)
+        return targets[centred_in(targets.boxes.xyxy, item['tile'].core)]
+
+    def drawn_in_working_items(self) -> Boxes:
+        """Hidden from training or not."""
+        drawn = self.store.given.boxes[self.store.given.drawn]
+        rows, keep = rows_by_image(drawn), np.zeros(len(drawn), bool)
+        for item in self.working_items:
+            if (here := rows.get(item['image_index'])) is not None:
+                keep[here] |= centred_in(drawn[here].xyxy, item['tile'].core)
+        return drawn[keep]
+
     def is_complete(self, item: dict) -> bool:
-        return self.labels.images[item['image_index']].complete
+        return self._closed[item['image_index']].all()
+
+    def is_open(self, found: Boxes) -> np.ndarray:
+        """Which detections may be objects without a box, and may be learned from."""
+        settled = self._closed[found.image, found.label] | np.isin(found.image, self.store.spared)
+        return ~settled & is_new(found, self.reviewed.rejected)
 
     def get_data_info(self, idx: int) -> dict:
         item = super().get_data_info(idx)
         targets, tile = self.targets_in(item), item['tile']
         corners = targets.boxes.xyxy
-        ignored = targets.boxes.crowd | ~centred_in(corners, tile.window)
+        ignored = targets.boxes.crowd | targets.rejected | ~centred_in(corners, tile.window)
         columns = (corners - tile.origin).tolist(), targets.boxes.label.tolist(), ignored.tolist()
         item['instances'] = [
             dict(bbox=bbox, bbox_label=label, ignore_flag=int(ignore))
             for bbox, label, ignore in zip(*columns, strict=True)
         ]
-        return dict(item, targets=targets, pool=self.pool)
+        complete = self._closed[item['image_index']]
+        return dict(item, targets=targets, pool=self.pool, complete_classes=complete)
 
-    def for_prediction(self) -> CompletionDataset:
-        """Every tile, also those filtered out of training, through ``predict_pipeline``."""
+    def for_prediction(self, items: Iterable[dict]) -> CompletionDataset:
+        """These tiles, even if training filters them out, through ``predict_pipeline``."""
         if not self.predict_pipeline:
             raise InputError('Give the training dataset a predict_pipeline in the config.')
         view = copy.copy(self)
-        view.data_list = self.all_items
+        view.data_list = list(items)
         view.pipeline = Compose(self.predict_pipeline)
         view.test_mode = True
         return view
 
-    def _load_labels(self) -> Annotations:
+    def _load_labels(self) -> None:
         paths = [Path(self.ann_file), *(Path(self.data_root or '', f) for f in self._more_files)]
         for path in paths:
             if not path.exists():
                 raise InputError(f'{path} does not exist. {self.missing_hint}'.strip())
         labels = load_labels(paths, self.data_prefix.get('img', self.data_root or '.'), self.format)
+        reviewed = apply_review(labels, self.review)
+        labels = labels.replace(categories=reviewed.labels.categories)
         labels = _in_class_order(labels, self._metainfo.get('classes', ()), self.ann_file)
-        return sample(labels, **self.sampling) if self.sampling else labels
+        self.unreviewed = sample(labels, **self.sampling) if self.sampling else labels
+        self.reviewed = apply_decisions(self.unreviewed, reviewed.decisions)
+        self.labels = self.reviewed.labels
 
     def _tiles(self, width: int, height: int) -> list[Tile]:
         if self.tiling is None:
@@ -157,10 +199,11 @@ class CompletionDataset(BaseDetDataset):
 
     def _patches(self) -> list[Patch]:
         patches = []
-        for item in self.all_items:
-            targets = self.targets_in(item)
-            boxes = targets.boxes[targets.drawn & centred_in(targets.boxes.xyxy, item['tile'].core)]
-            for label, corners in zip(boxes.label.tolist(), boxes.xyxy.tolist(), strict=True):
+        for item in self.working_items:
+            targets = self.targets_of(item)
+            targets = targets[targets.drawn | targets.rejected]
+            labels = np.where(targets.rejected, REJECTED, targets.boxes.label)
+            for label, corners in zip(labels.tolist(), targets.boxes.xyxy.tolist(), strict=True):
                 patches.append(Patch(label, tuple(corners), item))
         return patches
 

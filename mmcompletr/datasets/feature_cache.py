@@ -2,17 +2,25 @@
 
 import hashlib
 import io
+import re
+import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 
+from ..annotations import InputError
 from ..completion.tiling import Tile
 from ..formats.files import write_atomically
 
 # Part of every key: raise it when the same settings would give other contents.
 CACHE_VERSION = 1
+# Entries, and the leftovers of a write that was killed. No other file is ever removed.
+_OUR_FILES = re.compile(r'\.?[0-9a-f]{32}\.(pixels|features)\.npy(\.\d+\.part)?')
+# Checkpoints, results and the report need room too.
+_SPARE_BYTES = 200e6
 
 
 class CacheEntry(NamedTuple):
@@ -42,15 +50,40 @@ class CacheEntry(NamedTuple):
 class FeatureCache:
     """Entries are named by image content and settings, so a stale one is never asked for."""
 
-    def __init__(self, settings: str, directory: str | Path | None = None) -> None:
+    def __init__(self, settings: str, directory: Path) -> None:
         self.settings = settings
-        self.directory = Path(directory or platformdirs.user_cache_path('mmcompletr') / 'features')
+        self.directory = directory
 
     def entry(self, image_digest: str, tile: Tile) -> CacheEntry:
         identity = repr((CACHE_VERSION, self.settings, image_digest, tile.window, tile.size))
         key = hashlib.sha256(identity.encode()).hexdigest()[:32]
         return CacheEntry(*(self.directory / f'{key}.{part}.npy' for part in CacheEntry._fields))
 
+    def make_room(self, sizes: Mapping[CacheEntry, int], max_bytes: float) -> None:
+        """For these entries, by removing those that were used longest ago."""
+        self.directory.mkdir(parents=True, exist_ok=True)
+        wanted = {path for entry in sizes for path in entry}
+        files = [path for path in self.directory.iterdir() if _OUR_FILES.fullmatch(path.name)]
+        room = max_bytes - sum(sizes.values())
+        for path in sorted(files, key=lambda path: path.stat().st_mtime, reverse=True):
+            if path in wanted:
+                path.touch()
+            elif (room := room - path.stat().st_size) < 0:
+                path.unlink()
 
-def file_digest(path: str | Path) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        needed = _SPARE_BYTES + sum(size for entry, size in sizes.items() if not entry.exists())
+        if needed > (free := shutil.disk_usage(self.directory).free):
+            raise InputError(
+                f'This run needs {needed / 1e9:.1f} GB more in {self.directory}, where '
+                f'{free / 1e9:.1f} GB are free. Make room, or give FeatureCacheHook another '
+                'directory or a lower max_gb in a config.'
+            )
+
+
+def default_directory() -> Path:
+    return platformdirs.user_cache_path('mmcompletr') / 'features'
+
+
+def entry_bytes(tile: Tile, cell: int, channels: int) -> int:
+    pixels = tile.size[0] * tile.size[1]
+    return 3 * pixels + 2 * channels * pixels // cell**2

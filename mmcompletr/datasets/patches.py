@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# The label of a patch that a reviewer rejected. It serves as a negative patch only.
+REJECTED = -1
+
 
 class Patch(NamedTuple):
     label: int
@@ -19,6 +22,10 @@ class PatchPool:
         self.by_class: dict[int, list[Patch]] = {}
         for patch in sorted(patches, key=lambda patch: patch.label):
             self.by_class.setdefault(patch.label, []).append(patch)
+
+    @property
+    def classes(self) -> list[int]:
+        return [label for label in self.by_class if label != REJECTED]
 
     def draw(self, label: int, count: int) -> list[Patch]:
         """With replacement, so that a class with a single box serves too."""

@@ -8,16 +8,22 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..annotations import Annotations, Boxes, Origin
+from ..annotations.boxes import NO_ANNOTATOR
 from ..annotations.geometry import area, to_xywh
 from ..completion.merging import is_new
+from ..completion.review import Reviewed, apply_decisions
 
 # Only drawn boxes bring new knowledge, and found ones soon outnumber them twenty to one.
 DRAWN_EMPHASIS = 10
+REJECTED_EMPHASIS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Boxes, each with a chance per class (``soft_labels``) and a weight in the loss."""
+    """Boxes, each with a chance per class (``soft_labels``) and a weight in the loss.
+
+    A box with no chance of any class is one that a reviewer rejected.
+    """
 
     boxes: Boxes
     soft_labels: np.ndarray
@@ -39,16 +45,28 @@ class Targets:
         )
 
     @property
+    def rejected(self) -> np.ndarray:
+        return ~self.soft_labels.any(axis=1)
+
+    @property
     def drawn(self) -> np.ndarray:
         """Which are single objects that people drew, fused or not."""
-        return (self.boxes.origin != Origin.COMPLETED) & ~self.boxes.crowd
+        return (self.boxes.origin != Origin.COMPLETED) & ~self.boxes.crowd & ~self.rejected
 
     @property
     def emphasis(self) -> np.ndarray:
         """How often each is to be shown, relative to the others."""
-        return self.soft_labels.max(axis=1) * np.where(
-            self.drawn, DRAWN_EMPHASIS, ~self.boxes.crowd
-        )
+        likely = self.soft_labels.max(axis=1) * ~self.boxes.crowd
+        return likely * np.where(self.drawn, DRAWN_EMPHASIS, 1) + REJECTED_EMPHASIS * self.rejected
+
+    def corrected(self, reviewed: Reviewed) -> Targets:
+        """With the reviewer's decisions, which overrule the annotators."""
+        # Each box carries its row through the review, in a column that the review leaves alone.
+        numbered = reviewed.labels.replace(boxes=self.boxes.replace(annotator=np.arange(len(self))))
+        boxes = apply_decisions(numbered, reviewed.decisions).labels.boxes
+        added = boxes.annotator == NO_ANNOTATOR
+        accepted = Targets.of(boxes[added], self.soft_labels.shape[1])
+        return Targets.concatenate([self[boxes.annotator[~added]], accepted])
 
     def learnable(self, labels: Annotations) -> Targets:
         """Cut to the images of ``labels``, less those with nothing left."""
@@ -72,25 +90,44 @@ class TargetStore:
         given: The input's boxes, or their consensus once ``BDCHook`` has fused them.
         held_out: Boxes that ``ThresholdHook`` hides from training. They are known by place and
             not by row, because each round of fusion moves and renumbers ``given``.
+        spared: The images that ``ThresholdHook`` hides whole.
+        rejected: What a reviewer said is no object.
         found: What ``SelfTrainingHook`` has added.
     """
 
     given: Targets
     held_out: Boxes
+    spared: tuple[int, ...]
+    rejected: Targets
     found: Targets
 
     @classmethod
-    def of(cls, labels: Annotations) -> TargetStore:
-        given, found = (Targets.of(b, len(labels.categories)) for b in (labels.boxes, Boxes.of()))
-        return cls(given.learnable(labels), Boxes.of(), found)
+    def of(cls, reviewed: Reviewed) -> TargetStore:
+        labels, num_classes = reviewed.labels, len(reviewed.labels.categories)
+        return cls(
+            given=Targets.of(labels.boxes, num_classes).learnable(labels),
+            held_out=Boxes.of(),
+            spared=(),
+            rejected=Targets.of(reviewed.rejected, num_classes, chance=0).learnable(labels),
+            found=Targets.of(Boxes.of(), num_classes),
+        )
 
     @property
     def shown(self) -> Targets:
-        """The given boxes that are not held out."""
-        boxes = self.given.boxes
-        return self.given[is_new(boxes, self.held_out) | boxes.crowd]
+        """The given boxes that are not hidden."""
+        given = self._unspared(self.given)
+        return given[is_new(given.boxes, self.held_out) | given.boxes.crowd]
 
     @property
     def current(self) -> Targets:
         shown = self.shown
-        return Targets.concatenate([shown, self.found[is_new(self.found.boxes, shown.boxes)]])
+        found = self.found[is_new(self.found.boxes, shown.boxes)]
+        return Targets.concatenate([shown, self._unspared(self.rejected), found])
+
+    def _unspared(self, targets: Targets) -> Targets:
+        return targets[~np.isin(targets.boxes.image, self.spared)]
+
+
+def columns_of(boxes: Boxes) -> dict[str, np.ndarray]:
+    """Those that hold numbers, as arguments of ``Boxes.of``."""
+    return {name: column for name, column in vars(boxes).items() if name != 'extra'}

@@ -1,6 +1,7 @@
 """Hooks and the metric. Importing this registers them with MMDetection."""
 
 from .amp import CpuAmpOptimWrapper
+from .checkpoints import AtomicBackend
 from .hooks.bdc import BDCHook
 from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
@@ -9,14 +10,17 @@ from .hooks.self_training import SelfTrainingHook
 from .hooks.thresholds import ThresholdHook
 from .hooks.training_meta import TrainingMetaHook
 from .metric import DenseCocoMetric
+from .schedulers import RoundsLR
 
 __all__ = [
+    'AtomicBackend',
     'BDCHook',
     'ClassPatchHook',
     'CpuAmpOptimWrapper',
     'DenseCocoMetric',
     'FeatureCacheHook',
     'ProgressHook',
+    'RoundsLR',
     'SelfTrainingHook',
     'ThresholdHook',
     'TrainingMetaHook',

@@ -1,50 +1,37 @@
 """Running the detector over a dataset's own images."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from mmengine.dist import all_gather_object
+from mmengine.model import BaseModel
 from mmengine.runner import Runner
 
 from ..annotations import Boxes, Origin
 from ..annotations.geometry import to_xywh
 from ..completion.calibration import Calibration, calibrate
 from ..completion.merging import distinct
-from ..completion.tiling import Tile, centred_in
+from ..completion.tiling import Tile
+from ..datasets import CompletionDataset
 from .access import bare_model, progress, training_set
 
 
 @torch.no_grad()
-def detect(runner: Runner) -> Boxes:
-    """Every detection on the un-augmented training images, on every process.
-
-    Hooks share the result for as long as no step is taken.
-    """
-    step, found = runner.message_hub.get_info('detections', (None, None))
-    if step == runner.iter:
-        return found
-
-    dataset = training_set(runner).for_prediction()
-    loader = runner.build_dataloader(
-        dict(
-            dataset=dataset,
-            sampler=dict(type='DefaultSampler', shuffle=False, round_up=False),
-            num_workers=runner.train_dataloader.num_workers,
-        ),
-        seed=runner.seed,
+def run_detector(model: BaseModel, dataset: CompletionDataset, num_workers: int = 0) -> Boxes:
+    """Every detection on the dataset's tiles. Processes share the work, and all get the result."""
+    sampler = dict(type='DefaultSampler', shuffle=False, round_up=False, seed=0)
+    loader = Runner.build_dataloader(
+        dict(dataset=dataset, sampler=sampler, num_workers=num_workers)
     )
-    model = bare_model(runner).eval()
+    batches = progress(loader, 'Detecting', unit='tile', leave=False)
+    model.eval()
     parts = []
-    for index, batch in zip(
-        loader.sampler, progress(loader, 'Detecting', leave=False), strict=True
-    ):
+    for index, batch in zip(loader.sampler, batches, strict=True):
         (sample,), item = model.test_step(batch), dataset.data_list[index]
         parts.append(in_image(sample.pred_instances, item['image_index'], item['tile']))
-    found = Boxes.concatenate(all_gather_object(Boxes.concatenate(parts)))
-    runner.message_hub.update_info('detections', (runner.iter, found), resumed=False)
-    return found
+    return Boxes.concatenate(all_gather_object(Boxes.concatenate(parts)))
 
 
 def in_image(instances: Mapping[str, Any], image: int, tile: Tile | None) -> Boxes:
@@ -56,16 +43,35 @@ def in_image(instances: Mapping[str, Any], image: int, tile: Tile | None) -> Box
     corners = corners + tile.origin
     xywh = to_xywh(corners.round(2)).round(2)
     boxes = Boxes.of(xywh, image=image, label=labels, score=scores, origin=Origin.COMPLETED)
-    return boxes[centred_in(corners, tile.core) & np.all(xywh[:, 2:] > 0, axis=1)]
+    return boxes[tile.answers_for(corners) & np.all(xywh[:, 2:] > 0, axis=1)]
 
 
-def distinct_detections(runner: Runner) -> Boxes:
-    """One box for each object, on the images that are not declared complete."""
-    found = detect(runner)
-    complete = np.array([image.complete for image in training_set(runner).labels.images])
-    return distinct(found[~complete[found.image]])
+def detect_in(runner: Runner, items: Iterable[dict]) -> Boxes:
+    """On these of the training set's tiles, un-augmented."""
+    dataset = training_set(runner).for_prediction(items)
+    return run_detector(bare_model(runner), dataset, runner.train_dataloader.num_workers)
+
+
+def latest_detections(runner: Runner) -> Boxes | None:
+    """What :func:`detect` last gave, unless a step has been taken since."""
+    step, found = runner.message_hub.get_info('detections', (None, None))
+    return found if step == runner.iter else None
+
+
+def detect(runner: Runner) -> Boxes:
+    """On the tiles that training draws on. The hooks of one epoch share the result."""
+    if (found := latest_detections(runner)) is None:
+        found = detect_in(runner, training_set(runner).working_items)
+        runner.message_hub.update_info('detections', (runner.iter, found), resumed=False)
+    return found
+
+
+def open_detections(runner: Runner) -> Boxes:
+    """One box for each object, wherever objects may be without a box."""
+    found = distinct(detect(runner))
+    return found[training_set(runner).is_open(found)]
 
 
 def calibrated(runner: Runner) -> Calibration:
     store = training_set(runner).store
-    return calibrate(distinct_detections(runner), store.shown.boxes, store.held_out)
+    return calibrate(open_detections(runner), store.shown.boxes, store.held_out)

@@ -8,9 +8,9 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
 from ..annotations import Boxes, Category
-from ..apis.inputs import load_labels
 from ..completion.merging import distinct
 from ..evaluation import score
+from ..formats.loading import load_labels
 from .detection import in_image
 
 

@@ -1,15 +1,22 @@
-"""Building MMEngine's runner for the device at hand."""
+"""Building MMEngine's runner, or only a model and a dataset, for the device at hand."""
+
+from pathlib import Path
 
 import torch
+from mmdet.registry import DATASETS, MODELS
 from mmengine.config import Config
+from mmengine.model import BaseModel
+from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 
 from ..annotations import InputError
+from ..datasets import CompletionDataset
+from .weights import Weights
 
 
 def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> Runner:
     """The device is CUDA if there is one, or else the CPU: never MPS, which MMEngine would pick."""
-    target = _usable(device or ('cuda' if torch.cuda.is_available() else 'cpu'))
+    target = _usable(device)
     if amp:
         cfg.optim_wrapper.type = (
             'AmpOptimWrapper' if target.type == 'cuda' else 'CpuAmpOptimWrapper'
@@ -28,7 +35,38 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> R
     return runner
 
 
-def _usable(name: str) -> torch.device:
+def build_model(cfg: Config, weights: Weights, device: str | None = None) -> BaseModel:
+    init_default_scope(cfg.default_scope)
+    model = MODELS.build(cfg.model)
+    try:
+        model.load_state_dict(weights.tensors)
+    except RuntimeError as error:
+        raise InputError(
+            f'{cfg.filename} does not describe the weights beside it: {error}'
+        ) from error
+    return model.to(_usable(device))
+
+
+def build_dataset(
+    cfg: Config, labels: Path, images: Path, scale: float | None
+) -> CompletionDataset:
+    """Other images, shown to the model as its training images were when it completed them."""
+    init_default_scope(cfg.default_scope)
+    trained_on = cfg.train_dataloader.dataset
+    settings = dict(
+        type=trained_on.type,
+        ann_file=str(labels),
+        data_prefix=dict(img=str(images)),
+        metainfo=dict(scale=scale),
+        tiling=trained_on.get('tiling'),
+        pipeline=trained_on.predict_pipeline,
+        test_mode=True,
+    )
+    return DATASETS.build(settings)
+
+
+def _usable(name: str | None) -> torch.device:
+    name = name or ('cuda' if torch.cuda.is_available() else 'cpu')
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:

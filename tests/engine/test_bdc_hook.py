@@ -8,7 +8,7 @@ from mmengine.structures import InstanceData
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import find_hook, training_set
 from mmcompletr.engine.hooks.bdc import with_class_vectors

@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.apis.simulation import simulate
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import training_set

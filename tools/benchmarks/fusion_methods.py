@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from mmcompletr.annotations import Annotations
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.evaluation import score
 from mmcompletr.fusion import build_aggregator
 from mmcompletr.fusion.simulation import Team, simulate_crowd

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.annotations.geometry import iou
-from mmcompletr.apis.inputs import load_labels
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.fusion import build_aggregator, rate_annotators
 from mmcompletr.fusion.simulation import SETTINGS, SKILLS, SimulatedCrowd, Team, simulate_crowd
 

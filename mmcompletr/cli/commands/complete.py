@@ -26,6 +26,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=('auto', 'partial', 'full'),
         help='whether several annotators were asked for some objects or for all (default: auto)',
     )
+    parser.add_argument(
+        '--review',
+        type=Path,
+        metavar='FILE',
+        help='decisions saved from the report, or a corrected export from Label Studio or CVAT',
+    )
     options.add_to(parser)
 
 
@@ -41,6 +47,7 @@ def run(args: Namespace) -> None:
         config=args.config,
         device=args.device,
         coverage=args.coverage,
+        review=args.review,
         format=args.format,
         to=args.to,
     )

@@ -1,5 +1,6 @@
 from .cropping import CropAroundTarget
 from .loading import LoadTargets, LoadTile
+from .lookalikes import SpareLookalikes
 from .packing import PackTargets
 from .patch_loaders import CroppedPatches, PooledPatches
 from .query_pool import QueryPool
@@ -12,4 +13,5 @@ __all__ = [
     'PackTargets',
     'PooledPatches',
     'QueryPool',
+    'SpareLookalikes',
 ]

@@ -48,6 +48,7 @@ class CropAroundTarget(BaseTransform):
     @staticmethod
     def _anchor(results: dict) -> int | None:
         targets = results['targets'][results['gt_bboxes_labels']]
-        wanted = (targets.boxes.label == results['target_label']) & ~results['gt_ignore_flags']
+        wanted = ~results['gt_ignore_flags'] | targets.rejected
+        wanted &= targets.boxes.label == results['target_label']
         weights = (targets.emphasis * wanted).astype(float)
         return np.random.choice(len(weights), p=weights / weights.sum()) if weights.any() else None

@@ -1,5 +1,6 @@
 """The first steps of a pipeline."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,22 @@ from mmdet.registry import TRANSFORMS
 from PIL import Image
 
 from ...completion.tiling import Tile
+from ...formats.digests import file_digest
 from ...formats.images import load_image
 
 
 def read_tile(path: str, tile: Tile) -> np.ndarray:
     """The tile's pixels at its working size, in BGR like every image in MMDetection."""
-    image = Image.fromarray(load_image(Path(path)))
+    image = _decoded(path, file_digest(path))
     return np.array(image.resize(tile.size, Image.Resampling.BICUBIC, tile.window))[
         ..., ::-1
     ].copy()
+
+
+@lru_cache(maxsize=1)
+def _decoded(path: str, digest: str) -> Image.Image:
+    """Kept, because an image's tiles are read one after another."""
+    return Image.fromarray(load_image(Path(path)))
 
 
 @TRANSFORMS.register_module()

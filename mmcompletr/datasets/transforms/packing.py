@@ -5,24 +5,26 @@ import torch
 from mmdet.datasets.transforms import PackDetInputs
 from mmdet.registry import TRANSFORMS
 
+_ARRAYS = ('features', 'positive_patches', 'negative_patches', 'positive_trust', 'negative_trust')
+
 
 @TRANSFORMS.register_module()
 class PackTargets(PackDetInputs):
     """``PackDetInputs`` that also packs what this package's transforms add.
 
-    Instances get their ``labels`` back (see ``LoadTargets``), with ``soft_labels`` and
-    ``weights``. The sample gets its ``tile``, cached ``features`` and ``QueryPool``'s patches.
+    Instances get their ``labels`` back (see ``LoadTargets``), with ``soft_labels``, ``weights``
+    and ``emphasis``. The sample gets its ``tile``, cached ``features`` and ``QueryPool``'s patches.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.meta_keys += ('tile', 'target_label', 'negative_label')
+        self.meta_keys += ('tile', 'complete_classes', 'target_label', 'negative_label')
 
     def transform(self, results: dict) -> dict:
         # Cached pixels and features are read-only maps of their files until they are copied here.
         packed = super().transform(dict(results, img=np.array(results['img'])))
         sample = packed['data_samples']
-        for key in ('features', 'positive_patches', 'negative_patches'):
+        for key in _ARRAYS:
             if key in results:
                 sample.set_field(torch.from_numpy(np.array(results[key])), key)
         if 'gt_bboxes_labels' in results:
@@ -31,4 +33,5 @@ class PackTargets(PackDetInputs):
                 instances.labels = torch.from_numpy(targets.boxes.label)
                 instances.soft_labels = torch.from_numpy(targets.soft_labels)
                 instances.weights = torch.from_numpy(targets.weights)
+                instances.emphasis = torch.from_numpy(targets.emphasis).float()
         return packed

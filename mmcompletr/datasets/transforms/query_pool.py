@@ -12,8 +12,8 @@ class QueryPool(BaseTransform):
     """Picks a target class, and draws patches from the drawn boxes of the whole dataset.
 
     The target is one of the classes boxed in this tile, or any class if none is. Adds
-    ``target_label`` and ``positive_patches``, and, where the dataset has a second class,
-    ``negative_label`` and ``negative_patches``.
+    ``target_label`` and ``positive_patches``, and, where the dataset has a second class or rejected
+    boxes, ``negative_label`` and ``negative_patches``.
 
     Args:
         loader: Turns a patch into the array that the model's ``patch_encoder`` takes.
@@ -30,10 +30,10 @@ class QueryPool(BaseTransform):
         pool: PatchPool = results['pool']
         present = results['targets'].boxes.label[results['gt_bboxes_labels']]
         present = set(present[~results['gt_ignore_flags']].tolist())
-        classes = list(pool.by_class)
+        classes = pool.classes
         target = int(np.random.choice([c for c in classes if c in present] or classes))
         results.update(target_label=target, positive_patches=self._draw(pool, target))
-        if others := [label for label in classes if label != target]:
+        if others := [label for label in pool.by_class if label != target]:
             negative = int(np.random.choice(others))
             results.update(negative_label=negative, negative_patches=self._draw(pool, negative))
         return results
@@ -43,6 +43,7 @@ class QueryPool(BaseTransform):
         return {
             label: np.stack([self.loader(patch, augment=False) for patch in self._spread(patches)])
             for label, patches in pool.by_class.items()
+            if label in pool.classes
         }
 
     def _draw(self, pool: PatchPool, label: int) -> np.ndarray:

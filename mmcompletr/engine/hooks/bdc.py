@@ -8,8 +8,7 @@ from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
 from ...annotations import Boxes
-from ...annotations.geometry import iou
-from ...completion.merging import SAME_OBJECT_IOU, distinct, rows_by_image
+from ...completion.merging import distinct, same_object
 from ...datasets.targets import Targets
 from ...fusion import Consensus, Posteriors, Predictions, build_aggregator
 from ..access import training_set
@@ -47,7 +46,7 @@ class BDCHook(RevisingHook):
         self._saved: dict | None = None
 
     def begin(self, runner: Runner) -> None:
-        consensus = self.aggregator.fuse(training_set(runner).labels)
+        consensus = self.aggregator.fuse(training_set(runner).unreviewed)
         for note in consensus.notes:
             runner.logger.info(note)
         self._adopt(runner, consensus)
@@ -56,16 +55,16 @@ class BDCHook(RevisingHook):
         if self.posteriors is None:
             return
         if runner.epoch + 1 >= self.warmup_epochs:
-            consensus = self.consensus(runner)
+            consensus = self.consensus(runner, detect(runner))
         else:
-            consensus = self.aggregator.fuse(training_set(runner).labels, None, self.posteriors)
+            consensus = self.aggregator.fuse(training_set(runner).unreviewed, None, self.posteriors)
         self._adopt(runner, consensus)
 
-    def consensus(self, runner: Runner) -> Consensus:
-        """From the annotators' boxes, the latest posteriors and the detector as it now is."""
+    def consensus(self, runner: Runner, detections: Boxes) -> Consensus:
+        """From the annotators' boxes, the latest posteriors and the detections."""
         dataset = training_set(runner)
-        predictions = with_class_vectors(detect(runner), dataset.num_classes)
-        return self.aggregator.fuse(dataset.labels, predictions, self.posteriors)
+        predictions = with_class_vectors(detections, dataset.num_classes)
+        return self.aggregator.fuse(dataset.unreviewed, predictions, self.posteriors)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         super().before_save_checkpoint(runner, checkpoint)
@@ -100,7 +99,7 @@ class BDCHook(RevisingHook):
             consensus.weights.astype(np.float32),
         )[consensus.accepted]
         dataset = training_set(runner)
-        dataset.revise(given=fused.learnable(dataset.labels))
+        dataset.revise(given=fused.corrected(dataset.reviewed).learnable(dataset.labels))
         runner.logger.info(f'Fused {len(consensus.labels.boxes)} boxes into {len(fused)} objects')
 
 
@@ -108,10 +107,7 @@ def with_class_vectors(found: Boxes, num_classes: int) -> Predictions:
     """Detectors give a box one label. An object's vector is made of the boxes that overlap it."""
     objects = distinct(found)
     scores = np.full((len(objects), num_classes), UNREPORTED_SCORE)
-    rows_of_found = rows_by_image(found)
-    for image, rows in rows_by_image(objects).items():
-        here = found[rows_of_found[image]]
-        row, box = np.nonzero(iou(objects[rows].xyxy[:, None], here.xyxy) > SAME_OBJECT_IOU)
-        np.maximum.at(scores, (rows[row], here.label[box]), here.score[box])
+    rows, boxes = same_object(objects, found)
+    np.maximum.at(scores, (rows, found.label[boxes]), found.score[boxes])
     probabilities = scores / scores.sum(axis=1, keepdims=True)
     return Predictions(objects.image, objects.xyxy, probabilities, objects.score)

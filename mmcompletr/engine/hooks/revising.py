@@ -1,16 +1,12 @@
 """What the hooks that revise training targets have in common."""
 
-from dataclasses import fields
-
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, set_random_seed
 
 from ...annotations import Boxes
-from ...datasets.targets import Targets, TargetStore
+from ...datasets.targets import Targets, TargetStore, columns_of
 from ..access import training_set
-
-_BOX_COLUMNS = [field.name for field in fields(Boxes) if field.name != 'extra']
 
 
 class RevisingHook(Hook):
@@ -25,7 +21,7 @@ class RevisingHook(Hook):
     def restore(self, runner: Runner) -> None:
         """Called instead in a resumed run."""
         if self._saved_store:
-            training_set(runner).revise(**vars(_store_from_state(self._saved_store)))
+            training_set(runner).revise(**_store_from_state(self._saved_store))
 
     def before_train(self, runner: Runner) -> None:
         if not hasattr(runner.train_loop, 'run_epoch'):
@@ -48,27 +44,37 @@ class RevisingHook(Hook):
 
 
 def restart_workers(runner: Runner) -> None:
-    """Persistent workers hold a copy of the dataset. Without its iterator, a loader makes new ones."""
+    """Persistent workers hold a copy of the dataset. A loader with no iterator makes new ones."""
     runner.train_dataloader._iterator = None
+    # MMEngine's would give them the same seeds every time; torch's own follow the epoch's seed.
+    runner.train_dataloader.worker_init_fn = None
 
 
 def _store_to_state(store: TargetStore) -> dict:
     def boxes(table: Boxes) -> dict:
-        return {name: torch.from_numpy(getattr(table, name)) for name in _BOX_COLUMNS}
+        return {name: torch.from_numpy(column) for name, column in columns_of(table).items()}
 
     def targets(table: Targets) -> list:
         return [boxes(table.boxes), *map(torch.from_numpy, (table.soft_labels, table.weights))]
 
     return dict(
-        given=targets(store.given), held_out=boxes(store.held_out), found=targets(store.found)
+        given=targets(store.given),
+        held_out=boxes(store.held_out),
+        spared=store.spared,
+        found=targets(store.found),
     )
 
 
-def _store_from_state(state: dict) -> TargetStore:
+def _store_from_state(state: dict) -> dict:
     def boxes(columns: dict) -> Boxes:
         return Boxes.of(**{name: column.cpu().numpy() for name, column in columns.items()})
 
     def targets(columns: dict, soft_labels: torch.Tensor, weights: torch.Tensor) -> Targets:
         return Targets(boxes(columns), soft_labels.cpu().numpy(), weights.cpu().numpy())
 
-    return TargetStore(targets(*state['given']), boxes(state['held_out']), targets(*state['found']))
+    return dict(
+        given=targets(*state['given']),
+        held_out=boxes(state['held_out']),
+        spared=tuple(state['spared']),
+        found=targets(*state['found']),
+    )

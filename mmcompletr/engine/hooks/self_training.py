@@ -22,7 +22,7 @@ class SelfTrainingHook(RevisingHook):
 
     priority = 50
 
-    def __init__(self, min_chance: float = 0.2, weight: float = 1) -> None:
+    def __init__(self, min_chance: float = 0.5, weight: float = 1) -> None:
         super().__init__()
         self.min_chance = min_chance
         self.weight = weight

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from mmdet.datasets import MultiImageMixDataset
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 
 from ...annotations import InputError
+from ...datasets import LoadTargets
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
 
@@ -26,6 +28,11 @@ class TrainingMetaHook(Hook):
 
     def before_train(self, runner: Runner) -> None:
         self.metainfo = training_set(runner).metainfo
+        mixed = isinstance(runner.train_dataloader.dataset, MultiImageMixDataset)
+        if mixed and any(
+            isinstance(t, LoadTargets) for t in training_set(runner).pipeline.transforms
+        ):
+            raise InputError('LoadTargets cannot follow boxes into mosaics: use LoadAnnotations.')
         classes = self.metainfo['classes']
         for name, module in bare_model(runner).named_modules():
             # MMDetection would silently train the class after a head's last one as background.

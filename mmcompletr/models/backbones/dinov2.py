@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from ...annotations import InputError
 from ...completion.tiling import split_axis
-from ...datasets.feature_cache import file_digest
+from ...formats.digests import file_digest
 
 
 @MODELS.register_module()
 class FrozenDINOv2(nn.Module):
-    """Returns the image itself and one map of tokens, the chosen layers side by side.
+    """Returns one map of tokens, the chosen layers side by side.
 
     The weights are loaded on first use and are no part of a checkpoint.
 
@@ -28,6 +28,8 @@ class FrozenDINOv2(nn.Module):
             at most this many tokens a side.
         margin: How many tokens a window sees past those that it contributes.
     """
+
+    cell = 14  # a token's side in pixels
 
     def __init__(
         self, pretrained: str, out_layers: Sequence[int], window: int = 32, margin: int = 2
@@ -60,9 +62,9 @@ class FrozenDINOv2(nn.Module):
         return network.eval()
 
     @torch.no_grad()
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor]:
         network = self.network.to(images.device)
-        cell = network.config.patch_size
+        cell = self.cell
         rows, columns = (side // cell for side in images.shape[-2:])
         channels = network.config.hidden_size * len(self.out_layers)
         # Half precision is what the cache holds, so cached and fresh tokens are the same.
@@ -76,7 +78,7 @@ class FrozenDINOv2(nn.Module):
             with torch.autocast(device, enabled=device == 'cuda' or bfloat16_is_faster()):
                 maps = torch.cat(network(view).feature_maps, dim=1)
             tokens[..., core_ys, core_xs] = maps[..., _within(core_ys, ys), _within(core_xs, xs)]
-        return images, tokens.float()
+        return (tokens.float(),)
 
 
 def _within(core: slice, window: slice) -> slice:

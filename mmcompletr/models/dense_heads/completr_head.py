@@ -6,6 +6,7 @@ import torch
 from mmdet.models import DeformableDETRHead, QualityFocalLoss
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps, bbox_xyxy_to_cxcywh
+from mmengine.model import constant_init
 from mmengine.structures import InstanceData
 from torch import Tensor
 
@@ -20,52 +21,53 @@ class CompleTRHead(DeformableDETRHead):
     Under ``QualityFocalLoss`` a matched query's target is scaled by its IoU, as in MMDetection.
     """
 
-    def __init__(self, num_classes: int = 1, mode='H', **kwargs: Any) -> None:
+    def __init__(self, num_classes: int = 1, k=0.3, **kwargs: Any) -> None:
         if num_classes != 1:
             raise ValueError(
                 f'CompleTRHead is binary, so num_classes is 1, not {num_classes}: '
                 'classes come from the dataset, through the query patches.'
             )
         super().__init__(num_classes=1, **kwargs)
-        self.mode, self.first = mode, False
-        self.like = torch.nn.Linear(self.embed_dims, self.embed_dims)
+        self.k, self.first = k, False
 
-    def forward(self, hidden_states: Tensor, references: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Logits and normalised (cx, cy, w, h), each layers x batch x queries x channels."""
-        proposals = references[0]
-        if proposals.size(-1) == 2:
+    def init_weights(self) -> None:
+        super().init_weights()
+        if self.as_two_stage:
+            for branch in self.cls_branches:
+                constant_init(branch, 0)
+
+    def forward(
+        self, hidden_states: Tensor, references: list[Tensor], priors: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Logits and normalised (cx, cy, w, h), each layers x batch x queries x channels.
+
+        Queries that are proposals come with ``priors``, the logits that they were chosen for.
+        """
+        if priors is None:
             logits, boxes = super().forward(hidden_states, references)
             return logits.float(), boxes.float()
         # Upstream corrects boxes in fractions of the image. Corrections in fractions of the box
         # mean the same in a training crop as in a whole tile.
         shift, growth = self.reg_branches[0](hidden_states).float().chunk(2, dim=-1)
-        centres, sides = proposals.chunk(2, dim=-1)
+        centres, sides = references[0].chunk(2, dim=-1)
         boxes = torch.cat([centres + 0.1 * shift * sides, sides * (0.2 * growth).exp()], dim=-1)
-        _, patch, prior = references
-        logits = (
-            self.cls_branches[0](hidden_states) + hidden_states @ self.like(patch)[..., None] / 8
-        )
-        if self.mode == 'R':
-            logits = 0.3 * (logits + 4.6) + prior.detach()[..., None]
-        if self.first:
-            return prior[None, ..., None], proposals[None]
-        return logits.float(), boxes
+        if self.first == 1:
+            return priors[None], references[0][None]
+        if self.first == 2:
+            return priors[None], boxes
+        return priors.float() + self.k * self.cls_branches[0](hidden_states).float(), boxes
 
-    def loss(
-        self, hidden_states: Tensor, references: list[Tensor], sizes: Tensor, goal: Goal
-    ) -> dict[str, Tensor]:
+    def loss(self, decoded: dict, sizes: Tensor, goal: Goal) -> dict[str, Tensor]:
         """Summed over the decoder's layers. ``sizes`` holds each image's width and height."""
         layers = [
             self._layer_loss(logits, boxes, sizes, goal)
-            for logits, boxes in zip(*self(hidden_states, references), strict=True)
+            for logits, boxes in zip(*self(**decoded), strict=True)
         ]
         return {name: torch.stack([layer[name] for layer in layers]).sum() for name in layers[0]}
 
-    def predict(
-        self, hidden_states: Tensor, references: list[Tensor], sizes: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def predict(self, decoded: dict, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """The last layer's scores, and its boxes as corners inside the image."""
-        logits, boxes = self(hidden_states, references)
+        logits, boxes = self(**decoded)
         corners = bbox_cxcywh_to_xyxy(boxes[-1]).clamp(0, 1) * sizes.repeat(1, 2)[:, None]
         return logits[-1].squeeze(-1).sigmoid(), corners
 
@@ -118,8 +120,8 @@ class CompleTRHead(DeformableDETRHead):
         matched = assignment.gt_inds > 0
         rows = assignment.gt_inds[matched] - 1
         chances, wanted = corners.new_zeros(len(corners)), corners.clone()
-        weights = (~image.ignores(corners)).float()
+        weights, overlaps = image.background(corners)
         chances[matched] = image.chances[rows]
         weights[matched] = image.weights[rows]
         wanted[matched] = image.boxes[rows]
-        return chances, weights, image.overlaps(corners).masked_fill(matched, 1), wanted
+        return chances, weights, overlaps.masked_fill(matched, 1), wanted

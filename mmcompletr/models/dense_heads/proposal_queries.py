@@ -1,20 +1,21 @@
 """A dense first stage that places the decoder's queries where the patch's class seems to be."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_xyxy_to_cxcywh
-from mmengine.model import BaseModule, bias_init_with_prob, constant_init
+from mmengine.model import BaseModule, constant_init
 from torch import Tensor, nn
 from torchvision.ops import nms
 
-from ..layers.queries import Goal, PatchTargets, Queries
+from ..layers.queries import Encoded, Goal, PatchTargets, Queries, likeness
 from ..losses.soft_sampling import classification_loss
 
-# More than any two logits differ by: subtracting it sends a cell behind all others.
-_DEMOTION = 100
+# More than any two logits differ by: adding it puts a cell before all others.
+_PROMOTION = 100
+# Proposals under this score are plain background: not worth fitting, nor a query of their own.
+LIKELY_SCORE = 0.12
 
 
 @MODELS.register_module()
@@ -26,7 +27,8 @@ class ProposalQueries(BaseModule):
 
     Args:
         stride: A cell's side in pixels.
-        cells_per_query: One query is made for this many cells.
+        box_fitter: Moves the likely proposals onto their objects before the decoder gets them.
+        cells_per_query: One query is made for this many cells, and more in a denser crowd.
         typical_side: The side in cells of a box before anything is learned.
         radius: Cells this near to a box's centre, as a share of its size, learn to find it.
         nms_iou: Proposals that overlap by more are duplicates.
@@ -38,9 +40,10 @@ class ProposalQueries(BaseModule):
         stride: int,
         loss_cls: dict,
         loss_iou: dict,
+        box_fitter: dict | None = None,
         cells_per_query: int = 32,
         typical_side: float = 6,
-        radius: float = 0.3,
+        radius: float = 0.4,
         nms_iou: float = 0.45,
     ) -> None:
         super().__init__()
@@ -51,9 +54,9 @@ class ProposalQueries(BaseModule):
         self.nms_iou = nms_iou
         self.loss_cls = MODELS.build(loss_cls)
         self.loss_iou = MODELS.build(loss_iou)
+        self.box_fitter = MODELS.build(box_fitter) if box_fitter else None
 
-        self.likeness = nn.Linear(embed_dims, embed_dims)
-        self.bias = nn.Parameter(torch.tensor(bias_init_with_prob(0.02)))
+        self.key = nn.Linear(embed_dims, embed_dims)
         self.box_from_cell = nn.Linear(embed_dims, 4)
         self.size_from_patch = nn.Linear(embed_dims, 2)
         self.position = nn.Linear(2, embed_dims)
@@ -61,53 +64,57 @@ class ProposalQueries(BaseModule):
         constant_init(self.size_from_patch, 0)
 
     def forward(
-        self, feats: Sequence[Tensor], sizes: Tensor, patch: Tensor, goal: Goal | None = None
+        self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
     ) -> tuple[Queries, dict[str, Tensor]]:
-        """``sizes`` holds each image's width and height, without the batch's padding."""
-        feat = feats[0]
-        centres = self._cell_centres(feat)
+        feat, sizes = encoded.feats[0], encoded.sizes
+        cells, centres = feat.flatten(2).mT, self._cell_centres(feat)
         inside = (centres < sizes[:, None]).all(dim=-1)
-        logits, boxes = self._predict(feat, centres, patch)
-        chosen = self._choose(logits.detach(), boxes.detach(), inside)
+        keys = self.key(cells) / math.sqrt(cells.size(-1))
+        logits = likeness(keys, patch)
+        boxes = self._boxes(cells, centres, patch)
+        chosen = self._choose(logits.detach().view_as(feat[:, 0]), boxes.detach(), inside)
 
         proposals = bbox_xyxy_to_cxcywh(boxes.detach().take_along_dim(chosen[..., None], dim=1))
+        if self.box_fitter:
+            likely = (logits.gather(1, chosen).sigmoid() > LIKELY_SCORE).nonzero(as_tuple=True)
+            proposals[likely] = self.box_fitter(encoded.images, likely[0], proposals[likely])
         queries = Queries(
-            content=feat.flatten(2).mT.take_along_dim(chosen[..., None], dim=1),
+            content=cells.take_along_dim(chosen[..., None], dim=1),
             position=self.position((proposals[..., 2:] / self.stride / self.typical_side).log()),
             references=proposals / sizes.repeat(1, 2)[:, None],
-            logits=logits.flatten(1).gather(1, chosen),
+            keys=keys.take_along_dim(chosen[..., None], dim=1),
         )
         if goal is None:
             return queries, {}
-        return queries, self._loss(logits.flatten(1), boxes, centres, inside, goal)
+        losses = self._loss(logits, boxes, centres, inside, goal)
+        if self.box_fitter:
+            losses['loss_fit'] = self.box_fitter.loss(encoded.images, sizes, goal)
+        return queries, losses
 
     def _cell_centres(self, feat: Tensor) -> Tensor:
         rows, columns = (torch.arange(side, device=feat.device) for side in feat.shape[-2:])
         return (torch.cartesian_prod(rows, columns).flip(1) + 0.5) * self.stride
 
-    def _predict(self, feat: Tensor, centres: Tensor, patch: Tensor) -> tuple[Tensor, Tensor]:
-        """A map of logits, and each cell's box as corners in pixels."""
-        likeness = (
-            (feat.flatten(2).mT @ self.likeness(patch)[..., None])
-            .float()
-            .view(len(feat), *feat.shape[2:])
-        )
-        shift, growth = self.box_from_cell(feat.flatten(2).mT).float().chunk(2, dim=-1)
+    def _boxes(self, cells: Tensor, centres: Tensor, patch: Tensor) -> Tensor:
+        """Each cell's box, as corners in pixels."""
+        shift, growth = self.box_from_cell(cells).float().chunk(2, dim=-1)
         # The patch's part is damped, as it moves all boxes at once.
         growth = growth + 0.1 * self.size_from_patch(patch)[:, None]
         sides = self.stride * self.typical_side * growth.clamp(-4, 4).exp()
-        boxes = torch.cat([centres + shift * sides / 4, sides], dim=-1)
-        return likeness / math.sqrt(feat.size(1)) + self.bias, bbox_cxcywh_to_xyxy(boxes)
+        return bbox_cxcywh_to_xyxy(torch.cat([centres + shift * sides / 4, sides], dim=-1))
 
     def _choose(self, logits: Tensor, boxes: Tensor, inside: Tensor) -> Tensor:
-        """The best cells of each image, distinct peaks first."""
-        is_peak = logits == nn.functional.max_pool2d(logits, 3, stride=1, padding=1)
-        ranks = logits.flatten(1) - _DEMOTION * ~(is_peak.flatten(1) & inside)
-        count = math.ceil(ranks.size(1) / self.cells_per_query)
-        ranks, cells = ranks.topk(min(2 * count, ranks.size(1)))
-        for rank, image_boxes, image_cells in zip(ranks, boxes, cells, strict=True):
-            rank[nms(image_boxes[image_cells], rank, self.nms_iou)] += 2 * _DEMOTION
-        return cells.gather(1, ranks.topk(count).indices)
+        """The best distinct peaks of each image, including every likely one."""
+        peaks = (logits == nn.functional.max_pool2d(logits, 3, stride=1, padding=1)).flatten(1)
+        logits, kept = logits.flatten(1), torch.zeros_like(inside)
+        for image, is_peak in enumerate(peaks & inside):
+            cells = is_peak.nonzero().flatten()
+            kept[image, cells[nms(boxes[image, cells], logits[image, cells], self.nms_iou)]] = True
+        likely = (kept & (logits.sigmoid() > LIKELY_SCORE)).sum(dim=1).max().item()
+        count = max(math.ceil(logits.size(1) / self.cells_per_query), int(likely))
+        # Spare queries go to the plainest background. On an object's other cells, they would teach
+        # the decoder to doubt the object.
+        return torch.where(kept, logits + _PROMOTION, -logits).topk(count).indices
 
     def _loss(
         self, logits: Tensor, boxes: Tensor, centres: Tensor, inside: Tensor, goal: Goal
@@ -143,8 +150,7 @@ class ProposalQueries(BaseModule):
         self, centres: Tensor, predicted: Tensor, image: PatchTargets
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For each cell: its score, its weight, its overlap for soft sampling, and its box."""
-        weights = (~image.ignores(predicted)).float()
-        overlaps = image.overlaps(predicted)
+        weights, overlaps = image.background(predicted)
         if not len(image.boxes):
             return torch.zeros_like(weights), weights, overlaps, predicted
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from mmcv.ops import MultiScaleDeformableAttention
@@ -21,15 +21,7 @@ from mmengine.model import stack_batch
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..layers.queries import Goal, PatchTargets
-
-
-class Encoded(NamedTuple):
-    """A batch of images, as far as it gets without a patch."""
-
-    feats: tuple[Tensor, ...]
-    sizes: Tensor
-    decoder_inputs: dict
+from ..layers.queries import Encoded, Goal, PatchTargets, likeness
 
 
 @MODELS.register_module()
@@ -101,7 +93,7 @@ class CompleTR(DeformableDETR):
             goal = Goal(targets, max(num_objects.item(), 1))
             patch = self.embed(torch.stack(patches))
             decoded, generator_losses = self.decode(encoded, patch, goal)
-            head_losses = self.bbox_head.loss(**decoded, sizes=encoded.sizes, goal=goal)
+            head_losses = self.bbox_head.loss(decoded, encoded.sizes, goal)
             for name, loss in (generator_losses | head_losses).items():
                 losses[name] += loss
         return dict(losses)
@@ -111,7 +103,7 @@ class CompleTR(DeformableDETR):
     ) -> SampleList:
         encoded = self.encode(batch_inputs, batch_data_samples)
         per_class = [
-            self.bbox_head.predict(**decoded, sizes=encoded.sizes)
+            self.bbox_head.predict(decoded, encoded.sizes)
             for decoded in self._decode_classes(encoded)
         ]
         scores, boxes = (torch.stack(column, dim=1) for column in zip(*per_class, strict=True))
@@ -133,17 +125,15 @@ class CompleTR(DeformableDETR):
 
     def encode(self, images: Tensor, samples: SampleList) -> Encoded:
         if all('features' in sample for sample in samples):
-            # stack_batch pads the last two axes, and here the channels are last.
-            tokens = stack_batch([sample.features.flatten(1)[None] for sample in samples])
-            tokens = tokens[:, 0].unflatten(2, (-1, samples[0].features.size(2)))
-            feats = self.neck((images, tokens.permute(0, 3, 1, 2).float()))
+            tokens = stack_batch([sample.features.permute(2, 0, 1) for sample in samples])
+            feats = self.neck((tokens.float(),))
         else:
             feats = self.extract_feat(images)
         encoder_inputs, decoder_inputs = self.pre_transformer(feats, samples)
         memory = self.forward_encoder(**encoder_inputs)['memory'] if self.encoder else None
         decoder_inputs['memory'] = encoder_inputs['feat'] if memory is None else memory
         sizes = images.new_tensor([sample.img_shape[::-1] for sample in samples])
-        return Encoded(feats, sizes, decoder_inputs)
+        return Encoded(images, sizes, feats, decoder_inputs)
 
     def embed(self, patches: Tensor) -> Tensor:
         """The mean embedding of each set of patches: sets x patches x ... to sets x channels."""
@@ -154,15 +144,15 @@ class CompleTR(DeformableDETR):
         self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
     ) -> tuple[dict, dict[str, Tensor]]:
         """The head's inputs for one patch embedding per image, and the generator's losses."""
-        queries, losses = self.query_generator(encoded.feats, encoded.sizes, patch, goal)
+        queries, losses = self.query_generator(encoded, patch, goal)
         decoded = self.forward_decoder(
             query=queries.content + patch[:, None],  # equation 2
             query_pos=queries.position,
             reference_points=queries.references,
             **encoded.decoder_inputs,
         )
-        decoded['hidden_states'] = decoded['hidden_states']
-        decoded['references'] = [decoded['references'][0], patch, queries.logits]
+        if queries.keys is not None:
+            decoded['priors'] = likeness(queries.keys, patch).detach()[..., None]
         return decoded, losses
 
     @torch.no_grad()

@@ -1,12 +1,10 @@
 """The object queries of Deformable DETR."""
 
-from collections.abc import Sequence
-
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule, xavier_init
 from torch import Tensor, nn
 
-from .queries import Goal, Queries
+from .queries import Encoded, Goal, Queries
 
 
 @MODELS.register_module()
@@ -15,12 +13,13 @@ class LearnedQueries(BaseModule):
 
     def __init__(self, num_queries: int, embed_dims: int) -> None:
         super().__init__()
+        self.num_queries = num_queries
         self.embedding = nn.Embedding(num_queries, 2 * embed_dims)
         self.reference_points = nn.Linear(embed_dims, 2)
         xavier_init(self.reference_points, distribution='uniform')
 
     def forward(
-        self, feats: Sequence[Tensor], sizes: Tensor, patch: Tensor, goal: Goal | None = None
+        self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
     ) -> tuple[Queries, dict[str, Tensor]]:
         position, content = self.embedding.weight.expand(len(patch), -1, -1).chunk(2, dim=-1)
         return Queries(content, position, self.reference_points(position).sigmoid()), {}

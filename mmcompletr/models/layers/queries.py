@@ -14,34 +14,63 @@ from ..losses.soft_sampling import highest_overlaps
 MIN_CHANCE = 0.05
 # A prediction with more than this share inside an ignored region is not background.
 IGNORED_SHARE = 0.5
+# A prediction that overlaps a known box by more is about that object, not a lookalike of it.
+NEAR_KNOWN_IOU = 0.2
+# The logit of a proposal that is neither like nor unlike the patch.
+PRIOR_LOGIT = -2.5
+
+
+class Encoded(NamedTuple):
+    """A batch of images, as far as it gets without a patch.
+
+    ``sizes`` holds each image's width and height, without the batch's padding.
+    """
+
+    images: Tensor
+    sizes: Tensor
+    feats: tuple[Tensor, ...]
+    decoder_inputs: dict
 
 
 class Queries(NamedTuple):
     """Object queries before the patch is added, each batch x queries x channels.
 
     ``references`` are points (x, y) or boxes (cx, cy, w, h), as fractions of the image.
+    Proposals also have ``keys``, from which their logit under any patch follows.
     """
 
     content: Tensor
     position: Tensor
     references: Tensor
-    logits: Tensor | None = None
+    keys: Tensor | None = None
+
+
+def likeness(keys: Tensor, patch: Tensor) -> Tensor:
+    """The logit that each key shows its image's patch's class: batch x keys."""
+    return (keys @ patch[..., None]).squeeze(-1).float() + PRIOR_LOGIT
 
 
 class PatchTargets(NamedTuple):
     """One image's binary targets under one patch. Boxes are corners in pixels.
 
     Attributes:
-        boxes: What to find, each with the ``chances`` that it has the class and ``weights``.
-        known: All boxes of any class: near them, background is surely background.
+        boxes: What to find, each with the ``chances`` that it has the class, its ``weights``
+            in the loss, and its ``emphasis``: how often it is to be shown.
+        known: All boxes of any class, and rejected ones: near them, background is surely background.
         ignored: Regions that are not background.
+        trust: A map of how far background is to be believed, over an image of this ``size``.
+        complete: Whether all background is surely background.
     """
 
     boxes: Tensor
     chances: Tensor
     weights: Tensor
+    emphasis: Tensor
     known: Tensor
     ignored: Tensor
+    trust: Tensor | None
+    size: tuple[int, int]
+    complete: bool = False
 
     @classmethod
     def positive(cls, sample: DetDataSample) -> PatchTargets:
@@ -52,24 +81,42 @@ class PatchTargets(NamedTuple):
             instances.bboxes[wanted],
             chances[wanted],
             instances.weights[wanted],
-            instances.bboxes,
-            sample.ignored_instances.bboxes,
+            instances.emphasis[wanted],
+            *_known_and_ignored(sample),
+            sample.get('positive_trust'),
+            sample.img_shape[::-1],
+            complete=bool(sample.complete_classes[sample.target_label]),
         )
 
     @classmethod
     def negative(cls, sample: DetDataSample, spare_own_class: bool) -> PatchTargets:
         instances = sample.gt_instances
         spared = (instances.labels == sample.negative_label) & spare_own_class
-        ignored = torch.cat([sample.ignored_instances.bboxes, instances.bboxes[spared]])
+        known, ignored = _known_and_ignored(sample)
+        ignored = torch.cat([ignored, instances.bboxes[spared]])
         nothing = instances.weights[:0]
-        return cls(instances.bboxes[:0], nothing, nothing, instances.bboxes, ignored)
+        trust, size = sample.get('negative_trust'), sample.img_shape[::-1]
+        return cls(instances.bboxes[:0], nothing, nothing, nothing, known, ignored, trust, size)
 
-    def overlaps(self, predicted: Tensor) -> Tensor:
-        """Each predicted box's highest IoU with a known one."""
-        return highest_overlaps(predicted, self.known)
+    def background(self, predicted: Tensor) -> tuple[Tensor, Tensor]:
+        """Each predicted box's weight as background, and its overlap for soft sampling."""
+        overlaps = highest_overlaps(predicted, self.known).clamp(min=float(self.complete))
+        weights = (highest_overlaps(predicted, self.ignored, 'iof') <= IGNORED_SHARE).float()
+        if self.trust is not None:
+            grid = predicted.new_tensor(self.trust.shape[::-1])
+            centres = (predicted[:, :2] + predicted[:, 2:]) / 2 / predicted.new_tensor(self.size)
+            x, y = (centres * grid).clamp(min=0).minimum(grid - 1).long().unbind(dim=1)
+            weights *= self.trust[y, x].float().masked_fill(overlaps > NEAR_KNOWN_IOU, 1)
+        return weights, overlaps
 
-    def ignores(self, predicted: Tensor) -> Tensor:
-        return highest_overlaps(predicted, self.ignored, 'iof') > IGNORED_SHARE
+
+def _known_and_ignored(sample: DetDataSample) -> tuple[Tensor, Tensor]:
+    # Rejected boxes travel among the ignored ones, where any other detector leaves them alone.
+    others = sample.ignored_instances
+    rejected = ~others.soft_labels.any(dim=1)
+    return torch.cat([sample.gt_instances.bboxes, others.bboxes[rejected]]), others.bboxes[
+        ~rejected
+    ]
 
 
 class Goal(NamedTuple):

@@ -1,0 +1,27 @@
+"""Apply a finished run to new images."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from .. import options
+from ..summary import print_completion
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('source', type=Path, metavar='RUN', help='a folder written by `complete`')
+    parser.add_argument('--images', type=Path, required=True, metavar='DIR', help='the new images')
+    parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
+    parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")
+    parser.add_argument(
+        '--device', metavar='D', help='such as cpu or cuda:1 (default: CUDA if any)'
+    )
+    options.add_to(parser)
+
+
+def run(args: Namespace) -> None:
+    from ...apis.prediction import predict
+
+    found = predict(
+        args.source, args.images, args.out, threshold=args.threshold, device=args.device, to=args.to
+    )
+    print_completion(found, args.out)

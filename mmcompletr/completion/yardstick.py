@@ -1,0 +1,45 @@
+"""Measuring a model on images that people have declared complete."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..annotations import Annotations, Boxes
+from ..evaluation import score
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Precision and recall at IoU 0.5, on complete images that the model had not trained on."""
+
+    images: int
+    precision: float
+    recall: float
+
+    @classmethod
+    def measure(
+        cls, accepted: Boxes, truth: Annotations, images: Sequence[int]
+    ) -> Yardstick | None:
+        """None if those images hold no object."""
+        chosen = np.isin(np.arange(len(truth.images)), images)
+        found, truth = (s.select_images(chosen) for s in (truth.replace(boxes=accepted), truth))
+        if truth.boxes.crowd.all():
+            return None
+        scores = score(found, truth)
+        return cls(len(images), scores.precision, scores.recall)
+
+
+def images_to_spare(complete: Iterable[int], drawn: Boxes) -> tuple[int, ...]:
+    """Up to half of the complete images, leaving at least half of each class to train on."""
+    complete = list(complete)
+    budget = np.bincount(drawn.label) / 2
+    spared = []
+    for image in complete:
+        cost = np.bincount(drawn.label[drawn.image == image], minlength=len(budget))
+        if (cost <= budget).all() and len(spared) < len(complete) / 2:
+            spared.append(image)
+            budget -= cost
+    return tuple(sorted(spared))

@@ -1,0 +1,54 @@
+"""A finished model as one safetensors file, which loads without unpickling code."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from ..annotations import Category, InputError
+from ..completion.thresholds import Thresholds
+from ..formats.files import write_atomically
+
+WEIGHTS_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """``scale`` is the working scale, or None for a model that sees whole images."""
+
+    tensors: dict[str, Tensor]
+    categories: tuple[Category, ...]
+    scale: float | None
+    thresholds: Thresholds
+
+    def save(self, path: Path) -> None:
+        about = dict(
+            format_version=WEIGHTS_FORMAT,
+            categories=[dict(id=each.id, name=each.name) for each in self.categories],
+            scale=self.scale,
+            thresholds=asdict(self.thresholds),
+        )
+        # Copied, because safetensors refuses the layers that MMDetection shares.
+        tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in self.tensors.items()}
+        write_atomically(path, safetensors.torch.save(tensors, dict(mmcompletr=json.dumps(about))))
+
+    @classmethod
+    def load(cls, path: Path) -> Weights:
+        try:
+            with safetensors.safe_open(path, 'pt') as file:
+                about = json.loads(file.metadata()['mmcompletr'])
+            if about['format_version'] > WEIGHTS_FORMAT:
+                raise InputError(f'{path} is from a newer mmcompletr: upgrade to open it.')
+            return cls(
+                safetensors.torch.load_file(path),
+                tuple(Category(**each) for each in about['categories']),
+                about['scale'],
+                Thresholds(**about['thresholds']),
+            )
+        except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged, or is not a model of mmcompletr's.") from error
