@@ -64,7 +64,7 @@ model = dict(
     test_cfg=dict(score_thr=0.02),
 )
 
-tiling = dict(typical_side=3, smallest_side=2)
+tiling = dict(typical_side=3.6, smallest_side=2)
 train_pipeline = [
     dict(type='LoadTile'),
     dict(type='LoadTargets'),
@@ -94,7 +94,7 @@ test_evaluator = dict(type='DenseCocoMetric', one_per_object=True)
 test_cfg = dict(type='TestLoop')
 
 # An epoch is one round of self-training.
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=4)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=3)
 param_scheduler = [dict(type='RoundsLR', convert_to_iter_based=True)]
 optim_wrapper = dict(
     type='OptimWrapper',

@@ -11,10 +11,10 @@ import numpy as np
 from ..annotations import Annotations, InputError
 from ..annotations.problems import counted
 from ..formats.files import FORMAT_VERSION, read_json, write_atomically
+from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
-from ..formats.loading import StrPath, load_labels
 from .outputs import protect_inputs, result_paths, write_result
 
 ANNOTATORS_FILE = 'annotators.csv'

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from .. import formats
 from ..annotations import Annotations
-from ..fusion.simulation import SETTINGS, Team, simulate_crowd
 from ..formats.loading import StrPath, load_labels
+from ..fusion.simulation import SETTINGS, Team, simulate_crowd
 from .outputs import protect_inputs
 
 

@@ -40,8 +40,8 @@ def _on_evidence(completion: Completion) -> Iterator[str]:
         )
     if thresholds.recovered < POOR_RECOVERY * thresholds.held_out:
         yield (
-            f'Only {thresholds.recovered} of {thresholds.held_out} held-out boxes were found again, '
-            'so many objects are still missing. In the report, see which kinds of object have no '
+            f'Only {thresholds.recovered} of {thresholds.held_out} held-out boxes were found, so '
+            'many objects are still missing. In the report, see which kinds of object have no '
             'box, draw some of each, and run again.'
         )
 

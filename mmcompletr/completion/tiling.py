@@ -58,7 +58,7 @@ class Tiling:
 
     Attributes:
         cell: A cell's side in working pixels.
-        typical_side: The least side of the median box at the working scale.
+        typical_side: The side that the median box is scaled to, at least.
         smallest_side: The same for the median box of the smallest class.
         max_scale: Enlarging further only costs time: it shows the backbone nothing new.
         longest: The longest side of a tile.
@@ -66,9 +66,9 @@ class Tiling:
     """
 
     cell: int = 14
-    typical_side: float = 3
+    typical_side: float = 3.6
     smallest_side: float = 2
-    max_scale: float = 4
+    max_scale: float = 3
     longest: int = 80
     margin: int = 6
 
@@ -77,7 +77,7 @@ class Tiling:
         sides = np.sqrt(boxes.xywh[:, 2:].prod(axis=1)) / self.cell
         smallest = min(np.median(sides[boxes.label == label]) for label in np.unique(boxes.label))
         scale = max(self.typical_side / np.median(sides), self.smallest_side / smallest)
-        return min(2 ** (round(4 * math.log2(scale)) / 4), self.max_scale)
+        return 2 ** (round(4 * math.log2(min(scale, self.max_scale))) / 4)
 
     def split(self, width: int, height: int, scale: float) -> list[Tile]:
         return [

@@ -36,7 +36,7 @@ def images_to_spare(complete: Iterable[int], drawn: Boxes) -> tuple[int, ...]:
     """Up to half of the complete images, leaving at least half of each class to train on."""
     complete = list(complete)
     budget = np.bincount(drawn.label) / 2
-    spared = []
+    spared: list[int] = []
     for image in complete:
         cost = np.bincount(drawn.label[drawn.image == image], minlength=len(budget))
         if (cost <= budget).all() and len(spared) < len(complete) / 2:

@@ -49,6 +49,9 @@ class CompletionDataset(BaseDetDataset):
 
     labels: Annotations
     store: TargetStore
+    data_list: list[dict]
+    all_items: list[dict]
+    working_items: list[dict]
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ REJECTED = -1
 
 class Patch(NamedTuple):
     label: int
-    corners: tuple[float, ...]  # in the image's pixels
+    corners: tuple[float, float, float, float]  # in the image's pixels
     item: dict  # the dataset's item whose tile holds it
 
 

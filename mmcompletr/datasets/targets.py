@@ -46,7 +46,7 @@ class Targets:
 
     @property
     def rejected(self) -> np.ndarray:
-        return ~self.soft_labels.any(axis=1)
+        return self.soft_labels.sum(axis=1) == 0
 
     @property
     def drawn(self) -> np.ndarray:

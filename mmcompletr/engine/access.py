@@ -25,7 +25,7 @@ def training_set(runner: Runner) -> CompletionDataset:
         dataset = dataset.dataset
     if not isinstance(dataset, CompletionDataset):
         raise InputError(
-            f"mmcompletr's hooks need a CompletionDataset to train on, not {type(dataset).__name__}."
+            f'These hooks need a CompletionDataset to train on, not {type(dataset).__name__}.'
         )
     return dataset
 

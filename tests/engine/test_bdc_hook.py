@@ -8,11 +8,11 @@ from mmengine.structures import InstanceData
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes
-from mmcompletr.formats.loading import load_labels
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import find_hook, training_set
 from mmcompletr.engine.hooks.bdc import with_class_vectors
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.fusion import build_aggregator
 from tests.fusion.training import small_config, write_crowd
 
@@ -216,3 +216,11 @@ def test_a_detector_that_finds_nothing_leaves_the_objects(method):
     consensus = fuse(labels, with_class_vectors(Boxes.of(), 3), unaided.posteriors)
     assert consensus.members.tolist() == unaided.members.tolist()
     assert consensus.accepted.tolist() == unaided.accepted.tolist()
+
+
+def test_workers_augment_each_epoch_afresh():
+    flip = dict(type='RandomFlip', prob=0.75, direction=['horizontal', 'vertical', 'diagonal'])
+    runner = finder_runner(flip, workers=1)
+    runner.train()
+    directions = [sample.flip_direction for _, sample in runner.model.shown]
+    assert directions[:4] != directions[4:]

@@ -15,12 +15,12 @@ from safetensors.torch import load_file
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.formats.loading import load_labels
 from mmcompletr.apis.simulation import simulate
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.fusion.simulation import Team
 
 CROWD = (Team('average', 2), Team('weak', 3))

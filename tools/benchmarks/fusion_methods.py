@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from mmcompletr.annotations import Annotations
-from mmcompletr.formats.loading import load_labels
 from mmcompletr.evaluation import score
+from mmcompletr.formats.loading import load_labels
 from mmcompletr.fusion import build_aggregator
 from mmcompletr.fusion.simulation import Team, simulate_crowd
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmdet.registry import MODELS
@@ -48,11 +49,14 @@ class FrozenDINOv2(nn.Module):
         return repr((weights, self.out_layers, self.window, self.margin))
 
     @cached_property
-    def network(self) -> nn.Module:
-        from transformers import AutoBackbone  # slow to import, and needless with a full cache
+    def network(self) -> Any:
+        import transformers  # slow to import, and needless with a full cache
 
+        transformers.logging.disable_progress_bar()
         try:
-            network = AutoBackbone.from_pretrained(self.pretrained, out_indices=self.out_layers)
+            network = transformers.Dinov2Backbone.from_pretrained(
+                self.pretrained, out_indices=self.out_layers
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f'Cannot load the backbone {self.pretrained!r}. Without a connection to '

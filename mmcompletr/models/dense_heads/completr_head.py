@@ -13,6 +13,10 @@ from torch import Tensor
 from ..layers.queries import Goal, PatchTargets
 from ..losses.soft_sampling import classification_loss
 
+# The units of a proposal's corrections. Small ones keep the decoder from undoing the first stage
+# before it has learned anything itself.
+_SHIFT, _GROWTH, _RESCORING = 0.1, 0.2, 0.3
+
 
 @MODELS.register_module()
 class CompleTRHead(DeformableDETRHead):
@@ -21,14 +25,13 @@ class CompleTRHead(DeformableDETRHead):
     Under ``QualityFocalLoss`` a matched query's target is scaled by its IoU, as in MMDetection.
     """
 
-    def __init__(self, num_classes: int = 1, k=0.3, **kwargs: Any) -> None:
+    def __init__(self, num_classes: int = 1, **kwargs: Any) -> None:
         if num_classes != 1:
             raise ValueError(
                 f'CompleTRHead is binary, so num_classes is 1, not {num_classes}: '
                 'classes come from the dataset, through the query patches.'
             )
         super().__init__(num_classes=1, **kwargs)
-        self.k, self.first = k, False
 
     def init_weights(self) -> None:
         super().init_weights()
@@ -50,12 +53,10 @@ class CompleTRHead(DeformableDETRHead):
         # mean the same in a training crop as in a whole tile.
         shift, growth = self.reg_branches[0](hidden_states).float().chunk(2, dim=-1)
         centres, sides = references[0].chunk(2, dim=-1)
-        boxes = torch.cat([centres + 0.1 * shift * sides, sides * (0.2 * growth).exp()], dim=-1)
-        if self.first == 1:
-            return priors[None], references[0][None]
-        if self.first == 2:
-            return priors[None], boxes
-        return priors.float() + self.k * self.cls_branches[0](hidden_states).float(), boxes
+        boxes = torch.cat(
+            [centres + _SHIFT * shift * sides, sides * (_GROWTH * growth).exp()], dim=-1
+        )
+        return priors.float() + _RESCORING * self.cls_branches[0](hidden_states).float(), boxes
 
     def loss(self, decoded: dict, sizes: Tensor, goal: Goal) -> dict[str, Tensor]:
         """Summed over the decoder's layers. ``sizes`` holds each image's width and height."""

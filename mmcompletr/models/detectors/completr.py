@@ -125,8 +125,8 @@ class CompleTR(DeformableDETR):
 
     def encode(self, images: Tensor, samples: SampleList) -> Encoded:
         if all('features' in sample for sample in samples):
-            tokens = stack_batch([sample.features.permute(2, 0, 1) for sample in samples])
-            feats = self.neck((tokens.float(),))
+            tokens = stack_batch([sample.features.permute(2, 0, 1).float() for sample in samples])
+            feats = self.neck((tokens,))
         else:
             feats = self.extract_feat(images)
         encoder_inputs, decoder_inputs = self.pre_transformer(feats, samples)

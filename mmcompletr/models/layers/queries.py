@@ -56,7 +56,7 @@ class PatchTargets(NamedTuple):
     Attributes:
         boxes: What to find, each with the ``chances`` that it has the class, its ``weights``
             in the loss, and its ``emphasis``: how often it is to be shown.
-        known: All boxes of any class, and rejected ones: near them, background is surely background.
+        known: All boxes of any class, and rejected ones: near them, background is sure.
         ignored: Regions that are not background.
         trust: A map of how far background is to be believed, over an image of this ``size``.
         complete: Whether all background is surely background.

@@ -1,0 +1,51 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import mmcompletr  # noqa: F401, which stands in for mmcv._ext before any test imports mmcv.ops
+
+
+@pytest.fixture(scope='session', autouse=True)
+def private_feature_cache(tmp_path_factory):
+    """Tests, and the commands that they start, leave the user's own cache alone."""
+    from huggingface_hub.constants import HF_HOME
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv('HF_HOME', HF_HOME)
+        patch.setenv('XDG_CACHE_HOME', str(tmp_path_factory.mktemp('cache')))
+        yield
+
+
+@pytest.fixture(scope='session')
+def tiny_backbone(tmp_path_factory):
+    """A DINOv2 of two layers with random weights, in a local folder."""
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, patch_size=14)
+    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp('backbone'))
+    return folder
+
+
+@pytest.fixture(scope='session')
+def finished_run(tmp_path_factory, tiny_backbone):
+    """`complete` on eight scenes: a third of the shapes are drawn, and none on the last image."""
+    from mmcompletr.apis import complete
+    from tests.shapes import small_default, write_labels, write_scenes
+
+    root = tmp_path_factory.mktemp('run')
+    truth = write_scenes(root / 'images')
+    keep = (np.arange(len(truth.boxes)) % 3 == 0) & (truth.boxes.image < 7)
+    drawn = truth.replace(boxes=truth.boxes[keep])
+    run = SimpleNamespace(
+        truth=truth,
+        drawn=drawn,
+        labels=write_labels(drawn, root / 'labels.json'),
+        images=root / 'images',
+        config=small_default(tiny_backbone, root / 'small.py'),
+        out=root / 'out',
+    )
+    run.completion = complete(run.labels, run.images, run.out, config=run.config)
+    return run

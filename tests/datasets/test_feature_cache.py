@@ -1,0 +1,99 @@
+import os
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from mmdet.structures.bbox import HorizontalBoxes
+
+from mmcompletr.annotations import Boxes, InputError
+from mmcompletr.completion.tiling import Tile
+from mmcompletr.datasets import CropAroundTarget, PooledPatches, SpareLookalikes
+from mmcompletr.datasets.feature_cache import FeatureCache, entry_bytes
+from mmcompletr.datasets.patches import Patch, PatchPool
+from mmcompletr.datasets.targets import Targets
+
+TILE = Tile.whole(56, 28)
+
+
+def saved(cache, digest, features=None):
+    entry = cache.entry(digest, TILE)
+    features = np.zeros((2, 4, 1000)) if features is None else features
+    entry.save(np.zeros((28, 56, 3), np.uint8), features.astype(np.float16))
+    return entry
+
+
+def test_an_entry_depends_on_content_tile_and_settings(tmp_path):
+    a, b = FeatureCache('a', tmp_path), FeatureCache('b', tmp_path)
+    entries = (
+        a.entry('x', TILE),
+        a.entry('y', TILE),
+        a.entry('x', Tile.whole(28, 28)),
+        b.entry('x', TILE),
+    )
+    assert len({*entries, a.entry('x', TILE)}) == 4
+
+
+def test_the_longest_unused_entries_make_way_and_other_files_stay(tmp_path):
+    cache = FeatureCache('', tmp_path)
+    wanted, old, recent = entries = [saved(cache, name) for name in 'abc']
+    (tmp_path / 'mine.npy').write_bytes(bytes(100_000))
+    for age, entry in enumerate(entries):
+        for path in entry:
+            os.utime(path, (age, age))
+    size = entry_bytes(TILE, 14, 1000)
+    assert size == pytest.approx(sum(path.stat().st_size for path in wanted), abs=300)
+    cache.make_room({wanted: size}, 2.05 * size)
+    assert (wanted.exists(), old.exists(), recent.exists()) == (True, False, True)
+    assert (tmp_path / 'mine.npy').exists()
+
+
+def test_a_full_disk_is_told_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, 'disk_usage', lambda _: SimpleNamespace(free=1e9))
+    cache = FeatureCache('', tmp_path)
+    with pytest.raises(InputError, match=r'needs 3\.2 GB more .* 1\.0 GB are free'):
+        cache.make_room({cache.entry('x', TILE): 3e9}, 6e9)
+
+
+def test_a_patch_is_the_mean_of_the_cells_under_its_box(tmp_path):
+    entry = saved(FeatureCache('', tmp_path), 'x', np.arange(8).reshape(2, 4, 1))
+    patch = Patch(0, (14, 0, 35, 14), dict(cache_entry=entry, tile=TILE))
+    assert PooledPatches()(patch, augment=False) == pytest.approx([(1 + 2 / 2) / 1.5])
+
+
+@pytest.mark.parametrize(('drawn', 'least'), [(4, 0), (55, 0.5), (100, None)])
+def test_lookalikes_are_trusted_by_the_number_of_drawn_boxes(tmp_path, drawn, least):
+    features = np.array([[0, 10, 0, 3], [-10, 0, 0, 0]]).reshape(2, 4, 1)
+    results = dict(
+        cache_entry=saved(FeatureCache('', tmp_path), 'x', features),
+        features=features,
+        pool=PatchPool([Patch(0, (), {})] * drawn),
+        target_label=0,
+        positive_patches=np.array([[8], [12]]),
+    )
+    trust = SpareLookalikes()(results).get('positive_trust')
+    expected = None if least is None else pytest.approx([1, least, 1, (1 + least) / 2, 1, 1, 1, 1])
+    assert (None if trust is None else trust.flatten().tolist()) == expected
+
+
+@pytest.mark.parametrize('seed', range(10))
+def test_a_crop_keeps_pixels_features_and_its_target_together(seed):
+    np.random.seed(seed)
+    boxes = Boxes.of([[140, 70, 14, 14], [0, 0, 14, 14]], label=[1, 0])
+    features = np.zeros((10, 20, 1))
+    features[5, 10] = 1
+    results = dict(
+        img=features.repeat(14, axis=0).repeat(14, axis=1),
+        features=features,
+        targets=Targets.of(boxes, 2),
+        target_label=1,
+        gt_bboxes=HorizontalBoxes(torch.tensor(boxes.xyxy)),
+        gt_bboxes_labels=np.arange(2),
+        gt_ignore_flags=np.zeros(2, bool),
+    )
+    cropped = CropAroundTarget(cells=4)(results)
+    ((left, top, right, bottom),) = cropped['gt_bboxes'].numpy().astype(int)
+    assert cropped['features'].shape == (4, 4, 1)
+    assert cropped['features'][top // 14, left // 14] == 1
+    assert cropped['img'][top:bottom, left:right].sum() == 14 * 14

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from mmengine.hooks import Hook
+
+from mmcompletr.apis.configs import load_config
+from mmcompletr.engine.access import training_set
+from mmcompletr.engine.runner import build_runner
+from tests.shapes import on_data
+
+
+class Witness(Hook):
+    """Notes what each epoch's batches really hold, and its learning rates."""
+
+    def __init__(self):
+        self.chances, self.rates, self.hidden = [[], []], [[], []], []
+
+    def before_train_epoch(self, runner):
+        self.hidden.append(len(training_set(runner).store.held_out))
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self.rates[runner.epoch].append(runner.optim_wrapper.get_lr()['lr'][0])
+        for sample in data_batch['data_samples']:
+            self.chances[runner.epoch].append(sample.gt_instances.soft_labels.amax(dim=1).numpy())
+
+
+@pytest.fixture(scope='module')
+def witness(finished_run, tmp_path_factory):
+    run = finished_run
+    options = {'train_dataloader.num_workers': 1, 'train_dataloader.persistent_workers': True}
+    cfg = on_data(
+        load_config(run.config, options), run.labels, run.images, tmp_path_factory.mktemp('w')
+    )
+    runner = build_runner(cfg, 'cpu')
+    runner.register_hook(witness := Witness())
+    runner.train()
+    return witness
+
+
+def test_found_boxes_reach_persistent_workers_with_their_chances(witness):
+    first, second = map(np.concatenate, witness.chances)
+    assert set(first) == {1}
+    assert len(second) > 2 * len(first)
+    assert 0.5 <= second.min() < 1
+
+
+def test_the_last_epoch_trains_on_the_held_out_boxes_too(witness):
+    assert witness.hidden[0] >= 4
+    assert witness.hidden[1] == 0
+
+
+def test_every_round_has_the_same_course_of_learning_rates(witness):
+    first, second = witness.rates
+    assert first == pytest.approx(second)
+    assert (first[0], first[20], first[-1]) == pytest.approx((5e-3 / 15, 5e-3 / 2, 5e-3 / 40))
