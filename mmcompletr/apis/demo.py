@@ -1,6 +1,7 @@
 """A first run, on a photo that comes with scikit-image."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import skimage.data
 import skimage.io
@@ -8,6 +9,7 @@ import skimage.io
 from .. import formats
 from ..annotations import Annotations, Boxes, Category, Image
 from ..completion.result import Completion
+from ..formats.files import write_folder
 from ..formats.loading import StrPath
 from .completion import complete
 
@@ -23,6 +25,8 @@ def demo(out: StrPath, *, seed: int | None = None) -> Completion:
     drawn = Annotations(
         (Image(1, 'coins.png', width, height),), (Category(1, 'coin'),), Boxes.of(DRAWN)
     )
-    formats.write(drawn, folder / 'labels.json')
-    skimage.io.imsave(folder / 'coins.png', photo)
+    with TemporaryDirectory() as temporary:
+        formats.write(drawn, Path(temporary, 'labels.json'))
+        skimage.io.imsave(Path(temporary, 'coins.png'), photo)
+        write_folder(folder, {path.name: path for path in Path(temporary).iterdir()})
     return complete(folder / 'labels.json', folder, out, seed=seed)

@@ -59,6 +59,7 @@ def predict(
     if threshold is not None:
         thresholds = Thresholds.fixed(threshold, dataset.num_classes)
     given = dataset.labels.replace(sources=(), notes=())
+    found = thresholds.candidates(found)
     return write_completion(Completion(given, found, thresholds, trained=False), folder, to)
 
 

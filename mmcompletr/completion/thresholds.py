@@ -10,6 +10,9 @@ import numpy as np
 from ..annotations import Boxes
 from .calibration import Calibration
 
+# Most queries land on plain background and score less. Listing them all would take gigabytes.
+CANDIDATE_SCORE = 0.1
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -48,6 +51,12 @@ class Thresholds:
 
     def accepts(self, boxes: Boxes) -> np.ndarray:
         return boxes.score >= np.array(self.values)[boxes.label]
+
+    def candidates(self, boxes: Boxes) -> Boxes:
+        """Those that are worth listing: from ``CANDIDATE_SCORE``, or from half their threshold."""
+        return boxes[
+            boxes.score >= np.minimum(np.take(self.values, boxes.label) / 2, CANDIDATE_SCORE)
+        ]
 
     def counts(self, boxes: Boxes) -> np.ndarray:
         """How many boxes of each class are accepted."""

@@ -53,7 +53,7 @@ def complete_training_set(
     given = dataset.labels
     if consensus:
         given = apply_decisions(consensus.fused, dataset.reviewed.decisions).labels
-    found = distinct(detections)
+    found = thresholds.candidates(distinct(detections))
     given = given.noting(*_saturation(runner, found[thresholds.accepts(found)]))
     found = found[is_new(found, given.boxes) & permitted(found, dataset.reviewed)]
     # The yardstick was measured at the estimated thresholds, and says nothing of another.

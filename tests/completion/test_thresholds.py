@@ -56,6 +56,11 @@ def test_moved_thresholds_admit_the_same_counts():
     assert moved.values == pytest.approx((0.5, 0.6))
 
 
+def test_background_is_no_candidate_unless_the_threshold_is_near():
+    found = apart([0.11, 0.09, 0.09, 0.05], label=[0, 0, 1, 1])
+    assert Thresholds((0.9, 0.12), 'fixed').candidates(found).xywh[:, 0].tolist() == [0, 40]
+
+
 def notes_of(thresholds, drawn=(0,) * 10 + (1,) * 10, score=0.9):
     boxes = apart(np.ones(len(drawn)), label=drawn)
     given = Annotations((Image(1, 'a.png'),), (Category(1, 'pear'), Category(2, 'fig')), boxes)

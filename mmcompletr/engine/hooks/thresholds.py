@@ -53,7 +53,10 @@ class ThresholdHook(RevisingHook):
         for label in np.unique(drawn.label):
             rows = np.flatnonzero(drawn.label == label)
             hidden[rng.choice(rows, int(self.hold_out * len(rows)), replace=False)] = True
+        classes = dataset.pool.classes
         dataset.revise(held_out=drawn[hidden & (hidden.sum() >= MIN_EVIDENCE)], spared=spared)
+        if dataset.pool.classes != classes:  # a hidden box hides those that lie on it too
+            dataset.revise(held_out=Boxes.of())
 
     def after_train_epoch(self, runner: Runner) -> None:
         dataset = training_set(runner)
