@@ -15,9 +15,8 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
-from .outputs import protect_inputs, result_paths, write_result
-
-ANNOTATORS_FILE = 'annotators.csv'
+from .outputs import result_paths, write_result
+from .run_folder import RunFolder
 
 
 def fuse(
@@ -46,6 +45,7 @@ def fuse(
         The consensus, with everything that the user should be told in its ``notes``.
     """
     out, weights_file = Path(out), None
+    folder = RunFolder(out)
     if weights is not None and not isinstance(weights, Mapping):
         weights_file = Path(weights)
         weights = _read_weights(weights_file)
@@ -54,16 +54,16 @@ def fuse(
     outputs = [
         *result_paths(out, 'fused', to).values(),
         *result_paths(out, 'candidates').values(),
-        out / ANNOTATORS_FILE,
+        folder.annotators,
         *report_paths(out),
     ]
-    protect_inputs(outputs, [*drawn.input_files, weights_file])
+    folder.claim('fuse', outputs, [*drawn.input_files, weights_file])
 
     consensus = aggregator.fuse(drawn)
     notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
     notes += write_result(consensus.fused, out, 'fused', to)
     notes += write_result(consensus.candidates, out, 'candidates')
-    write_annotators(consensus, out / ANNOTATORS_FILE)
+    write_annotators(consensus, folder.annotators)
     consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
     write_report(out, consensus=consensus)
     return consensus

@@ -12,7 +12,6 @@ from ..formats.digests import file_digest
 from ..formats.files import json_bytes, read_json, write_atomically
 from ..formats.values import expect
 from ..report import report_paths
-from .fusion import ANNOTATORS_FILE
 from .outputs import protect_inputs, result_paths
 
 RUN_FORMAT = 1
@@ -45,7 +44,7 @@ class RunFolder:
 
     @property
     def annotators(self) -> Path:
-        return self.root / ANNOTATORS_FILE
+        return self.root / 'annotators.csv'
 
     @property
     def counts(self) -> Path:

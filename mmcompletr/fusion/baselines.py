@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage
 
 from ..annotations import Annotations, InputError
 from ..annotations.geometry import iou
@@ -104,6 +103,8 @@ class WeightedBoxesFusion(Aggregator):
 
 def _largest_region(xyxy: np.ndarray, quorum: float) -> np.ndarray | None:
     """The box around the largest connected region that more than ``quorum`` boxes cover."""
+    from scipy import ndimage  # slow to import, and of no use to the other methods
+
     # The boxes' edges cut the plane into cells, each of which is covered evenly.
     xs, ys = np.unique(xyxy[:, 0::2]), np.unique(xyxy[:, 1::2])
     spans_x = (xyxy[:, [0]] <= xs[:-1]) & (xs[1:] <= xyxy[:, [2]])

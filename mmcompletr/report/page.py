@@ -1,8 +1,10 @@
 """Writing ``report.html`` and the folder beside it."""
 
+from __future__ import annotations
+
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
@@ -10,7 +12,6 @@ from boltons.iterutils import chunked
 from markupsafe import Markup
 
 from ..annotations.problems import counted
-from ..completion.result import Completion
 from ..completion.review import Reviewed
 from ..completion.review.review_file import to_json
 from ..formats.files import claim_folder, json_bytes, put_file, write_atomically
@@ -19,6 +20,9 @@ from ..version import __version__
 from .annotators import annotator_rows
 from .pictures import Picture, plan_pictures, write_pictures
 from .scene import KINDS, STEPS, Scene
+
+if TYPE_CHECKING:  # fusing should not wait for completion's imports
+    from ..completion.result import Completion
 
 PAGE_FILE, FOLDER = 'report.html', 'report'
 # The page fetches boxes for this many images at a time. They come as scripts, which is the only

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ..annotations import Annotations, Boxes, Origin
-from ..completion.result import Completion
 from ..completion.review.decisions import DECIMALS
 from ..fusion import Consensus
+
+if TYPE_CHECKING:  # fusing should not wait for completion's imports
+    from ..completion.result import Completion
 
 # What a box is to the page. A vote is one annotator's box behind a fused one.
 KINDS = ('drawn', 'given', 'crowd', 'kept', 'left', 'vote')

@@ -119,9 +119,26 @@ def test_bad_input_changes_nothing(folder, capsys, command, message):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_fusing_needs_no_torch():
+@pytest.mark.parametrize('name', ['report/mine.txt', 'candidates.json', 'annotators.csv'])
+def test_someone_elses_file_is_refused_before_anything_is_written(folder, capsys, name):
+    (theirs := folder / 'out' / name).parent.mkdir(parents=True)
+    theirs.write_text('theirs')
+    assert run('fuse readings.csv --out out') == 2
+    assert '`fuse` did not write' in capsys.readouterr().err
+    assert [path for path in (folder / 'out').rglob('*') if path.is_file()] == [theirs]
+    assert theirs.read_text() == 'theirs'
+
+
+def test_fusing_again_replaces_its_own_result(folder):
+    assert run('fuse readings.csv --out out') == 0
+    assert run('fuse readings.csv --out out --method none') == 0
+    assert len(boxes_in(folder / 'out/fused.json')) == 2
+
+
+def test_fusing_imports_nothing_slow_that_it_does_not_need():
     script = (
         'import sys; from mmcompletr.cli.main import main; '
-        "sys.exit(main(['fuse', 'readings.csv', '--out', 'out']) or 'torch' in sys.modules)"
+        "status = main(['fuse', 'readings.csv', '--out', 'out']); "
+        "sys.exit(status or bool({'torch', 'scipy.ndimage', 'pycocotools'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, '-c', script]).returncode == 0

@@ -106,8 +106,10 @@ class CompleTR(DeformableDETR):
             self.bbox_head.predict(decoded, encoded.sizes)
             for decoded in self._decode_classes(encoded)
         ]
-        scores, boxes = (torch.stack(column, dim=1) for column in zip(*per_class, strict=True))
-        labels = self.class_labels[:, None].expand_as(scores[0])
+        # Classes need not have equally many queries.
+        counts = self.class_labels.new_tensor([scores.size(1) for scores, _ in per_class])
+        labels = self.class_labels.repeat_interleave(counts)
+        scores, boxes = (torch.cat(column, dim=1) for column in zip(*per_class, strict=True))
         for sample, image_scores, image_boxes in zip(
             batch_data_samples, scores, boxes, strict=True
         ):
