@@ -1,5 +1,6 @@
 """Fuse several annotators' boxes into one set of labels, and rate the annotators."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -29,7 +30,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    # Searching SciPy's modules for garbage, as they load and at exit, is a fifth of a small run.
+    gc.disable()
     from ...apis.fusion import fuse
+
+    gc.freeze()
+    gc.enable()
 
     consensus = fuse(
         args.labels,
