@@ -1,4 +1,5 @@
 # Only where the data is: each model brings its own pipelines.
+num_classes = 1
 data = dict(
     type='CompletionDataset',
     data_root='data/minneapple/',
