@@ -9,6 +9,7 @@ from .hooks.progress import ProgressHook
 from .hooks.self_training import SelfTrainingHook
 from .hooks.thresholds import ThresholdHook
 from .hooks.training_meta import TrainingMetaHook
+from .hub import load_from_hub
 from .metric import DenseCocoMetric
 from .schedulers import RoundsLR
 
@@ -24,4 +25,5 @@ __all__ = [
     'SelfTrainingHook',
     'ThresholdHook',
     'TrainingMetaHook',
+    'load_from_hub',
 ]
