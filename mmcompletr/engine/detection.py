@@ -1,5 +1,6 @@
 """Running the detector over a dataset's own images."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -27,11 +28,13 @@ def run_detector(model: BaseModel, dataset: CompletionDataset, num_workers: int 
     )
     batches = progress(loader, 'Detecting', unit='tile', leave=False)
     model.eval()
-    parts = []
+    mine = {}
     for index, batch in zip(loader.sampler, batches, strict=True):
         (sample,), item = model.test_step(batch), dataset.data_list[index]
-        parts.append(in_image(sample.pred_instances, item['image_index'], item['tile']))
-    return Boxes.concatenate(all_gather_object(Boxes.concatenate(parts)))
+        mine[index] = in_image(sample.pred_instances, item['image_index'], item['tile'])
+    # In the dataset's order, so that the number of processes decides no tie.
+    by_tile = ChainMap(*all_gather_object(mine))
+    return Boxes.concatenate([by_tile[index] for index in range(len(dataset))])
 
 
 def in_image(instances: Mapping[str, Any], image: int, tile: Tile | None) -> Boxes:

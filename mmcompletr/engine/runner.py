@@ -5,12 +5,14 @@ from pathlib import Path
 import torch
 from mmdet.registry import DATASETS, MODELS
 from mmengine.config import Config
+from mmengine.hooks import SyncBuffersHook
 from mmengine.model import BaseModel
 from mmengine.registry import init_default_scope
 from mmengine.runner import Runner
 
 from ..annotations import InputError
 from ..datasets import CompletionDataset
+from .distributed import distribute_on_cpu
 from .weights import Weights
 
 
@@ -21,16 +23,13 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> R
         cfg.optim_wrapper.type = (
             'AmpOptimWrapper' if target.type == 'cuda' else 'CpuAmpOptimWrapper'
         )
-    if cfg.get('launcher', 'none') == 'pytorch' and target.type == 'cpu':
-        # MMEngine's launcher and model wrapper would ask for a GPU.
-        torch.distributed.init_process_group('gloo')
-        cfg.model_wrapper_cfg = dict(
-            device_ids=None,
-            broadcast_buffers=False,
-            find_unused_parameters=cfg.get('find_unused_parameters', False),
-        )
+    if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
+        distribute_on_cpu(cfg)
     runner = Runner.from_cfg(cfg)
-    if not runner.distributed:
+    if runner.distributed:
+        # Each process gathers batch statistics of its own. Hooks that predict need one model.
+        runner.register_hook(SyncBuffersHook(), priority='HIGH')
+    else:
         runner.model.to(target)
     return runner
 

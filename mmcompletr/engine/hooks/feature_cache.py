@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from mmdet.registry import HOOKS
-from mmengine.dist import barrier, get_local_rank, get_local_size
+from mmengine.dist import barrier
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -13,6 +13,7 @@ from ...datasets.transforms.loading import read_tile
 from ...datasets.working_set import most_instructive
 from ...formats.digests import file_digest
 from ..access import bare_model, progress, training_set
+from ..distributed import place_on_machine
 
 
 @HOOKS.register_module()
@@ -43,10 +44,11 @@ class FeatureCacheHook(Hook):
         dataset.work_on(items)
 
         # Shared out within each machine, because machines need not share the cache's disk.
-        if get_local_rank() == 0:
+        place, processes = place_on_machine()
+        if place == 0:
             cache.make_room({item['cache_entry']: size(item) for item in items}, self.max_bytes)
         barrier()
-        mine = items[get_local_rank() :: get_local_size()]
+        mine = items[place::processes]
         missing = [item for item in mine if not item['cache_entry'].exists()]
         for item in progress(missing, 'Extracting features', unit='tile') if missing else ():
             pixels = read_tile(item['img_path'], item['tile'])

@@ -1,0 +1,45 @@
+"""One of test_distributed.py's processes: it runs the scripts of tools/, and says what it did."""
+
+import pickle
+import runpy
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from mmengine.dist import barrier, get_rank
+from mmengine.runner import Runner
+
+from mmcompletr.apis import completion
+from mmcompletr.datasets.feature_cache import CacheEntry
+from mmcompletr.engine import BDCHook, detection
+from mmcompletr.engine.access import bare_model, find_hook, training_set
+
+
+def run_tool(name, *arguments):
+    tool = runpy.run_path(str(Path(__file__).parents[2] / 'tools' / name))
+    with patch.object(sys, 'argv', [name, *arguments, '--device', 'cpu', '--launcher', 'pytorch']):
+        tool['main']()
+    barrier()
+
+
+def spy(owner, name):
+    return patch.object(owner, name, autospec=True, side_effect=getattr(owner, name))
+
+
+if __name__ == '__main__':
+    with spy(Runner, 'train') as train, spy(CacheEntry, 'save') as save:
+        run_tool('train.py', 'config.py')
+    with spy(detection, 'in_image') as detect, spy(completion, 'write_completion') as write:
+        run_tool('complete.py', 'config.py', 'work/epoch_2.pth', '--out', 'two')
+    run_tool('test.py', 'config.py', 'work/epoch_2.pth')
+
+    (runner,) = train.call_args.args
+    record = dict(
+        posteriors=find_hook(runner, BDCHook).posteriors.to_dict(),
+        found=training_set(runner).store.found.boxes.xywh,
+        model={name: value.numpy() for name, value in bare_model(runner).state_dict().items()},
+        extracted=[call.args[0] for call in save.call_args_list],
+        detected=[call.args[1] for call in detect.call_args_list],
+        writes=write.call_count,
+    )
+    Path(f'rank{get_rank()}.pickle').write_bytes(pickle.dumps(record))
