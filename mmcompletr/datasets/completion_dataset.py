@@ -109,7 +109,7 @@ class CompletionDataset(BaseDetDataset):
         return [
             item
             for item in self.data_list
-            if self.targets_in(item).drawn.any() or self.is_complete(item)
+            if _has_objects(self.targets_in(item)) or self.is_complete(item)
         ]
 
     @property
@@ -209,6 +209,11 @@ class CompletionDataset(BaseDetDataset):
             for label, corners in zip(labels.tolist(), targets.boxes.xyxy.tolist(), strict=True):
                 patches.append(Patch(label, tuple(corners), item))
         return patches
+
+
+def _has_objects(targets: Targets) -> bool:
+    """Drawn or completed."""
+    return bool(np.any(~targets.boxes.crowd & ~targets.rejected))
 
 
 def _in_class_order(labels: Annotations, names: Sequence[str], source: str) -> Annotations:
