@@ -1,6 +1,6 @@
 # CompleTR as published: the fine-tuning of section 4.4. It names no data.
-# The paper starts from a completer pre-trained on COCO, which is not public; give yours as
-# load_from. Without one, this starts from ImageNet and will fall far short of the paper.
+# The paper starts from a completer pre-trained on COCO: make one with pretrain_coco.py and give it
+# as load_from. Without one, this starts from ImageNet and will fall far short of the paper.
 _base_ = [
     'mmdet::deformable_detr/deformable-detr_r50_16xb2-50e_coco.py',
     '../_base_/project.py',

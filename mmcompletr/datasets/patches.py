@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from boltons.iterutils import bucketize
 
 # The label of a patch that a reviewer rejected. It serves as a negative patch only.
 REJECTED = -1
@@ -27,10 +30,20 @@ class PatchPool:
     def classes(self) -> list[int]:
         return [label for label in self.by_class if label != REJECTED]
 
-    def draw(self, label: int, count: int) -> list[Patch]:
-        """With replacement, so that a class with a single box serves too."""
+    def draw(self, label: int, count: int, image: int | None = None) -> list[Patch]:
+        """With replacement, so that a class with a single box serves too.
+
+        They come from ``image`` alone, if it has any of the class.
+        """
         patches = self.by_class[label]
+        if image is not None:
+            patches = self._by_image.get((label, image), patches)
         return [patches[i] for i in np.random.randint(len(patches), size=count)]
+
+    @cached_property
+    def _by_image(self) -> dict[tuple[int, int], list[Patch]]:
+        patches = chain.from_iterable(self.by_class.values())
+        return bucketize(patches, lambda patch: (patch.label, patch.item['image_index']))
 
     def __deepcopy__(self, memo: dict) -> PatchPool:
         # Every item refers to the pool, and some of MMDetection's transforms copy items deeply.

@@ -21,6 +21,7 @@ from ..fusion import Consensus
 from .access import bare_model, find_hook, progress, training_set
 from .detection import detect_in, latest_detections
 from .hooks.bdc import BDCHook
+from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
 from .hooks.thresholds import ThresholdHook
 
@@ -40,6 +41,8 @@ def complete_training_set(
     """
     dataset = training_set(runner)
     estimator = find_hook(runner, ThresholdHook)
+    if threshold is None and estimator and not estimator.thresholds:
+        threshold = estimator.fixed
     if threshold is not None:
         thresholds = Thresholds.fixed(threshold, dataset.num_classes)
     elif estimator and estimator.thresholds:
@@ -69,6 +72,9 @@ def load_trained(runner: Runner, checkpoint: str) -> None:
         cache.use_existing(runner)
     if fusion := find_hook(runner, BDCHook):
         fusion.restore_posteriors(runner)
+    # A completer that is only pre-trained has no classes until it is shown the drawn boxes.
+    if (patches := find_hook(runner, ClassPatchHook)) and not len(bare_model(runner).class_labels):
+        patches.embed_pool(runner)
 
 
 def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
@@ -76,7 +82,8 @@ def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
     dataset = training_set(runner)
     latest = latest_detections(runner)
     working = set() if latest is None else set(map(id, dataset.working_items))
-    parts = bucketize(dataset.all_items, lambda item: item['image_index'] // IMAGES_PER_PART)
+    part_size = IMAGES_PER_PART * runner.world_size
+    parts = bucketize(dataset.all_items, lambda item: item['image_index'] // part_size)
     for part, items in progress(parts.items(), 'Completing', unit='part'):
         path = journal and journal / f'{part}.npz'
         if path and path.exists():
@@ -85,7 +92,7 @@ def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
             continue
         found = detect_in(runner, (item for item in items if id(item) not in working))
         if latest is not None:
-            found = Boxes.concatenate([latest[latest.image // IMAGES_PER_PART == part], found])
+            found = Boxes.concatenate([latest[latest.image // part_size == part], found])
         if path:
             np.savez(buffer := io.BytesIO(), allow_pickle=False, **columns_of(found))
             write_atomically(path, buffer.getvalue())

@@ -19,12 +19,23 @@ class QueryPool(BaseTransform):
         loader: Turns a patch into the array that the model's ``patch_encoder`` takes.
         num_patches: How many patches of each kind to draw; the model averages them.
         max_class_patches: How many patches stand for a class in prediction.
+        same_image: The chance that positive patches come from the sample's own image.
+        negatives: Whether to draw negative patches.
     """
 
-    def __init__(self, loader: dict, num_patches: int = 1, max_class_patches: int = 64) -> None:
+    def __init__(
+        self,
+        loader: dict,
+        num_patches: int = 1,
+        max_class_patches: int = 64,
+        same_image: float = 0,
+        negatives: bool = True,
+    ) -> None:
         self.loader = TRANSFORMS.build(loader)
         self.num_patches = num_patches
         self.max_class_patches = max_class_patches
+        self.same_image = same_image
+        self.negatives = negatives
 
     def transform(self, results: dict) -> dict:
         pool: PatchPool = results['pool']
@@ -32,8 +43,10 @@ class QueryPool(BaseTransform):
         present = set(present[~results['gt_ignore_flags']].tolist())
         classes = pool.classes
         target = int(np.random.choice([c for c in classes if c in present] or classes))
-        results.update(target_label=target, positive_patches=self._draw(pool, target))
-        if others := [label for label in pool.by_class if label != target]:
+        own = self.same_image and np.random.random() < self.same_image
+        positives = self._draw(pool, target, results['image_index'] if own else None)
+        results.update(target_label=target, positive_patches=positives)
+        if self.negatives and (others := [label for label in pool.by_class if label != target]):
             negative = int(np.random.choice(others))
             results.update(negative_label=negative, negative_patches=self._draw(pool, negative))
         return results
@@ -46,8 +59,8 @@ class QueryPool(BaseTransform):
             if label in pool.classes
         }
 
-    def _draw(self, pool: PatchPool, label: int) -> np.ndarray:
-        patches = pool.draw(label, self.num_patches)
+    def _draw(self, pool: PatchPool, label: int, image: int | None = None) -> np.ndarray:
+        patches = pool.draw(label, self.num_patches, image)
         return np.stack([self.loader(patch, augment=True) for patch in patches])
 
     def _spread(self, patches: list[Patch]) -> list[Patch]:

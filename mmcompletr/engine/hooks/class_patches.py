@@ -17,6 +17,9 @@ class ClassPatchHook(Hook):
     priority = 40  # before the hooks that predict
 
     def after_train_epoch(self, runner: Runner) -> None:
+        self.embed_pool(runner)
+
+    def embed_pool(self, runner: Runner) -> None:
         dataset = training_set(runner)
         query_pool = next(
             (t for t in dataset.pipeline.transforms if isinstance(t, QueryPool)), None

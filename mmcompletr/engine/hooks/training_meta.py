@@ -76,4 +76,6 @@ def _metainfo(checkpoint: dict) -> dict:
     meta = checkpoint.get('meta', {})
     if meta.get('mmcompletr_format', 0) > CHECKPOINT_FORMAT:
         raise InputError('The checkpoint is from a newer mmcompletr: upgrade to open it.')
-    return meta.get('dataset_meta', {})
+    # A completer that is only pre-trained is bound to no classes.
+    class_labels = checkpoint.get('state_dict', {}).get('class_labels')
+    return meta.get('dataset_meta', {}) if class_labels is None or len(class_labels) else {}

@@ -1,0 +1,3 @@
+_base_ = ['./pretrain.py', '../_base_/datasets/coco.py']
+
+train_dataloader = dict(dataset=_base_.train_set)

@@ -1,0 +1,1 @@
+_base_ = ['../_base_/workflow.py', '../_base_/datasets/minneapple.py']

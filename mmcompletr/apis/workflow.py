@@ -1,0 +1,151 @@
+"""The stages of CompleTR's section 3.4 in a row, each handing its result to the next."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from ..annotations import InputError
+from ..engine.checkpoints import latest_checkpoint
+from ..engine.runner import build_runner
+from .completion import complete_from_checkpoint
+from .configs import config_path, load_config
+from .detectors import pseudo_label, train_on
+from .results import check_threshold
+from .stages import Job, Stage, run_once
+
+# Every stage, with those of which one has to come before it.
+STAGES = dict(
+    pretrain=(),
+    finetune=(),
+    complete=('pretrain', 'finetune'),
+    detector=(),
+    pseudo_label=('detector',),
+    test=('detector',),
+)
+
+
+class Workflow:
+    """Runs a config that inherits from ``configs/_base_/workflow.py``.
+
+    Attributes:
+        labels: What the next stage trains on: the ``drawn`` boxes, or their latest completion.
+        completer: The latest completer's checkpoint. Fine-tuning starts from the ``pretrained``.
+        trained: The latest detector's config, with its checkpoint as ``load_from``.
+    """
+
+    trained: Config
+
+    def __init__(self, cfg: Config, device: str | None = None) -> None:
+        if 'stages' not in cfg:
+            raise InputError(f'{cfg.filename} has no stages: see configs/workflows.')
+        self.cfg, self.device = cfg, device
+        self.names = [cfg.stages] if isinstance(cfg.stages, str) else list(cfg.stages)
+        self.pretraining, self.finetuning, self.detector = (
+            _load(**cfg[name].to_dict()) for name in ('pretrain', 'finetune', 'detector')
+        )
+        self.drawn = self.labels = dict(cfg.train_set, sampling=cfg.sampling)
+        self.pretrained = self.completer = self.finetuning.get('load_from')
+        self.done: list[Stage] = []
+        self._check()
+
+    def run(self) -> list[Stage]:
+        for name in self.names:
+            getattr(self, f'_{name}')()
+        return self.done
+
+    def _check(self) -> None:
+        """Now, and not after days of pre-training."""
+        for index, name in enumerate(self.names):
+            if name not in STAGES:
+                raise InputError(f'There is no stage {name!r}: choose from {", ".join(STAGES)}.')
+            supplied = name == 'complete' and self.pretrained
+            if STAGES[name] and not supplied and set(STAGES[name]).isdisjoint(self.names[:index]):
+                raise InputError(f'The stage {name} needs {" or ".join(STAGES[name])} before it.')
+        check_threshold(self.cfg.complete.threshold)
+        check_threshold(self.cfg.pseudo_label.threshold)
+        _require(self.drawn)
+        if 'test' in self.names:
+            _require(self.cfg.test_set)
+        if self.cfg.detector_pretraining.enable:
+            _require(self.pretraining.train_dataloader.dataset)
+
+    def _pretrain(self) -> None:
+        self.pretrained = self.completer = self._once('pretrain', self.pretraining, self._train)
+
+    def _finetune(self) -> None:
+        cfg = _variant(self.finetuning, load_from=self.pretrained)
+        cfg.train_dataloader.dataset.update(self.labels)
+        self.completer = self._once('finetune', cfg, self._train)
+
+    def _complete(self) -> None:
+        def job(cfg: Config, folder: Path) -> Path:
+            complete_from_checkpoint(
+                cfg, cfg.load_from, folder, threshold=cfg.threshold, device=self.device
+            )
+            return folder / 'completed.json'
+
+        cfg = _variant(self.finetuning, load_from=self.completer, **self.cfg.complete)
+        cfg.train_dataloader.dataset.update(self.drawn)
+        self._adopt(self._once('complete', cfg, job))
+
+    def _detector(self) -> None:
+        cfg = _variant(self.detector)
+        if self.cfg.detector_pretraining.enable:
+            cfg.load_from = self._pretrain_detector()
+        train_on(cfg, self.labels)
+        self.trained = _variant(cfg, load_from=self._once('detector', cfg, self._train))
+
+    def _pseudo_label(self) -> None:
+        def job(cfg: Config, folder: Path) -> Path:
+            out = folder / 'pseudo_labels.json'
+            pseudo_label(cfg, cfg.load_from, out, threshold=cfg.threshold, device=self.device)
+            return out
+
+        cfg = _variant(self.trained, **self.cfg.pseudo_label)
+        self._adopt(self._once('pseudo_label', cfg, job))
+
+    def _test(self) -> None:
+        cfg = _variant(self.trained)
+        cfg.test_dataloader.dataset.update(self.cfg.test_set)
+        cfg.test_evaluator.update(self.cfg.test_metric)
+        self._once('test', cfg, lambda cfg, _: build_runner(cfg, self.device).test())
+
+    def _pretrain_detector(self) -> str:
+        settings = self.cfg.detector_pretraining.to_dict()
+        del settings['enable']
+        # Without the detector's overrides, so that one pre-training serves whatever they are.
+        cfg = _load(settings.pop('config') or self.cfg.detector.config)
+        cfg.merge_from_dict(settings.pop('schedules').get(cfg.optim_wrapper.optimizer.type, {}))
+        cfg.merge_from_dict(settings)
+        dataset = self.pretraining.train_dataloader.dataset
+        train_on(cfg, {key: dataset.get(key) for key in ('ann_file', 'data_root', 'data_prefix')})
+        return self._once('pretrain_detector', cfg, self._train)
+
+    def _train(self, cfg: Config, folder: Path) -> Path:
+        if checkpoint := latest_checkpoint(folder):
+            cfg.resume, cfg.load_from = True, str(checkpoint)
+        runner = build_runner(cfg, self.device)
+        runner.train()
+        return Path(runner.message_hub.get_info('last_ckpt'))
+
+    def _adopt(self, ann_file: str) -> None:
+        self.labels = dict(self.drawn, ann_file=ann_file, format=None, sampling=None)
+
+    def _once(self, name: str, cfg: Config, job: Job) -> str:
+        stage = run_once(name, cfg, job, Path(self.cfg.work_dir), self.cfg.get('launcher', 'none'))
+        self.done.append(stage)
+        return str(stage.output)
+
+
+def _load(config: str, **overrides: Any) -> Config:
+    return load_config(config if Path(config).is_file() else config_path(config), overrides)
+
+
+def _variant(cfg: Config, **settings: Any) -> Config:
+    return Config(cfg.to_dict() | settings)
+
+
+def _require(dataset: dict) -> None:
+    if not (path := Path(dataset.get('data_root') or '', dataset['ann_file'])).exists():
+        raise InputError(f'{path} does not exist. {dataset.get("missing_hint", "")}'.strip())
