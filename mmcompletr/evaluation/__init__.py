@@ -1,5 +1,5 @@
 """Scoring boxes against the truth, with no cap on their number. No torch."""
 
-from .scores import Scores, score
+from .scores import Scores, average_precision, score
 
-__all__ = ['Scores', 'score']
+__all__ = ['Scores', 'average_precision', 'score']

@@ -41,23 +41,7 @@ class Scores:
 
 def score(found: Annotations, truth: Annotations) -> Scores:
     """Images and classes are joined by name, never by id."""
-    if truth.boxes.crowd.all():
-        raise InputError('The truth has no box to score against.')
-    images = _image_indices(found, truth)
-    names = list(dict.fromkeys(truth.class_names + found.class_names))
-    labels = np.array([names.index(name) for name in found.class_names], int)
-    boxes = found.boxes.replace(image=images[found.boxes.image], label=labels[found.boxes.label])
-    boxes = boxes[(boxes.image != _UNKNOWN) & ~boxes.crowd]
-    max_boxes = int(np.bincount(boxes.image, minlength=1).max())
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        size = len(truth.images), len(names)
-        evaluator = COCOeval(_coco(truth.boxes, *size), _coco(boxes, *size), 'bbox')
-        evaluator.params.maxDets = [max(max_boxes, 1)]
-        evaluator.params.areaRng = [[-np.inf, np.inf]]
-        evaluator.evaluate()
-        evaluator.accumulate()
-
+    evaluator, names, notes = _evaluate(found, truth)
     by_class = evaluator.eval['precision'][..., 0, 0].mean(axis=1)  # IoU threshold x class
     in_truth = np.flatnonzero(by_class[_AT_50] >= 0)
     per_image = list(filter(None, evaluator.evalImgs))
@@ -74,9 +58,41 @@ def score(found: Annotations, truth: Annotations) -> Scores:
         recall=float(right / objects),
         f1=float(2 * right / (listed + objects)),
         ap50_by_class={names[label]: float(by_class[_AT_50, label]) for label in in_truth},
-        max_boxes=max_boxes,
-        notes=_notes(int((images == _UNKNOWN).sum()), names[len(truth.categories) :]),
+        max_boxes=evaluator.params.maxDets[0],
+        notes=notes,
     )
+
+
+def average_precision(found: Annotations, truth: Annotations, iou: float) -> float:
+    """As :attr:`Scores.ap50`, but at another IoU threshold, such as VinDr-CXR's 0.4."""
+    evaluator, _, _ = _evaluate(found, truth, iou)
+    precision = evaluator.eval['precision']
+    return float(precision[precision >= 0].mean())
+
+
+def _evaluate(
+    found: Annotations, truth: Annotations, iou: float | None = None
+) -> tuple[COCOeval, list[str], tuple[str, ...]]:
+    """The finished evaluator, the names of its classes, and notes for the user."""
+    if truth.boxes.crowd.all():
+        raise InputError('The truth has no box to score against.')
+    images = _image_indices(found, truth)
+    names = list(dict.fromkeys(truth.class_names + found.class_names))
+    labels = np.array([names.index(name) for name in found.class_names], int)
+    boxes = found.boxes.replace(image=images[found.boxes.image], label=labels[found.boxes.label])
+    boxes = boxes[(boxes.image != _UNKNOWN) & ~boxes.crowd]
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        size = len(truth.images), len(names)
+        evaluator = COCOeval(_coco(truth.boxes, *size), _coco(boxes, *size), 'bbox')
+        evaluator.params.maxDets = [int(np.bincount(boxes.image, minlength=1).max())]
+        evaluator.params.areaRng = [[-np.inf, np.inf]]
+        if iou is not None:
+            evaluator.params.iouThrs = np.array([iou])
+        evaluator.evaluate()
+        evaluator.accumulate()
+    notes = _notes(int((images == _UNKNOWN).sum()), names[len(truth.categories) :])
+    return evaluator, names, notes
 
 
 def _image_indices(found: Annotations, truth: Annotations) -> np.ndarray:

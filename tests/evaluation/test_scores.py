@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from mmcompletr import formats
-from mmcompletr.annotations import Annotations, Boxes, Category, Image
+from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.cli.main import main
 from mmcompletr.engine import DenseCocoMetric
 from mmcompletr.evaluation import score
@@ -48,3 +48,18 @@ def test_the_command(tmp_path, capsys):
     formats.write(labels([0, 1]), truth := tmp_path / 'truth.json')
     assert main(['evaluate', str(found), '--truth', str(truth)]) == 0
     assert 'precision 1.000   recall 0.500   F1 0.667' in capsys.readouterr().out
+
+
+def test_one_more_threshold_leaves_the_other_figures_alone(tmp_path):
+    formats.write(labels([0, 1]), truth := tmp_path / 'truth.json')
+    # Shifted by 4 and by 5 of 10 pixels: IoUs of 6 / 14 and 5 / 15, either side of 0.4.
+    boxes = torch.tensor(labels([0.2, 1.25]).boxes.xyxy)
+    found = dict(bboxes=boxes, scores=torch.tensor([0.9, 0.8]), labels=torch.zeros(2))
+    metric = DenseCocoMetric(str(truth), iou=0.4)
+    metric.dataset_meta = dict(classes=('pear', 'fig'))
+    metric.process(None, [dict(img_id=5, pred_instances=found)])
+    figures = metric.evaluate(1)
+    assert figures.pop('coco/bbox_mAP_40') == pytest.approx(51 / 101)
+    assert list(figures.values()) == [0, 0, 0]
+    with pytest.raises(InputError, match='at most 1, not 40'):
+        DenseCocoMetric(str(truth), iou=40)
