@@ -1,8 +1,6 @@
 """From a folder in MinneApple's layout to a completed file, by the scripts in tools/."""
 
 import re
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +12,7 @@ from mmcompletr.annotations import Origin
 from mmcompletr.evaluation import score
 from tests.shapes import write_scenes
 
-ROOT = Path(__file__).parents[2]
-CONFIG = ROOT / 'configs/completr/minneapple_1pct.py'
-
-
-@pytest.fixture
-def tool(tmp_path, monkeypatch):
-    def run(name, *arguments):
-        monkeypatch.setattr(sys, 'argv', [name, *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            runpy.run_path(str(ROOT / 'tools' / name), run_name='__main__')
-        return stop.value.code
-
-    monkeypatch.chdir(tmp_path)
-    return run
+CONFIG = Path(__file__).parents[2] / 'configs/completr/minneapple_1pct.py'
 
 
 @pytest.fixture

@@ -1,43 +1,28 @@
 """Convert MinneApple's masks to boxes, split 60/40 as in the CompleTR paper."""
 
-import argparse
 import sys
 from pathlib import Path
 
 import numpy as np
+from common import parser_for, split_at_random, whole_number, write_dataset
 from PIL import Image as Picture
 from scipy.ndimage import find_objects
 
-from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.cli.main import exit_status
-from mmcompletr.formats.files import write_folder
 
-SOURCE = 'https://github.com/nicolaihaeni/MinneApple'
+URL = 'https://github.com/nicolaihaeni/MinneApple'
 # The paper trains on 403 of the 670 labelled images, but does not say on which.
 TRAIN_SHARE = 403 / 670
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        'source', type=Path, metavar='SRC', help='holds train/images and train/masks'
-    )
-    parser.add_argument(
-        '--out', type=Path, default='data/minneapple', help='(default: %(default)s)'
-    )
-    parser.add_argument('--seed', type=int, default=0, help='of the split (default: 0)')
+    parser = parser_for(__doc__, 'train/images and train/masks', 'minneapple')
+    parser.add_argument('--seed', type=whole_number, default=0, help='of the split (default: 0)')
     args = parser.parse_args()
 
-    paths = find_images(args.source)
-    labels = read_masks(paths)
-    ranks = np.random.default_rng(args.seed).permutation(len(paths))
-    train = ranks < round(TRAIN_SHARE * len(paths))
-    write_folder(args.out / 'images', {path.name: path for path in paths})
-    for name, chosen in (('train', train), ('test', ~train)):
-        split, path = labels.select_images(chosen), args.out / f'{name}.json'
-        formats.write(split, path)
-        print(f'{len(split.images)} images and {len(split.boxes):,} apples: {path}')
+    labels = read_masks(find_images(args.source))
+    write_dataset(args.out, *split_at_random(labels, TRAIN_SHARE, args.seed))
 
 
 def find_images(source: Path) -> list[Path]:
@@ -46,7 +31,7 @@ def find_images(source: Path) -> list[Path]:
             return paths
     raise InputError(
         f"{source} has no train/images/*.png. Unpack MinneApple's detection archive there; "
-        f'the download is linked from {SOURCE}.'
+        f'the download is linked from {URL}.'
     )
 
 
@@ -58,7 +43,7 @@ def read_masks(paths: list[Path]) -> Annotations:
             mask = np.asarray(picture)
         if mask.ndim != 2:
             raise InputError(f'{mask_path} is in colour, but a mask has one number for each apple.')
-        images.append(Image(index + 1, path.name, mask.shape[1], mask.shape[0]))
+        images.append(Image(index + 1, path.name, mask.shape[1], mask.shape[0], path=path))
         boxes.append(Boxes.of(boxes_of(mask), image=index))
     return Annotations(tuple(images), (Category(1, 'apple'),), Boxes.concatenate(boxes))
 
