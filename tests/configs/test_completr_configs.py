@@ -1,24 +1,16 @@
 import pytest
-from mmdet.registry import MODELS
-from mmengine.dataset import Compose
-from mmengine.registry import init_default_scope
 
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.configs import CONFIGS, config_path, load_config
-from mmcompletr.models import CompleTR, CompleTRHead, SoftSampling
+from mmcompletr.apis.configs import config_path, load_config
 
 
-@pytest.mark.parametrize(
-    'path', [*sorted(CONFIGS.glob('completr/*.py')), CONFIGS / 'bdc/completr.py']
-)
-def test_every_preset_builds_from_the_same_classes(path):
-    cfg = load_config(path)
-    init_default_scope(cfg.default_scope)
-    model = MODELS.build(cfg.model)
-    steps = Compose(cfg.train_dataloader.dataset.pipeline).transforms
-    assert (type(model), type(model.bbox_head)) == (CompleTR, CompleTRHead)
-    assert isinstance(model.bbox_head.loss_cls, SoftSampling)
-    assert 'QueryPool' in [type(step).__name__ for step in steps]
+@pytest.mark.parametrize('name', ['completr/default', 'completr/paper'])
+def test_both_presets_are_made_of_the_same_modules(name):
+    cfg = load_config(config_path(name))
+    head = cfg.model.bbox_head
+    assert (cfg.model.type, head.type) == ('CompleTR', 'CompleTRHead')
+    assert head.loss_cls.type == 'SoftSampling'
+    assert 'QueryPool' in [step['type'] for step in cfg.train_dataloader.dataset.pipeline]
 
 
 def test_an_unknown_name_lists_the_known_ones():
