@@ -14,6 +14,7 @@ from ..completion.result import Completion
 from ..completion.review import apply_review, keep_review
 from ..formats.loading import StrPath, load_labels
 from .configs import config_path, load_config, save_config
+from .detectors import write_detector_config
 from .results import check_threshold, write_completion
 from .run_folder import RunFolder, fingerprint
 
@@ -63,7 +64,8 @@ def complete(
     reviewed = apply_review(drawn, review, images, run=folder.root)
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
-    outputs = [*folder.results(to), folder.config, folder.weights, folder.work_dir]
+    outputs = [*folder.results(to), folder.config, folder.detector_config]
+    outputs += [folder.weights, folder.work_dir]
     folder.claim('complete', outputs, [*reviewed.labels.input_files, Path(cfg.filename)])
     keep_review(reviewed, folder.root)
     folder.train_on(fingerprint(drawn, cfg.to_dict(), folder.decisions))
@@ -78,7 +80,9 @@ def complete(
     given = completion.given.noting(*reviewed.labels.notes)
     tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
     Weights(tensors, given.categories, scale, completion.thresholds).save(folder.weights)
-    return write_completion(replace(completion, given=given), folder, to, consensus, reviewed)
+    completion = write_completion(replace(completion, given=given), folder, to, consensus, reviewed)
+    write_detector_config(completion.completed, Path(images), folder)
+    return completion
 
 
 def complete_from_checkpoint(

@@ -32,6 +32,10 @@ class RunFolder:
         return self.root / 'config.py'
 
     @property
+    def detector_config(self) -> Path:
+        return self.root / 'detector.py'
+
+    @property
     def weights(self) -> Path:
         return self.root / 'model.safetensors'
 

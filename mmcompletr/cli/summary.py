@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,4 +46,15 @@ def print_completion(completion: Completion, out: Path) -> None:
     if cache := completion.cache:
         size = sum(path.stat().st_size for path in cache.glob('*.npy'))
         print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)
+    _print_next_step(out)
     print_notes(completion.notes)
+
+
+def _print_next_step(out: Path) -> None:
+    from ..apis.run_folder import RunFolder
+
+    folder = RunFolder(out.resolve())
+    if folder.read_record().get('command') == 'complete':
+        join = subprocess.list2cmdline if os.name == 'nt' else shlex.join
+        command = join([sys.executable, '-m', 'mmcompletr.cli.train', str(folder.detector_config)])
+        print(f'To train a detector on these labels:\n  {command}', flush=True)

@@ -3,6 +3,7 @@
 from .amp import CpuAmpOptimWrapper
 from .checkpoints import AtomicBackend
 from .hooks.bdc import BDCHook
+from .hooks.burn_in import BurnInTeacherHook
 from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
 from .hooks.progress import ProgressHook
@@ -12,10 +13,12 @@ from .hooks.training_meta import TrainingMetaHook
 from .hub import load_from_hub
 from .metric import DenseCocoMetric
 from .schedulers import RoundsLR
+from .semi_supervised import SemiSupervisedDataset, StrongView
 
 __all__ = [
     'AtomicBackend',
     'BDCHook',
+    'BurnInTeacherHook',
     'ClassPatchHook',
     'CpuAmpOptimWrapper',
     'DenseCocoMetric',
@@ -23,6 +26,8 @@ __all__ = [
     'ProgressHook',
     'RoundsLR',
     'SelfTrainingHook',
+    'SemiSupervisedDataset',
+    'StrongView',
     'ThresholdHook',
     'TrainingMetaHook',
     'load_from_hub',

@@ -1,26 +1,36 @@
 """The detector and its parts. Importing this registers them with MMDetection."""
 
 from .backbones.dinov2 import FrozenDINOv2
+from .dense_heads.centernet_proposal_head import CenterNetProposalHead
 from .dense_heads.completr_head import CompleTRHead
 from .dense_heads.proposal_queries import ProposalQueries
 from .detectors.completr import CompleTR
+from .detectors.unbiased_teacher import UnbiasedTeacher
 from .layers.box_fitter import BoxFitter
 from .layers.learned_queries import LearnedQueries
 from .layers.patch_encoders import CroppedPatchEncoder, PooledPatchEncoder
+from .losses.recalibration import BackgroundRecalibrationLoss
 from .losses.soft_sampling import SoftSampling
+from .losses.softmax_focal import SoftmaxFocalLoss
 from .necks.token_neck import TokenNeck
+from .roi_heads.probabilistic_roi_head import ProbabilisticRoIHead
 from .roi_heads.soft_roi_head import SoftRoIHead
 
 __all__ = [
+    'BackgroundRecalibrationLoss',
     'BoxFitter',
+    'CenterNetProposalHead',
     'CompleTR',
     'CompleTRHead',
     'CroppedPatchEncoder',
     'FrozenDINOv2',
     'LearnedQueries',
     'PooledPatchEncoder',
+    'ProbabilisticRoIHead',
     'ProposalQueries',
     'SoftRoIHead',
     'SoftSampling',
+    'SoftmaxFocalLoss',
     'TokenNeck',
+    'UnbiasedTeacher',
 ]

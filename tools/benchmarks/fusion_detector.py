@@ -6,12 +6,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import small_rcnn
 import torch
-from huggingface_hub import hf_hub_download
 from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
-from safetensors.torch import load_file
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.configs import config_path, load_config
@@ -24,30 +23,8 @@ from mmcompletr.formats.loading import load_labels
 from mmcompletr.fusion.simulation import Team
 
 CROWD = (Team('average', 2), Team('weak', 3))
-BACKBONE = 'timm/resnet18.a1_in1k'
-SIDE, CHANNELS, STRIDES = 160, 48, [8, 16]
+SIDE = 160
 WARMUP_EPOCHS = 3
-
-NMS = dict(nms_pre=300, max_per_img=100)
-SMALL_MODEL = dict(
-    backbone=dict(
-        depth=18, num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(1, 2)
-    ),
-    neck=dict(in_channels=[128, 256], out_channels=CHANNELS, num_outs=len(STRIDES)),
-    rpn_head=dict(
-        in_channels=CHANNELS,
-        feat_channels=CHANNELS,
-        anchor_generator=dict(scales=[1.5, 3.5], ratios=[1.0], strides=STRIDES),
-    ),
-    roi_head=dict(
-        bbox_roi_extractor=dict(
-            roi_layer=dict(output_size=5), out_channels=CHANNELS, featmap_strides=STRIDES
-        ),
-        bbox_head=dict(in_channels=CHANNELS, roi_feat_size=5, fc_out_channels=256),
-    ),
-    train_cfg=dict(rpn_proposal=NMS, rcnn=dict(sampler=dict(num=96, pos_fraction=0.5))),
-    test_cfg=dict(rpn=NMS),
-)
 
 
 class Clock(Hook):
@@ -62,10 +39,7 @@ class Clock(Hook):
 
 def small_detector(data: Path, work_dir: Path, epochs: int, classes: int) -> Config:
     """The shipped Faster R-CNN config, shrunk until it trains on one core in minutes."""
-    weights = work_dir / 'backbone.pth'
-    torch.save(load_file(hf_hub_download(BACKBONE, 'model.safetensors')), weights)
-    cfg = load_config(config_path('bdc/faster-rcnn_r50'), dict(model=SMALL_MODEL))
-    cfg.model.backbone.init_cfg.checkpoint = str(weights)
+    cfg = load_config(config_path('bdc/faster-rcnn_r50'), small_rcnn.OPTIONS)
     cfg.model.roi_head.bbox_head.num_classes = classes
 
     train, test = cfg.train_dataloader, cfg.test_dataloader
@@ -79,14 +53,12 @@ def small_detector(data: Path, work_dir: Path, epochs: int, classes: int) -> Con
             step['scale'] = (SIDE * 4 // 3, SIDE)
 
     cfg.train_cfg.max_epochs = epochs
-    cfg.optim_wrapper.update(clip_grad=dict(max_norm=10))
-    cfg.optim_wrapper.optimizer = dict(type='AdamW', lr=1e-3, weight_decay=0.05)
     cfg.param_scheduler = [
-        dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
+        small_rcnn.WARMUP,
         dict(type='CosineAnnealingLR', end=epochs, convert_to_iter_based=True),
     ]
     cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = cfg.default_hooks.checkpoint = None
-    cfg.work_dir, cfg.log_level = str(work_dir), 'ERROR'
+    cfg.work_dir = str(work_dir)
     return cfg
 
 

@@ -15,6 +15,8 @@ class SoftSampling(nn.Module):
     A sample whose highest IoU with a known box is ``o`` weighs ``a + (1 - a) exp(-b exp(-c o))``.
     """
 
+    takes_overlaps = True
+
     def __init__(self, loss: dict, a: float = 0.25, b: float = 50, c: float = 20) -> None:
         super().__init__()
         self.loss = MODELS.build(loss)
@@ -46,7 +48,7 @@ def highest_overlaps(boxes: Tensor, others: Tensor, mode: str = 'iou') -> Tensor
 def classification_loss(
     loss: nn.Module, pred: Tensor, target: Tensor, weight: Tensor, overlaps: Tensor, **kwargs: Any
 ) -> Tensor:
-    """Call a head's loss, whether or not the config has wrapped it in :class:`SoftSampling`."""
-    if isinstance(loss, SoftSampling):
+    """Call a head's loss, whether or not the config has chosen one that takes ``overlaps``."""
+    if getattr(loss, 'takes_overlaps', False):
         kwargs['overlaps'] = overlaps
     return loss(pred, target, weight, **kwargs)

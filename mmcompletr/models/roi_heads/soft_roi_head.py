@@ -17,7 +17,7 @@ class SoftRoIHead(StandardRoIHead):
     """Trains each positive RoI towards its object's soft label, at its object's weight.
 
     It needs ``LoadTargets`` and ``PackTargets`` in the pipeline. Its classification loss may be
-    wrapped in ``SoftSampling``.
+    wrapped in ``SoftSampling``, or be ``BackgroundRecalibrationLoss``.
     """
 
     def loss(

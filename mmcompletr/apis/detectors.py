@@ -1,0 +1,126 @@
+"""Training an ordinary detector on completed labels, and labelling again with that detector."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import formats
+from ..annotations import Annotations, Boxes, Origin
+from ..annotations.sampling import sample
+from ..completion.merging import distinct, is_new
+from ..formats.loading import StrPath, load_labels
+from .configs import config_path, load_config, save_config
+from .outputs import protect_inputs, result_paths
+from .run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+PSEUDO_LABEL_THRESHOLD = 0.7
+# Candidates for each object of the fullest image: some are wrong, and some repeat others.
+HEADROOM = dict(max_per_img=3, nms_pre=6)
+
+
+def train_on(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
+    """Point a detector's config at labels, and fit its classes, caps and schedule to them.
+
+    Args:
+        cfg: One from ``configs/detectors`` or ``configs/baselines``. It is changed in place.
+        train_set: Arguments of ``CompletionDataset``.
+        labels: What ``train_set`` names, if it has been read already.
+    """
+    dataset = cfg.train_dataloader.dataset
+    dataset.get('dataset', dataset).update({'data_root': None, 'sampling': None, **train_set})
+    labels = labels or _read(train_set)
+    objects = labels.boxes[~labels.boxes.crowd]
+    densest = int(np.bincount(objects.image, minlength=1).max())
+    for part in _parts(cfg.model):
+        if 'num_classes' in part:
+            part['num_classes'] = len(labels.categories)
+        for cap in HEADROOM.keys() & part.keys():
+            part[cap] = max(part[cap], HEADROOM[cap] * densest)
+    if 'num_queries' in cfg.model:
+        # More queries cannot start from the pre-trained ones, so they get no headroom.
+        cfg.model.num_queries = max(cfg.model.num_queries, densest)
+        cfg.model.test_cfg.max_per_img = cfg.model.num_queries
+    if 'min_epochs' in cfg:
+        images = cfg.min_epochs * len(np.unique(objects.image))
+        _lengthen(cfg, math.ceil(images / cfg.auto_scale_lr.base_batch_size))
+
+
+def write_detector_config(labels: Annotations, images: Path, folder: RunFolder) -> None:
+    """A whole config, with no ``_base_``, that trains a detector on a run's completed labels."""
+    from mmengine.config import Config
+
+    cfg = load_config(config_path('detectors/faster-rcnn_r50_imagenet'))
+    ann_file = result_paths(folder.root, 'completed')['coco']
+    files = dict(ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve())))
+    train_on(cfg, files, labels)
+    cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
+    # Laying it out would take a second, of a rerun that has little else to do.
+    save_config(Config(cfg.to_dict(), format_python_code=False), folder.detector_config)
+
+
+def pseudo_label(
+    cfg: Config,
+    checkpoint: StrPath,
+    out: Path,
+    *,
+    threshold: float = PSEUDO_LABEL_THRESHOLD,
+    device: str | None = None,
+) -> Annotations:
+    """Write a detector's training set as the COCO file ``out``, with its confident boxes added.
+
+    They take the place of boxes that an earlier stage completed. Drawn boxes stay, and nothing is
+    added to an image that is declared complete or was sampled with all its boxes.
+    """
+    from ..engine.access import training_set
+    from ..engine.detection import detect_in
+    from ..engine.runner import build_runner
+
+    runner = build_runner(cfg, device)
+    dataset = training_set(runner)
+    labels = dataset.labels
+    protect_inputs([out], [*labels.input_files, Path(checkpoint)])
+    runner.load_checkpoint(str(checkpoint))
+
+    drawn = labels.boxes[labels.boxes.origin != Origin.COMPLETED]
+    found = detect_in(runner, dataset.all_items)
+    found = distinct(found[found.score >= threshold])
+    keep = is_new(found, drawn) & dataset.is_open(found)
+    if (dataset.sampling or {}).get('protocol') == 'partial-images':
+        keep &= ~np.isin(found.image, drawn[~drawn.crowd].image)
+    labels = labels.replace(boxes=Boxes.concatenate([drawn, found[keep]]))
+    if not runner.rank:
+        formats.write(labels, out, 'coco')
+    return labels
+
+
+def _read(train_set: dict) -> Annotations:
+    path = Path(train_set.get('data_root') or '', train_set['ann_file'])
+    labels = load_labels(path, format=train_set.get('format'))
+    return sample(labels, **train_set['sampling']) if train_set.get('sampling') else labels
+
+
+def _parts(node: Any) -> Iterator[dict]:
+    """Every dict in a config's nested dicts and lists."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _parts(child)
+
+
+def _lengthen(cfg: Config, iterations: int) -> None:
+    """To at least this many. The learning rate drops at the same share of them as before."""
+    before = cfg.train_cfg.max_iters
+    cfg.train_cfg.max_iters = after = max(before, iterations)
+    for scheduler in cfg.param_scheduler:
+        if 'milestones' in scheduler:
+            scheduler.milestones = [step * after // before for step in scheduler.milestones]

@@ -1,0 +1,49 @@
+"""The configs in configs/detectors and configs/baselines, shrunk to train at once."""
+
+from mmengine.config import Config
+
+from mmcompletr.apis.configs import config_path, load_config
+from mmcompletr.apis.detectors import train_on
+from tests.fusion.training import SMALL_MODELS, _shrink
+
+STEPS = 3
+
+
+def small_detector(name, train_set, work_dir):
+    cfg = load_config(config_path(name))
+    train_on(cfg, train_set)
+    cfg.work_dir = str(work_dir)
+    return shrunk(cfg)
+
+
+def shrunk(cfg):
+    """It is scored on the file that it trains on."""
+    model = cfg.model.get('detector', cfg.model)
+    if model.type == 'DeformableDETR':
+        cfg.merge_from_dict(dict(model=SMALL_MODELS['deformable-detr_r50']))
+        cfg.model.test_cfg.max_per_img = cfg.model.num_queries
+        cfg.train_cfg.max_epochs = 1
+    else:
+        _slim_rcnn(model)
+        cfg.train_cfg.max_iters = STEPS
+    for part in ('train_dataloader', 'test_dataloader'):
+        _shrink(cfg[part])
+    dataset = cfg.train_dataloader.dataset.get('dataset', cfg.train_dataloader.dataset)
+    cfg.test_dataloader.dataset.update(ann_file=dataset.ann_file, data_prefix=dataset.data_prefix)
+    cfg.test_evaluator.ann_file = dataset.ann_file
+    cfg.load_from, cfg.log_level = None, 'ERROR'
+    return Config(cfg.to_dict(), format_python_code=False)
+
+
+def _slim_rcnn(model):
+    small = SMALL_MODELS['faster-rcnn_r50']
+    for part in ('backbone', 'neck', 'rpn_head'):
+        model[part].update(small[part])
+    if model.rpn_head.type == 'CenterNetProposalHead':
+        model.rpn_head.norm_cfg = dict(type='GN', num_groups=2)
+    model.roi_head.bbox_roi_extractor.update(small['roi_head']['bbox_roi_extractor'])
+    heads = model.roi_head.bbox_head
+    for head in heads if isinstance(heads, list) else [heads]:
+        head.update(small['roi_head']['bbox_head'])
+    for proposals in (model.train_cfg.rpn_proposal, model.test_cfg.rpn):
+        proposals.update(small['test_cfg']['rpn'])

@@ -1,0 +1,79 @@
+"""Detectors' configs follow the labels, and `complete` leaves one that is ready."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
+from mmcompletr.apis import complete
+from mmcompletr.apis.configs import config_path, load_config, save_config
+from mmcompletr.apis.detectors import train_on, write_detector_config
+from mmcompletr.apis.run_folder import RunFolder
+from mmcompletr.cli.summary import print_completion
+from tests.detectors.small import STEPS, shrunk
+
+AWKWARD = """it's "a" {{$HOME}} $(run) {{_base_.x}}"""
+
+
+def labels_with(boxes_per_image):
+    images = tuple(Image(i, f'{i}.png', 99, 99) for i in range(len(boxes_per_image)))
+    image = np.arange(len(images)).repeat(boxes_per_image)
+    boxes = Boxes.of(np.ones((len(image), 4)), image=image)
+    return Annotations(images, (Category(1, AWKWARD), Category(2, 'b'), Category(3, 'c')), boxes)
+
+
+def fitted(name, boxes_per_image):
+    cfg = load_config(config_path(name))
+    train_on(cfg, dict(ann_file='labels.json'), labels_with(boxes_per_image))
+    return cfg
+
+
+@pytest.mark.parametrize(('densest', 'cap'), [(301, 1000), (2500, 7500)])
+def test_the_ready_config_has_room_for_the_fullest_image(densest, cap, tmp_path):
+    folder = RunFolder(tmp_path / AWKWARD)
+    write_detector_config(labels_with([2, densest]), folder.root / 'images', folder)
+    cfg = load_config(folder.detector_config)
+    test, train = cfg.model.test_cfg, cfg.model.train_cfg
+    assert test.rcnn.max_per_img == test.rpn.max_per_img == train.rpn_proposal.max_per_img == cap
+    assert min(test.rpn.nms_pre, train.rpn_proposal.nms_pre) >= cap
+    assert cfg.model.roi_head.bbox_head.num_classes == 3
+    assert cfg.train_dataloader.dataset.ann_file == str(folder.root / 'completed.json')
+    assert cfg.train_dataloader.dataset.data_prefix.img == str(folder.root / 'images')
+
+
+@pytest.mark.parametrize(('densest', 'queries'), [(299, 300), (400, 400)])
+def test_queries_are_added_only_when_objects_outnumber_them(densest, queries):
+    model = fitted('detectors/deformable-detr_r50', [densest]).model
+    assert model.num_queries == model.test_cfg.max_per_img == queries
+
+
+@pytest.mark.parametrize(('images', 'steps', 'drop'), [(403, 1000, 800), (15000, 11250, 9000)])
+def test_the_schedule_is_twelve_epochs_but_at_least_a_thousand_steps(images, steps, drop):
+    cfg = fitted('detectors/cascade-rcnn_r50', [1] * images + [0] * 50)
+    assert (cfg.train_cfg.max_iters, cfg.param_scheduler[-1].milestones) == (steps, [drop])
+    assert [head.num_classes for head in cfg.model.roi_head.bbox_head] == [3, 3, 3]
+
+
+def test_the_printed_command_trains_on_the_completed_labels(finished_run, tmp_path, capsys):
+    folder = RunFolder(shutil.copytree(finished_run.out, tmp_path / AWKWARD))
+    print_completion(finished_run.completion, folder.root)
+    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert command[0] == sys.executable
+
+    cfg = load_config(folder.detector_config)
+    assert cfg.train_dataloader.dataset.ann_file == str(finished_run.out / 'completed.json')
+    cfg.work_dir = str(tmp_path / 'work')
+    save_config(shrunk(cfg), folder.detector_config)
+    subprocess.run(command, check=True, cwd=tmp_path, capture_output=True)
+    assert (tmp_path / f'work/iter_{STEPS}.pth').exists()
+
+
+def test_a_users_own_file_is_not_replaced(finished_run, tmp_path):
+    (mine := tmp_path / 'detector.py').write_text('mine')
+    with pytest.raises(InputError, match=r'holds detector\.py'):
+        complete(finished_run.labels, finished_run.images, tmp_path, config=finished_run.config)
+    assert mine.read_text() == 'mine'
