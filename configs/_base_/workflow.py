@@ -16,7 +16,11 @@ pseudo_label = dict(threshold=0.7)
 # published COCO weights. Its schedule goes by its optimiser.
 detector_pretraining = dict(
     enable=False,
-    config=None,  # the detector's
+    # The baselines are variants of Faster R-CNN, and start from a plain one.
+    stand_ins={
+        f'baselines/{name}': 'detectors/faster-rcnn_r50'
+        for name in ('soft-sampling', 'recalibration', 'unbiased-teacher')
+    },
     load_from=None,
     schedules=dict(
         SGD=dict(optim_wrapper=dict(optimizer=dict(lr=0.02))),

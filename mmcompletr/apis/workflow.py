@@ -115,7 +115,8 @@ class Workflow:
         settings = self.cfg.detector_pretraining.to_dict()
         del settings['enable']
         # Without the detector's overrides, so that one pre-training serves whatever they are.
-        cfg = _load(settings.pop('config') or self.cfg.detector.config)
+        name = self.cfg.detector.config
+        cfg = _load(settings.pop('stand_ins').get(name, name))
         cfg.merge_from_dict(settings.pop('schedules').get(cfg.optim_wrapper.optimizer.type, {}))
         cfg.merge_from_dict(settings)
         dataset = self.pretraining.train_dataloader.dataset

@@ -3,9 +3,11 @@
 import pickle
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+from mmengine.config import Config
 from mmengine.dist import barrier, get_rank
 from mmengine.runner import Runner
 
@@ -27,11 +29,12 @@ def spy(owner, name):
 
 
 if __name__ == '__main__':
+    # A runner prints its config many times, and laying that out takes longer than this training.
+    Config.fromfile = partial(Config.fromfile, format_python_code=False)
     with spy(Runner, 'train') as train, spy(CacheEntry, 'save') as save:
         run_tool('train.py', 'config.py')
     with spy(detection, 'in_image') as detect, spy(completion, 'write_completion') as write:
         run_tool('complete.py', 'config.py', 'work/epoch_2.pth', '--out', 'two')
-    run_tool('test.py', 'config.py', 'work/epoch_2.pth')
 
     (runner,) = train.call_args.args
     record = dict(

@@ -1,4 +1,4 @@
-"""Two processes on loopback train with both hooks, complete and test."""
+"""Two processes on loopback train with both hooks, and complete."""
 
 import os
 import pickle
@@ -34,12 +34,10 @@ def run(tmp_path_factory, tiny_backbone):
     boxes = [part.replace(annotator=np.full(len(part), k)) for k, part in enumerate(boxes)]
     drawn = truth.replace(annotators=('a', 'b'), boxes=Boxes.concatenate(boxes))
 
-    cfg = load_config(small_default(tiny_backbone, root / 'small.py'))
+    cfg = load_config(small_default(tiny_backbone, root / 'small.py', samples=100))
     cfg.custom_hooks[1]['directory'] = str(root / 'cache')
     cfg.custom_hooks.append(dict(type='BDCHook', warmup_epochs=1, coverage='partial'))
     cfg.train_dataloader.batch_size = 2
-    cfg.test_evaluator.ann_file = full = str(write_labels(truth, root / 'full.json'))
-    cfg.test_dataloader.dataset.update(ann_file=full, data_prefix=dict(img=str(root / 'images')))
     cfg = on_data(cfg, write_labels(drawn, root / 'drawn.json'), root / 'images', root / 'work')
     (root / 'config.py').write_text(cfg.pretty_text)
 

@@ -100,6 +100,15 @@ def test_new_classes_never_meet_coco_weights(plan, name):
         assert '_coco' in stages['detector'].load_from
 
 
+@pytest.mark.parametrize('name', ['soft-sampling', 'recalibration', 'unbiased-teacher'])
+def test_baselines_share_a_plain_detectors_pretraining(plan, name):
+    plain = plan('coco_dense', stages='detector')[0]['detector']
+    stages, names = plan(
+        'coco_dense', stages='detector', **{'detector.config': f'baselines/{name}'}
+    )
+    assert (names, stages['detector'].load_from) == (['detector'], plain.load_from)
+
+
 def test_a_change_repeats_only_the_stages_that_it_bears_on(plan):
     plan('minneapple')
     assert plan('minneapple')[1] == []
