@@ -8,18 +8,20 @@ load_from = (
 model = dict(bbox_head=dict(num_classes=1), test_cfg=dict(max_per_img=300))
 
 train_pipeline = [dict(type='LoadTile'), *_base_.train_pipeline[1:]]
-test_pipeline = [dict(type='LoadTile'), _base_.test_pipeline[1], dict(type='PackDetInputs')]
+test_pipeline = [*_base_.test_pipeline[:2], dict(type='PackDetInputs')]
 train_dataloader = dict(
     dataset=dict(
         _delete_=True,
         type='CompletionDataset',
         filter_cfg=dict(filter_empty_gt=True),
         pipeline=train_pipeline,
-        predict_pipeline=test_pipeline,
+        predict_pipeline=[train_pipeline[0], *test_pipeline[1:]],
     )
 )
 test_dataloader = dict(
-    dataset=dict(_delete_=True, type='CompletionDataset', pipeline=test_pipeline, test_mode=True)
+    dataset=dict(
+        _delete_=True, type='CompletionDataset', ann_file='', pipeline=test_pipeline, test_mode=True
+    )
 )
 test_evaluator = dict(_delete_=True, type='DenseCocoMetric')
 val_cfg = val_dataloader = val_evaluator = None

@@ -1,12 +1,13 @@
 """Detectors' configs follow the labels, and `complete` leaves one that is ready."""
 
+import runpy
 import shlex
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
+from mmdet.apis import inference_detector, init_detector
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.apis import complete
@@ -58,18 +59,28 @@ def test_the_schedule_is_twelve_epochs_but_at_least_a_thousand_steps(images, ste
     assert [head.num_classes for head in cfg.model.roi_head.bbox_head] == [3, 3, 3]
 
 
-def test_the_printed_command_trains_on_the_completed_labels(finished_run, tmp_path, capsys):
+def test_the_printed_command_trains_a_usable_detector(finished_run, tmp_path, capsys, monkeypatch):
     folder = RunFolder(shutil.copytree(finished_run.out, tmp_path / AWKWARD))
     print_completion(finished_run.completion, folder.root)
-    command = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    assert command[0] == sys.executable
+    python, flag, module, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert (python, flag) == (sys.executable, '-m')
 
     cfg = load_config(folder.detector_config)
     assert cfg.train_dataloader.dataset.ann_file == str(finished_run.out / 'completed.json')
     cfg.work_dir = str(tmp_path / 'work')
-    save_config(shrunk(cfg), folder.detector_config)
-    subprocess.run(command, check=True, cwd=tmp_path, capture_output=True)
-    assert (tmp_path / f'work/iter_{STEPS}.pth').exists()
+    small = shrunk(cfg)
+    small.test_dataloader.dataset.ann_file = ''
+    save_config(small, folder.detector_config)
+    monkeypatch.setenv('LOCAL_RANK', '0')  # the command would set it for good
+    monkeypatch.setattr(sys, 'argv', [module, *arguments])
+    monkeypatch.delitem(sys.modules, module, raising=False)
+    with pytest.raises(SystemExit, match=r'^0$'):
+        runpy.run_module(module, run_name='__main__')
+
+    checkpoint = str(tmp_path / f'work/iter_{STEPS}.pth')
+    model = init_detector(folder.detector_config, checkpoint, device='cpu')
+    assert model.dataset_meta['classes'] == ('disc', 'square')
+    assert len(inference_detector(model, str(finished_run.images / '0.png')).pred_instances)
 
 
 def test_a_users_own_file_is_not_replaced(finished_run, tmp_path):

@@ -52,7 +52,8 @@ def small_detector(row: str, args: argparse.Namespace) -> Config:
     train, test = cfg.train_dataloader, cfg.test_dataloader
     train.update(batch_size=BATCH_SIZE, num_workers=0)
     train.dataset.pipeline[2:3] = [resize, crop]
-    train.dataset.predict_pipeline[1] = test.dataset.pipeline[1] = resize
+    train.dataset.predict_pipeline[1] = resize
+    test.dataset.pipeline = train.dataset.predict_pipeline
     test.dataset.update(
         ann_file=str(args.data / 'test.json'), data_prefix=train.dataset.data_prefix
     )

@@ -9,7 +9,8 @@ train_pipeline = [
     dict(type='RandomFlip', prob=0.5),
     dict(type='PackTargets'),
 ]
-test_pipeline = [dict(type='LoadTile'), resize, dict(type='PackDetInputs')]
+# MMDetection's inference functions look for its own loader here.
+test_pipeline = [dict(type='LoadImageFromFile'), resize, dict(type='PackDetInputs')]
 
 # For each process. The paper has eight.
 train_dataloader = dict(
@@ -21,12 +22,12 @@ train_dataloader = dict(
         type='CompletionDataset',
         filter_cfg=dict(filter_empty_gt=True),
         pipeline=train_pipeline,
-        predict_pipeline=test_pipeline,
+        predict_pipeline=[train_pipeline[0], *test_pipeline[1:]],
     ),
 )
 test_dataloader = dict(
     sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(type='CompletionDataset', pipeline=test_pipeline, test_mode=True),
+    dataset=dict(type='CompletionDataset', ann_file='', pipeline=test_pipeline, test_mode=True),
 )
 test_evaluator = dict(type='DenseCocoMetric')
 test_cfg = dict(type='TestLoop')
