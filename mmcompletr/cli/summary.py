@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 
 def print_completion(completion: Completion, out: Path) -> None:
     given, accepted, thresholds = completion.given, completion.accepted, completion.thresholds
-    print(
-        f'Added {counted(len(accepted), "box")} to the {len(given.boxes):,} given, '
-        f'in {counted(len(given.images), "image")}.\n'
-    )
+    boxes, images = counted(len(accepted), 'box'), counted(len(given.images), 'image')
+    if completion.trained:
+        print(f'Added {boxes} to the {len(given.boxes):,} given, in {images}.\n')
+    else:
+        print(f'Found {boxes} in {images}.\n')
     width = max(map(len, ('class', *given.class_names)))
     print(f'  {"class":{width}}    given    added  threshold')
     for label, name in enumerate(given.class_names):
