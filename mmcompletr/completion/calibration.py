@@ -16,9 +16,10 @@ from .merging import finds, is_new
 
 # With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
 MIN_EVIDENCE = 4
-# The fallback's midpoint, as a share of the median score of the boxes trained on.
-FALLBACK_SHARE = 0.4
-# The priors, in logits: how far the midpoint strays from the fallback, and a class's from it.
+# Where the midpoint is expected, as a share of the median score of the boxes trained on. The
+# fallback's is lower, because a handful of boxes is learned by heart and outscores all others.
+PRIOR_SHARE, FALLBACK_SHARE = 0.4, 0.25
+# The priors, in logits: how far the midpoint strays from there, and a class's from the midpoint.
 MIDPOINT_SPREAD = 0.6
 CLASS_SPREAD = 0.3
 TYPICAL_SLOPE = 4.0
@@ -56,23 +57,22 @@ class Calibration:
 def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
     candidates = found[is_new(found, trained_on)]
     hits = finds(candidates, held_out)
-    evidence = hits if hits.sum() >= MIN_EVIDENCE else np.zeros_like(hits)
+    learned = found.score[finds(found, trained_on)]
+    typical = np.median(learned) if len(learned) else 1
+    if hits.sum() < MIN_EVIDENCE:
+        real = expit(TYPICAL_SLOPE * (logit(candidates.score) - logit(FALLBACK_SHARE * typical)))
+        return Calibration(candidates, real, real * ~hits, hits, len(held_out))
+
     bins = np.searchsorted(_LOGITS[:-1], logit(candidates.score))
     classes = [candidates.label == label for label in np.unique(candidates.label)]
-    likelihoods = [_likelihood(bins[rows], evidence[rows]) for rows in classes]
-
+    likelihoods = [_likelihood(bins[rows], hits[rows]) for rows in classes]
     real, missing = np.zeros((2, len(candidates)))
-    posteriors = _class_posteriors(likelihoods, _fallback_midpoint(found, trained_on))
+    posteriors = _class_posteriors(likelihoods, logit(PRIOR_SHARE * typical))
     for rows, posterior in zip(classes, posteriors, strict=True):
         real[rows] = chance = np.tensordot(posterior, _CURVES)[bins[rows]]
         rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
         missing[rows] = chance * (1 - rate) / (1 - chance * rate)
     return Calibration(candidates, real, missing * ~hits, hits, len(held_out))
-
-
-def _fallback_midpoint(found: Boxes, trained_on: Boxes) -> float:
-    scores = found.score[finds(found, trained_on)]
-    return logit(FALLBACK_SHARE * (np.median(scores) if len(scores) else 1))
 
 
 def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:
@@ -86,12 +86,12 @@ def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:
     return softmax(np.log(chance) @ hit + np.log1p(-chance) @ other) + 1e-300
 
 
-def _class_posteriors(likelihoods: list[np.ndarray], fallback: float) -> list[np.ndarray]:
+def _class_posteriors(likelihoods: list[np.ndarray], expected: float) -> list[np.ndarray]:
     """Classes share a slope and stray from a shared midpoint, so a rare one follows the rest."""
     strays = softmax(-0.5 * ((_MIDPOINTS[:, None] - _MIDPOINTS) / CLASS_SPREAD) ** 2, axis=1)
     votes = [np.log(strays @ likelihood) for likelihood in likelihoods]
     shared = sum(votes) - 0.5 * (
-        ((_MIDPOINTS[:, None] - fallback) / MIDPOINT_SPREAD) ** 2
+        ((_MIDPOINTS[:, None] - expected) / MIDPOINT_SPREAD) ** 2
         + (np.log(_SLOPES / TYPICAL_SLOPE) / LOG_SLOPE_SPREAD) ** 2
     )
     joint = [
