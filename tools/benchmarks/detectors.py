@@ -40,7 +40,7 @@ def train_set(row: str, args: argparse.Namespace) -> dict:
 def small_detector(row: str, args: argparse.Namespace) -> Config:
     """Rows differ only in their labels, and one of them in its loss."""
     name = 'baselines/soft-sampling' if row == 'soft-sampling' else 'detectors/faster-rcnn_r50'
-    cfg = load_config(config_path(name), small_rcnn.OPTIONS)
+    cfg = load_config(config_path(name), small_rcnn.options())
     train_on(cfg, train_set(row, args))
     # Unlike those for training, these caps must not depend on a row's labels.
     cfg.model.test_cfg.rpn.update(nms_pre=1000, max_per_img=300)

@@ -39,7 +39,7 @@ class Clock(Hook):
 
 def small_detector(data: Path, work_dir: Path, epochs: int, classes: int) -> Config:
     """The shipped Faster R-CNN config, shrunk until it trains on one core in minutes."""
-    cfg = load_config(config_path('bdc/faster-rcnn_r50'), small_rcnn.OPTIONS)
+    cfg = load_config(config_path('bdc/faster-rcnn_r50'), small_rcnn.options())
     cfg.model.roi_head.bbox_head.num_classes = classes
 
     train, test = cfg.train_dataloader, cfg.test_dataloader

@@ -1,5 +1,7 @@
 """What shrinks a Faster R-CNN config until it trains on one core in minutes."""
 
+from copy import deepcopy
+
 BACKBONE = 'hf://timm/resnet18.a1_in1k/model.safetensors'
 CHANNELS, STRIDES = 48, [8, 16]
 NMS = dict(nms_pre=300, max_per_img=100)
@@ -34,4 +36,9 @@ OPTIM_WRAPPER = dict(
 )
 WARMUP = dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30)
 
-OPTIONS = dict(model=MODEL, optim_wrapper=OPTIM_WRAPPER, load_from=None, log_level='ERROR')
+
+def options() -> dict:
+    """A copy, because MMEngine removes `_delete_` from what it merges."""
+    return deepcopy(
+        dict(model=MODEL, optim_wrapper=OPTIM_WRAPPER, load_from=None, log_level='ERROR')
+    )
