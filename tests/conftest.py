@@ -1,9 +1,13 @@
+import os
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import mmcompletr  # noqa: F401, which stands in for mmcv._ext before any test imports mmcv.ops
+
+# Tiny models gain nothing from threads, and train alike whatever the number of cores.
+os.environ.setdefault('OMP_NUM_THREADS', '1')
 
 
 @pytest.fixture(scope='session', autouse=True)

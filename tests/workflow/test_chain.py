@@ -131,13 +131,15 @@ def test_each_detector_trains_on_the_labels_before_it(chain):
 
 
 def test_a_pretrained_completer_completes_other_classes_at_once(chain):
-    options = {'finetune.load_from': str(chain.stages[0].output), 'complete.threshold': None}
-    (stage,) = run_workflow(stages='complete', **options)
-    candidates = formats.read(stage.output.with_name('candidates.json'))
-    assert candidates.class_names == ('disc', 'square')
-    assert len(candidates.boxes) > len(chain.drawn.boxes)
+    def completed(threshold):
+        options = {'finetune.load_from': str(chain.stages[0].output)}
+        (stage,) = run_workflow(stages='complete', **options, **{'complete.threshold': threshold})
+        return formats.read(stage.output)
+
+    assert completed(0).class_names == ('disc', 'square')
+    assert len(completed(0).boxes) > len(chain.drawn.boxes)
     # At the preset's 0.3, which this model's scores do not reach.
-    assert len(formats.read(stage.output).boxes) == len(chain.drawn.boxes)
+    assert len(completed(None).boxes) == len(chain.drawn.boxes)
 
 
 def test_the_script_reuses_a_finished_chain_that_was_moved(chain, monkeypatch, capsys):
