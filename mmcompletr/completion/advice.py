@@ -36,7 +36,8 @@ def _on_evidence(completion: Completion) -> Iterator[str]:
         yield (
             'Too few drawn boxes were held out and found again to estimate a threshold. The '
             f'fallback accepts boxes from about {FALLBACK_SHARE:.0%} of the median score of the '
-            'drawn ones. Draw 20 or more boxes for an estimate, or give --threshold.'
+            'drawn ones, or from a clear gap below that. Draw 20 or more boxes for an estimate, '
+            'or give --threshold.'
         )
     if thresholds.recovered < POOR_RECOVERY * thresholds.held_out:
         yield (

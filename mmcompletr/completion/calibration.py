@@ -17,8 +17,10 @@ from .merging import finds, is_new
 # With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
 MIN_EVIDENCE = 4
 # Where the midpoint is expected, as a share of the median score of the boxes trained on. The
-# fallback's is lower, because a handful of boxes is learned by heart and outscores all others.
-PRIOR_SHARE, FALLBACK_SHARE = 0.4, 0.25
+# fallback's is higher, because nothing then stops self-training from running away into clutter.
+PRIOR_SHARE, FALLBACK_SHARE = 0.4, 0.5
+# Neighbouring scores this many times apart, the upper one above plain background, are a gap.
+GAP_RATIO, BACKGROUND_SCORE = 1.5, 0.12
 # The priors, in logits: how far the midpoint strays from there, and a class's from the midpoint.
 MIDPOINT_SPREAD = 0.6
 CLASS_SPREAD = 0.3
@@ -60,7 +62,8 @@ def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
     learned = found.score[finds(found, trained_on)]
     typical = np.median(learned) if len(learned) else 1
     if hits.sum() < MIN_EVIDENCE:
-        real = expit(TYPICAL_SLOPE * (logit(candidates.score) - logit(FALLBACK_SHARE * typical)))
+        midpoint = _fallback_midpoint(candidates.score, typical)
+        real = expit(TYPICAL_SLOPE * (logit(candidates.score) - logit(midpoint)))
         return Calibration(candidates, real, real * ~hits, hits, len(held_out))
 
     bins = np.searchsorted(_LOGITS[:-1], logit(candidates.score))
@@ -73,6 +76,15 @@ def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
         rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
         missing[rows] = chance * (1 - rate) / (1 - chance * rate)
     return Calibration(candidates, real, missing * ~hits, hits, len(held_out))
+
+
+def _fallback_midpoint(scores: np.ndarray, typical: float) -> float:
+    """A share of the typical score, or a lower one at which objects and background clearly part."""
+    cautious = FALLBACK_SHARE * typical
+    ordered = np.sort(scores[scores > 0])
+    below, above = ordered[:-1], ordered[1:]
+    gaps = np.flatnonzero((above >= GAP_RATIO * below) & (above > BACKGROUND_SCORE))
+    return min(cautious, np.sqrt(below[gaps[0]] * above[gaps[0]])) if len(gaps) else cautious
 
 
 def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:

@@ -44,10 +44,16 @@ def test_a_class_with_nothing_held_out_follows_the_others():
     assert values[1] == pytest.approx(values[0], abs=0.05)
 
 
-def test_with_too_few_boxes_a_share_of_their_score_serves():
-    found = apart([0.8, 0.8, 0.7, 0.45, 0.15, 0.05])
+@pytest.mark.parametrize(
+    ('scores', 'expected'),
+    [(np.linspace(0.05, 0.7, 300), 0.39), ([0.7, 0.5, 0.3, 0.25, 0.06, 0.05, 0.02], 0.155)],
+    ids=['half their score in clutter', 'a gap below that in a plain scene'],
+)
+def test_with_too_few_boxes_the_threshold_is(scores, expected):
+    found = apart([0.8, 0.8, *scores])
     thresholds = Thresholds.estimate(calibrate(found, found[:2], Boxes.of()), 2, 1)
-    assert (thresholds.method, thresholds.values) == ('fallback', pytest.approx((0.3,)))
+    assert thresholds.method == 'fallback'
+    assert thresholds.values[0] == pytest.approx(expected, abs=0.03)
 
 
 def test_moved_thresholds_admit_the_same_counts():
