@@ -13,7 +13,7 @@ from ..annotations import Annotations, InputError
 from ..completion.result import Completion
 from ..completion.review import apply_review, keep_review
 from ..formats.loading import StrPath, load_labels
-from .configs import config_path, load_config, save_config
+from .configs import config_path, load_config, save_config, without_layout
 from .detectors import write_detector_config
 from .results import check_threshold, write_completion
 from .run_folder import RunFolder, fingerprint
@@ -76,7 +76,7 @@ def complete(
     from ..engine.completion import complete_training_set
     from ..engine.weights import Weights
 
-    completion, consensus = complete_training_set(runner, threshold, folder.work_dir / 'detections')
+    completion, consensus = complete_training_set(runner, threshold, folder.detections)
     given = completion.given.noting(*reviewed.labels.notes)
     tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
     Weights(tensors, given.categories, scale, completion.thresholds).save(folder.weights)
@@ -153,16 +153,13 @@ def _fill_in(
 
 def _trained(cfg: Config, folder: RunFolder, device: str | None) -> Runner:
     """A runner at the end of its training, of which it has done only what was left to do."""
-    from mmengine.config import Config
-
     from ..engine import ProgressHook
     from ..engine.checkpoints import latest_checkpoint
     from ..engine.completion import load_trained
     from ..engine.runner import build_runner
 
     save_config(cfg, folder.config)
-    # A runner prints its config again for each checkpoint, and laying it out takes a second.
-    cfg = Config(cfg.to_dict(), format_python_code=False)
+    cfg = without_layout(cfg)
     if checkpoint := latest_checkpoint(folder.work_dir):
         cfg.resume, cfg.load_from = True, str(checkpoint)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.

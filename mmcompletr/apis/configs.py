@@ -42,6 +42,11 @@ def load_config(path: StrPath, options: dict | None = None) -> Config:
     return cfg
 
 
+def without_layout(cfg: Config) -> Config:
+    """A copy that prints at once. Laying a config out takes a second, for each checkpoint."""
+    return type(cfg)(cfg.to_dict(), format_python_code=False)
+
+
 def save_config(cfg: Config, path: Path) -> None:
     # MMEngine fills in {{templates}} before it parses, even in a string that is a user's path.
     write_atomically(path, re.sub(r'\{(?=\{)', r'\\x7b', cfg.pretty_text).encode())

@@ -14,7 +14,7 @@ from ..annotations import Annotations, Boxes, Origin
 from ..annotations.sampling import sample
 from ..completion.merging import distinct, is_new
 from ..formats.loading import StrPath, load_labels
-from .configs import config_path, load_config, save_config
+from .configs import config_path, load_config, save_config, without_layout
 from .outputs import protect_inputs, result_paths
 from .run_folder import RunFolder
 
@@ -55,15 +55,12 @@ def train_on(cfg: Config, train_set: dict, labels: Annotations | None = None) ->
 
 def write_detector_config(labels: Annotations, images: Path, folder: RunFolder) -> None:
     """A whole config, with no ``_base_``, that trains a detector on a run's completed labels."""
-    from mmengine.config import Config
-
     cfg = load_config(config_path('detectors/faster-rcnn_r50_imagenet'))
     ann_file = result_paths(folder.root, 'completed')['coco']
     files = dict(ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve())))
     train_on(cfg, files, labels)
     cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
-    # Laying it out would take a second, of a rerun that has little else to do.
-    save_config(Config(cfg.to_dict(), format_python_code=False), folder.detector_config)
+    save_config(without_layout(cfg), folder.detector_config)
 
 
 def pseudo_label(

@@ -43,6 +43,10 @@ class RunFolder:
         return self.root / 'training'
 
     @property
+    def detections(self) -> Path:
+        return self.work_dir / 'detections'
+
+    @property
     def decisions(self) -> Path:
         return self.root / DECISIONS_FILE
 
@@ -77,7 +81,7 @@ class RunFolder:
         outputs = [*outputs, self.record]
         protect_inputs(outputs, inputs)
         if self.read_record().get('command') == command:
-            for folder in (self.root, self.work_dir, self.work_dir / 'detections'):
+            for folder in (self.root, self.work_dir, self.detections):
                 for leftover in folder.glob('.*.[0-9]*.part'):
                     leftover.unlink()
         elif in_the_way := [path.name for path in outputs if path.exists()]:

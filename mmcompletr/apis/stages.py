@@ -12,6 +12,7 @@ from mmengine.dist import barrier, is_main_process
 from ..annotations import InputError
 from ..formats.digests import file_digest
 from ..formats.files import json_bytes, read_json, write_atomically
+from .configs import without_layout
 
 STAGE_FORMAT = 1
 # Gives the file that it wrote into the folder, or the scores that it measured.
@@ -35,8 +36,7 @@ def run_once(name: str, cfg: Config, job: Job, root: Path, launcher: str) -> Sta
     if stage := _finished(name, record):
         return stage
 
-    # A runner prints its config for each checkpoint, and laying it out takes a second.
-    cfg = Config(cfg.to_dict(), format_python_code=False)
+    cfg = without_layout(cfg)
     cfg.work_dir, cfg.launcher = str(folder), launcher
     # MMEngine keeps one logger and one visualiser for each name, with the folder that it first had.
     cfg.experiment_name = cfg.visualizer.name = folder.name

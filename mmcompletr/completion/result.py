@@ -15,7 +15,7 @@ class Completion:
 
     Attributes:
         given: The input, or its annotators' consensus.
-        found: Every scored box that repeats none of ``given``.
+        found: Every candidate that repeats none of ``given``.
         yardstick: Present if some images are declared complete.
         cache: The folder of cached features, if one was used.
         trained: Whether the model learned from ``given``, or comes from an earlier run.
@@ -39,7 +39,7 @@ class Completion:
 
     @property
     def candidates(self) -> Annotations:
-        """The given boxes and every scored one."""
+        """The given boxes and every candidate."""
         return self.given.replace(boxes=Boxes.concatenate([self.given.boxes, self.found]))
 
     @property

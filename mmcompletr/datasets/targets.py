@@ -128,6 +128,6 @@ class TargetStore:
         return targets[~np.isin(targets.boxes.image, self.spared)]
 
 
-def columns_of(boxes: Boxes) -> dict[str, np.ndarray]:
+def columns_of(boxes: Boxes) -> dict:
     """Those that hold numbers, as arguments of ``Boxes.of``."""
     return {name: column for name, column in vars(boxes).items() if name != 'extra'}

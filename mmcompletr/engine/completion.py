@@ -94,7 +94,7 @@ def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
         if latest is not None:
             found = Boxes.concatenate([latest[latest.image // part_size == part], found])
         if path:
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **columns_of(found))
+            np.savez(buffer := io.BytesIO(), **columns_of(found))
             write_atomically(path, buffer.getvalue())
         yield found
 
