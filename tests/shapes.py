@@ -63,6 +63,7 @@ model = dict(
     backbone=dict(pretrained={str(backbone)!r}, out_layers=(1, 2)),
     neck=dict(in_channels=64, dropout=0.1),
     patch_encoder=dict(in_channels=64),
+    query_generator=dict(box_fitter=dict(stem=dict(init_cfg=None))),
 )
 tiling = dict(typical_side=3)
 train_dataloader = dict(

@@ -3,8 +3,9 @@
 _base_ = ['mmdet::_base_/default_runtime.py', '../_base_/project.py']
 
 embed_dims = 64
-token_channels = 2 * 384
+token_channels = 384
 loss_cls = dict(type='SoftSampling', a=0.5, loss=dict(type='QualityFocalLoss'))
+resnet18 = dict(type='Pretrained', checkpoint='hf://timm/resnet18.a1_in1k/model.safetensors')
 
 model = dict(
     type='CompleTR',
@@ -17,7 +18,7 @@ model = dict(
         std=[58.395, 57.12, 57.375],
         bgr_to_rgb=True,
     ),
-    backbone=dict(type='FrozenDINOv2', pretrained='facebook/dinov2-small', out_layers=(6, 12)),
+    backbone=dict(type='FrozenDINOv2', pretrained='facebook/dinov2-small', out_layers=(8,)),
     neck=dict(type='TokenNeck', in_channels=token_channels, out_channels=embed_dims),
     patch_encoder=dict(
         type='PooledPatchEncoder', in_channels=token_channels, embed_dims=embed_dims
@@ -26,9 +27,9 @@ model = dict(
         type='ProposalQueries',
         embed_dims=embed_dims,
         stride=7,
-        box_fitter=dict(type='BoxFitter'),
+        box_fitter=dict(type='BoxFitter', stem=dict(type='ResNetStem', init_cfg=resnet18)),
         loss_cls=loss_cls,
-        loss_iou=dict(type='GIoULoss', loss_weight=2.0),
+        loss_iou=dict(type='GIoULoss', loss_weight=4.0),
     ),
     encoder=None,
     positional_encoding=dict(num_feats=embed_dims // 2),
@@ -64,13 +65,15 @@ model = dict(
     test_cfg=dict(score_thr=0.02),
 )
 
-tiling = dict(typical_side=3.6, smallest_side=2)
+tiling = dict(typical_side=3.75, smallest_side=2)
 train_pipeline = [
     dict(type='LoadTile'),
     dict(type='LoadTargets'),
     dict(type='QueryPool', loader=dict(type='PooledPatches'), num_patches=8, max_class_patches=512),
     dict(type='CropAroundTarget', cells=18),
+    dict(type='MirrorCells'),
     dict(type='SpareLookalikes'),
+    dict(type='AddCloseUps'),
     dict(type='PackTargets'),
 ]
 test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
@@ -78,7 +81,7 @@ test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
 train_dataloader = dict(
     batch_size=4,
     num_workers=0,
-    sampler=dict(type='TargetSampler', samples_per_box=8, min_samples=240, max_samples=1200),
+    sampler=dict(type='TargetSampler', samples_per_box=8, min_samples=240, max_samples=900),
     dataset=dict(
         type='CompletionDataset',
         tiling=tiling,
@@ -99,8 +102,8 @@ param_scheduler = [dict(type='RoundsLR', convert_to_iter_based=True)]
 optim_wrapper = dict(
     type='OptimWrapper',
     # So strong a decay keeps the model from learning which of the objects happen to be drawn.
-    optimizer=dict(type='AdamW', lr=5e-3, weight_decay=2.0),
-    paramwise_cfg=dict(custom_keys=dict(box_fitter=dict(lr_mult=0.6, decay_mult=0.05))),
+    optimizer=dict(type='AdamW', lr=5e-3, weight_decay=2.0, fused=True),
+    paramwise_cfg=dict(custom_keys=dict(box_fitter=dict(decay_mult=0.05))),
     clip_grad=dict(max_norm=1.0),
 )
 

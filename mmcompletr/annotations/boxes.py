@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -87,6 +89,13 @@ class Boxes:
     @property
     def xyxy(self) -> np.ndarray:
         return to_xyxy(self.xywh)
+
+    def rows_by_image(self) -> defaultdict[int, np.ndarray]:
+        """The indices of each image's boxes, which for any other image are none."""
+        order = np.argsort(self.image, kind='stable')
+        images, starts = np.unique(self.image[order], return_index=True)
+        rows = zip(images.tolist(), np.split(order, starts)[1:], strict=True)
+        return defaultdict(partial(np.empty, 0, np.intp), rows)
 
     def replace(self, **columns: np.ndarray) -> Boxes:
         return replace(self, **columns)

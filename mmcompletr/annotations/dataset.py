@@ -87,12 +87,6 @@ class Annotations:
     def noting(self, *notes: str) -> Annotations:
         return replace(self, notes=self.notes + notes)
 
-    def rows_by_image(self) -> list[np.ndarray]:
-        """For each image, the indices of its boxes."""
-        order = np.argsort(self.boxes.image, kind='stable')
-        ends = np.bincount(self.boxes.image, minlength=len(self.images)).cumsum()
-        return np.split(order, ends)[:-1]
-
     def viewers_by_image(self) -> list[list[str]]:
         """For each image, the names that ``views`` lists for it."""
         viewers: list[list[str]] = [[] for _ in self.images]

@@ -1,7 +1,5 @@
 """Fusing several annotators' label files into one."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +8,7 @@ import numpy as np
 
 from ..annotations import Annotations, InputError
 from ..annotations.problems import counted
-from ..formats.files import FORMAT_VERSION, read_json, write_atomically
+from ..formats.files import FORMAT_VERSION, csv_bytes, read_json, write_atomically
 from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
@@ -72,12 +70,11 @@ def fuse(
 def write_annotators(consensus: Consensus, path: Path) -> None:
     """A CSV with a row for each annotator, from the highest agreement down."""
     columns = rate_annotators(consensus)
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow([*columns, 'mmcompletr_format'])
-    for row in np.argsort(-columns['agreement'], kind='stable'):
-        writer.writerow([*(_cell(column[row]) for column in columns.values()), FORMAT_VERSION])
-    write_atomically(path, table.getvalue().encode())
+    rows = (
+        [*(_cell(column[row]) for column in columns.values()), FORMAT_VERSION]
+        for row in np.argsort(-columns['agreement'], kind='stable')
+    )
+    write_atomically(path, csv_bytes([[*columns, 'mmcompletr_format'], *rows]))
 
 
 def _cell(value: object) -> str:

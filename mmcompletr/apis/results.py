@@ -1,7 +1,5 @@
 """Writing a completion into a run folder."""
 
-import csv
-import io
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from ..annotations import Annotations, InputError
 from ..completion.result import Completion
 from ..completion.review import Reviewed
-from ..formats.files import write_atomically
+from ..formats.files import csv_bytes, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus
 from ..report import write_report
@@ -47,8 +45,9 @@ def _counts_table(labels: Annotations) -> bytes:
     objects = labels.boxes[~labels.boxes.crowd]
     counts = np.zeros((len(labels.images), len(labels.categories)), int)
     np.add.at(counts, (objects.image, objects.label), 1)
-    writer = csv.writer(table := io.StringIO())
-    writer.writerow(['image', *map(as_text, labels.class_names)])
-    for image, row in zip(labels.images, counts.tolist(), strict=True):
-        writer.writerow([as_text(image.file_name), *row])
-    return table.getvalue().encode('utf-8-sig', errors='backslashreplace')
+    rows = (
+        [as_text(image.file_name), *row]
+        for image, row in zip(labels.images, counts.tolist(), strict=True)
+    )
+    # This table is for spreadsheets, and Excel knows UTF-8 only by its byte order mark.
+    return csv_bytes([['image', *map(as_text, labels.class_names)], *rows], 'utf-8-sig')

@@ -6,6 +6,7 @@ from typing import Any
 from mmengine.config import Config
 
 from ..annotations import InputError
+from ..datasets.completion_dataset import require_labels
 from ..engine.checkpoints import latest_checkpoint
 from ..engine.runner import build_runner
 from .completion import complete_from_checkpoint
@@ -148,5 +149,5 @@ def _variant(cfg: Config, **settings: Any) -> Config:
 
 
 def _require(dataset: dict) -> None:
-    if not (path := Path(dataset.get('data_root') or '', dataset['ann_file'])).exists():
-        raise InputError(f'{path} does not exist. {dataset.get("missing_hint", "")}'.strip())
+    path = Path(dataset.get('data_root') or '', dataset['ann_file'])
+    require_labels(path, dataset.get('missing_hint', ''))

@@ -25,6 +25,12 @@ def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None
     )
 
 
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--device', metavar='D', help='such as cpu or cuda:1 (default: CUDA if any)'
+    )
+
+
 def add_to(parser: ArgumentParser) -> None:
     parser.add_argument('--to', choices=FORMATS, help='write the result in this format as well')
 

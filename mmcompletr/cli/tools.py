@@ -7,6 +7,7 @@ from pathlib import Path
 from mmengine.config import Config, DictAction
 
 from ..apis.configs import load_config
+from .options import add_device
 
 
 def config_parser(description: str | None) -> ArgumentParser:
@@ -20,7 +21,7 @@ def config_parser(description: str | None) -> ArgumentParser:
         metavar='KEY=VALUE',
         help="override the config's settings, such as train_cfg.max_epochs=2",
     )
-    parser.add_argument('--device', help='such as cpu or cuda:1 (default: CUDA if any)')
+    add_device(parser)
     parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm', 'mpi'), default='none')
     parser.add_argument('--local-rank', '--local_rank', default='0', help='set by the launcher')
     return parser

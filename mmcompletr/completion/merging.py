@@ -56,12 +56,6 @@ def same_object(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     return rows[same], others[same]
 
 
-def rows_by_image(boxes: Boxes) -> dict[int, np.ndarray]:
-    order = np.argsort(boxes.image, kind='stable')
-    images, starts = np.unique(boxes.image[order], return_index=True)
-    return dict(zip(images.tolist(), np.split(order, starts)[1:], strict=True))
-
-
 def _near(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of rows within reach of ``a``'s box. All pairs would be too many in a crowd."""
     reach = _REACH * a.xywh[:, 2:].max(axis=1).clip(0, _IMAGE_SPACING / 2)

@@ -66,7 +66,7 @@ class Tiling:
     """
 
     cell: int = 14
-    typical_side: float = 3.6
+    typical_side: float = 3.75
     smallest_side: float = 2
     max_scale: float = 3
     longest: int = 80

@@ -2,11 +2,14 @@
 
 from .completion_dataset import CompletionDataset
 from .samplers import TargetSampler
+from .semi_supervised import SemiSupervisedDataset, StrongView
 from .transforms import (
+    AddCloseUps,
     CropAroundTarget,
     CroppedPatches,
     LoadTargets,
     LoadTile,
+    MirrorCells,
     PackTargets,
     PooledPatches,
     QueryPool,
@@ -14,14 +17,18 @@ from .transforms import (
 )
 
 __all__ = [
+    'AddCloseUps',
     'CompletionDataset',
     'CropAroundTarget',
     'CroppedPatches',
     'LoadTargets',
     'LoadTile',
+    'MirrorCells',
     'PackTargets',
     'PooledPatches',
     'QueryPool',
+    'SemiSupervisedDataset',
     'SpareLookalikes',
+    'StrongView',
     'TargetSampler',
 ]

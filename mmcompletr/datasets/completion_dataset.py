@@ -16,7 +16,7 @@ from mmengine.dataset import Compose
 from ..annotations import Annotations, Boxes, InputError
 from ..annotations.geometry import intersection
 from ..annotations.sampling import sample
-from ..completion.merging import is_new, rows_by_image
+from ..completion.merging import is_new
 from ..completion.review import apply_decisions, apply_review
 from ..completion.tiling import Tile, Tiling, centred_in
 from ..formats.loading import load_labels
@@ -120,7 +120,7 @@ class CompletionDataset(BaseDetDataset):
         """Replace parts of the :class:`TargetStore`. Workers already running do not see it."""
         self.store = replace(self.store, **parts)
         self.targets = self.store.current
-        self._rows = rows_by_image(self.targets.boxes)
+        self._rows = self.targets.boxes.rows_by_image()
         self.pool = PatchPool(self._patches())
         # Images x classes. An image with hidden boxes is not complete as far as training knows.
         self._closed = self.reviewed.complete_classes.copy()
@@ -134,7 +134,7 @@ class CompletionDataset(BaseDetDataset):
 
     def targets_in(self, item: dict) -> Targets:
         """The targets that reach into an item's tile, in the image's pixels."""
-        targets = self.targets[self._rows.get(item['image_index'], np.empty(0, int))]
+        targets = self.targets[self._rows[item['image_index']]]
         return targets[intersection(targets.boxes.xyxy, np.array(item['tile'].window)) > 0]
 
     def targets_of(self, item: dict) -> Targets:
@@ -145,10 +145,10 @@ class CompletionDataset(BaseDetDataset):
     def drawn_in_working_items(self) -> Boxes:
         """Hidden from training or not."""
         drawn = self.store.given.boxes[self.store.given.drawn]
-        rows, keep = rows_by_image(drawn), np.zeros(len(drawn), bool)
+        rows, keep = drawn.rows_by_image(), np.zeros(len(drawn), bool)
         for item in self.working_items:
-            if (here := rows.get(item['image_index'])) is not None:
-                keep[here] |= centred_in(drawn[here].xyxy, item['tile'].core)
+            here = rows[item['image_index']]
+            keep[here] |= centred_in(drawn[here].xyxy, item['tile'].core)
         return drawn[keep]
 
     def is_complete(self, item: dict) -> bool:
@@ -185,8 +185,7 @@ class CompletionDataset(BaseDetDataset):
     def _load_labels(self) -> None:
         paths = [Path(self.ann_file), *(Path(self.data_root or '', f) for f in self._more_files)]
         for path in paths:
-            if not path.exists():
-                raise InputError(f'{path} does not exist. {self.missing_hint}'.strip())
+            require_labels(path, self.missing_hint)
         labels = load_labels(paths, self.data_prefix.get('img', self.data_root or '.'), self.format)
         reviewed = apply_review(labels, self.review)
         labels = labels.replace(categories=reviewed.labels.categories)
@@ -209,6 +208,11 @@ class CompletionDataset(BaseDetDataset):
             for label, corners in zip(labels.tolist(), targets.boxes.xyxy.tolist(), strict=True):
                 patches.append(Patch(label, tuple(corners), item))
         return patches
+
+
+def require_labels(path: Path, missing_hint: str) -> None:
+    if not path.exists():
+        raise InputError(f'{path} does not exist. {missing_hint}'.strip())
 
 
 def _has_objects(targets: Targets) -> bool:

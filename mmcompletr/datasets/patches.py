@@ -19,6 +19,12 @@ class Patch(NamedTuple):
     corners: tuple[float, float, float, float]  # in the image's pixels
     item: dict  # the dataset's item whose tile holds it
 
+    @property
+    def corners_in_tile(self) -> tuple[float, ...]:
+        """In the tile's working pixels."""
+        tile = self.item['tile']
+        return tuple((self.corners - tile.origin) * np.tile(tile.scale_factor, 2))
+
 
 class PatchPool:
     def __init__(self, patches: Iterable[Patch]) -> None:

@@ -13,7 +13,6 @@ from .hooks.training_meta import TrainingMetaHook
 from .hub import load_from_hub
 from .metric import DenseCocoMetric
 from .schedulers import RoundsLR
-from .semi_supervised import SemiSupervisedDataset, StrongView
 
 __all__ = [
     'AtomicBackend',
@@ -26,8 +25,6 @@ __all__ = [
     'ProgressHook',
     'RoundsLR',
     'SelfTrainingHook',
-    'SemiSupervisedDataset',
-    'StrongView',
     'ThresholdHook',
     'TrainingMetaHook',
     'load_from_hub',

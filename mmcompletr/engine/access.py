@@ -1,5 +1,6 @@
 """Reaching the parts of a runner that MMEngine may have wrapped."""
 
+import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -7,11 +8,13 @@ from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
+from torch.nn import Module
 from tqdm import tqdm
 
 from ..annotations import InputError
 from ..datasets import CompletionDataset
 
+CUDA_WORKERS = 4
 H = TypeVar('H', bound=Hook)
 
 
@@ -32,6 +35,12 @@ def training_set(runner: Runner) -> CompletionDataset:
 
 def find_hook(runner: Runner, kind: type[H]) -> H | None:
     return next((hook for hook in runner.hooks if isinstance(hook, kind)), None)
+
+
+def loading_workers(model: Module, configured: int = 0) -> int:
+    """How many processes decode images ahead of the model. A CPU has no core to spare for that."""
+    on_cuda = next(model.parameters()).is_cuda
+    return configured or (min(CUDA_WORKERS, os.cpu_count() or 0) if on_cuda else 0)
 
 
 def progress(steps: Iterable | None, description: str, **options: Any) -> tqdm:

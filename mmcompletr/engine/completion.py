@@ -10,7 +10,7 @@ from mmengine.runner import Runner
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
-from ..completion.merging import distinct, is_new, rows_by_image
+from ..completion.merging import distinct, is_new
 from ..completion.result import Completion
 from ..completion.review import apply_decisions, permitted
 from ..completion.thresholds import Thresholds
@@ -103,9 +103,9 @@ def _saturation(runner: Runner, accepted: Boxes) -> Iterator[str]:
     cap = getattr(getattr(bare_model(runner), 'query_generator', None), 'num_queries', None)
     if cap is None:
         return
-    dataset, rows, full = training_set(runner), rows_by_image(accepted), {}
+    dataset, rows, full = training_set(runner), accepted.rows_by_image(), {}
     for item in dataset.all_items:
-        here = accepted[rows.get(item['image_index'], slice(0))]
+        here = accepted[rows[item['image_index']]]
         counts = np.bincount(here.label[centred_in(here.xyxy, item['tile'].core)], minlength=1)
         if counts.max() >= SATURATION * cap:
             full[dataset.labels.images[item['image_index']].file_name] = True

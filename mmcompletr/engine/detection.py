@@ -16,7 +16,7 @@ from ..completion.calibration import Calibration, calibrate
 from ..completion.merging import distinct
 from ..completion.tiling import Tile
 from ..datasets import CompletionDataset
-from .access import bare_model, progress, training_set
+from .access import bare_model, loading_workers, progress, training_set
 
 
 @torch.no_grad()
@@ -24,7 +24,7 @@ def run_detector(model: BaseModel, dataset: CompletionDataset, num_workers: int 
     """Every detection on the dataset's tiles. Processes share the work, and all get the result."""
     sampler = dict(type='DefaultSampler', shuffle=False, round_up=False, seed=0)
     loader = Runner.build_dataloader(
-        dict(dataset=dataset, sampler=sampler, num_workers=num_workers)
+        dict(dataset=dataset, sampler=sampler, num_workers=loading_workers(model, num_workers))
     )
     batches = progress(loader, 'Detecting', unit='tile', leave=False)
     model.eval()

@@ -5,6 +5,8 @@ from mmengine.runner import CheckpointLoader
 from safetensors.torch import load_file
 from torch import Tensor
 
+from ..annotations import InputError
+
 SCHEME = 'hf://'
 
 
@@ -12,4 +14,10 @@ SCHEME = 'hf://'
 def load_from_hub(filename: str, map_location: object = None) -> dict[str, Tensor]:
     """``filename`` is like ``hf://timm/resnet50.a1_in1k/model.safetensors``."""
     owner, model, file = filename.removeprefix(SCHEME).split('/', 2)
-    return load_file(hf_hub_download(f'{owner}/{model}', file))
+    try:
+        return load_file(hf_hub_download(f'{owner}/{model}', file))
+    except OSError as error:
+        raise InputError(
+            f'Cannot load {filename}. Without a connection to huggingface.co, copy the file into '
+            f"that hub's cache folder on this machine. The cause: {error}"
+        ) from error

@@ -1,16 +1,30 @@
-"""Telling files apart by their contents."""
+"""Telling files apart by their contents, and reading each only once."""
 
 import hashlib
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar('T')
 
 
-def file_digest(path: str | Path) -> str:
-    """A file is read once, for as long as it stays untouched."""
-    status = Path(path).stat()
-    return _digest(Path(path).resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def once_per_file(read: Callable[[Path], T]) -> Callable[[str | Path], T]:
+    """Remember what ``read`` gives for a file, for as long as the file stays untouched."""
+
+    @lru_cache(maxsize=2**17)
+    def remembered(path: Path, *state: int) -> T:
+        return read(path)
+
+    @wraps(read)
+    def current(path: str | Path) -> T:
+        status = Path(path).stat()
+        state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return remembered(Path(path), *state)
+
+    return current
 
 
-@lru_cache(maxsize=2**17)
-def _digest(path: Path, *state: int) -> str:
+@once_per_file
+def file_digest(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()

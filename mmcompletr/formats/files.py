@@ -1,5 +1,7 @@
 """Reading files within limits, and writing them so that nobody ever sees half of one."""
 
+import csv
+import io
 import json
 import os
 import threading
@@ -78,6 +80,11 @@ def text_lines(lines: Iterable[str]) -> bytes:
 
 def json_bytes(data: Any) -> bytes:
     return json.dumps(data, separators=(',', ':')).encode()
+
+
+def csv_bytes(rows: Iterable[Iterable[object]], encoding: str = 'utf-8') -> bytes:
+    csv.writer(table := io.StringIO()).writerows(rows)
+    return table.getvalue().encode(encoding, errors='backslashreplace')
 
 
 def write_atomically(path: Path, content: bytes) -> None:

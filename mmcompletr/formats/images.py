@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..annotations import InputError
+from .digests import once_per_file
 
 MAX_PIXELS = 500_000_000
 
@@ -42,7 +43,7 @@ def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
         enough: The share of its width and height that is needed. A JPEG then decodes faster, to a
             size between that and the full one.
     """
-    with _opened(path) as stored:
+    with _explained(path), path.open('rb') as file, Image.open(file) as stored:
         stored.draft(None, (math.ceil(stored.width * enough), math.ceil(stored.height * enough)))
         image = ImageOps.exif_transpose(stored)
         if image.mode.startswith(('I', 'F')):
@@ -55,7 +56,13 @@ def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
 
 def measure_image(path: Path) -> Frame:
     """The frame of an image. It is decoded, so that a truncated file is noticed now."""
-    with _opened(path) as image:
+    with _explained(path):
+        return _frame(path)
+
+
+@once_per_file
+def _frame(path: Path) -> Frame:
+    with path.open('rb') as file, Image.open(file) as image:
         full_size = image.size
         reduced = image.draft(None, (1, 1))  # a JPEG decodes faster at an eighth of its size
         image.load()  # this turns a TIFF, and drops its orientation
@@ -67,10 +74,9 @@ def measure_image(path: Path) -> Frame:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _explained(path: Path) -> Iterator[None]:
     try:
-        with path.open('rb') as file, Image.open(file) as image:
-            yield image
+        yield
     except Image.DecompressionBombError as error:
         raise InputError(f'{path} has more than the limit of {MAX_PIXELS:,} pixels') from error
     except Image.UnidentifiedImageError as error:

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..annotations import Annotations, InputError
-from .files import read_text, write_atomically
+from .files import csv_bytes, read_text, write_atomically
 from .reading import Reading
 from .values import from_corners, number, side, text, to_corners
 from .writing import boxes_by_image, losses
@@ -166,14 +166,15 @@ def _as_typed(cell: str) -> str:
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
-    output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(
-        [
-            *('image_id', 'image_width', 'image_height', 'annotator', 'class_name'),
-            *(*_CORNERS, 'score', 'origin', 'iscrowd'),
-        ]
-    )
+    write_atomically(path, csv_bytes(_written_rows(labels)))
+    return losses(labels, 'CSV', 'outlines', 'attributes', 'completeness marks', 'unused classes')
+
+
+def _written_rows(labels: Annotations) -> Iterator[list[object]]:
+    yield [
+        *('image_id', 'image_width', 'image_height', 'annotator', 'class_name'),
+        *(*_CORNERS, 'score', 'origin', 'iscrowd'),
+    ]
     classes, no_box = [as_text(name) for name in labels.class_names], [''] * 7
     for (image, boxes), viewers in zip(
         boxes_by_image(labels), labels.viewers_by_image(), strict=True
@@ -181,12 +182,10 @@ def write(labels: Annotations, path: Path) -> list[str]:
         start = [as_text(image.file_name), *(image.size or ('', ''))]
         for box in boxes:
             who, details = as_text(box.annotator or ''), [box.score, box.origin, int(box.crowd)]
-            writer.writerow([*start, who, classes[box.label], *to_corners(box.xywh), *details])
+            yield [*start, who, classes[box.label], *to_corners(box.xywh), *details]
         authors = {box.annotator for box in boxes}
         for viewer in viewers:
             if viewer not in authors:
-                writer.writerow([*start, as_text(viewer), NO_FINDING, *no_box])
+                yield [*start, as_text(viewer), NO_FINDING, *no_box]
         if not boxes and not viewers:
-            writer.writerow([*start, '', NO_FINDING if image.complete else '', *no_box])
-    write_atomically(path, output.getvalue().encode())
-    return losses(labels, 'CSV', 'outlines', 'attributes', 'completeness marks', 'unused classes')
+            yield [*start, '', NO_FINDING if image.complete else '', *no_box]

@@ -55,8 +55,9 @@ def plain_boxes(labels: Annotations, rows: Any = slice(None)) -> Iterator[Box]:
 
 
 def boxes_by_image(labels: Annotations) -> Iterator[tuple[Image, list[Box]]]:
-    for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
-        yield image, list(plain_boxes(labels, rows))
+    rows = labels.boxes.rows_by_image()
+    for index, image in enumerate(labels.images):
+        yield image, list(plain_boxes(labels, rows[index]))
 
 
 def required_size(image: Image, format_name: str) -> tuple[int, int]:

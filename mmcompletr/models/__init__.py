@@ -1,6 +1,7 @@
 """The detector and its parts. Importing this registers them with MMDetection."""
 
 from .backbones.dinov2 import FrozenDINOv2
+from .backbones.resnet_stem import ResNetStem
 from .dense_heads.centernet_proposal_head import CenterNetProposalHead
 from .dense_heads.completr_head import CompleTRHead
 from .dense_heads.proposal_queries import ProposalQueries
@@ -28,6 +29,7 @@ __all__ = [
     'PooledPatchEncoder',
     'ProbabilisticRoIHead',
     'ProposalQueries',
+    'ResNetStem',
     'SoftRoIHead',
     'SoftSampling',
     'SoftmaxFocalLoss',

@@ -96,23 +96,23 @@ def write_report(
 
 def _images(scene: Scene, pictures: list[Picture | None], order: list[int]) -> list[dict[str, Any]]:
     output = scene.output
-    rows = output.rows_by_image()
+    rows = output.boxes.rows_by_image()
     entries = [
         {
             'name': image.file_name,
             'size': [image.width or 1, image.height or 1],
             'complete': image.complete,
             'pictures': picture and picture.files,
-            'labels': sorted(set(output.boxes.label[own].tolist())),
+            'labels': sorted(set(output.boxes.label[rows[index]].tolist())),
         }
-        for image, picture, own in zip(output.images, pictures, rows, strict=True)
+        for index, (image, picture) in enumerate(zip(output.images, pictures, strict=True))
     ]
     return [entries[i] for i in order]
 
 
 def _chunks(scene: Scene, order: list[int]) -> dict[str, bytes]:
     """By file name, which follows the content, so that no page can load another run's boxes."""
-    table, rows = scene.table(), scene.everything.rows_by_image()
+    table, rows = scene.table(), scene.everything.boxes.rows_by_image()
     chunks = {}
     for number, images in enumerate(chunked(order, IMAGES_PER_CHUNK)):
         boxes = json_bytes([table[rows[image]].tolist() for image in images])

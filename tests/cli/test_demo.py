@@ -22,8 +22,8 @@ def coins_by_watershed():
 
 def test_the_demo_finds_the_coins(tmp_path, capsys):
     status = main(['demo', '--out', str(tmp_path)])
-    if 'Cannot load the backbone' in capsys.readouterr().err:
-        pytest.skip('facebook/dinov2-small can be neither downloaded nor found in the cache')
+    if 'Without a connection to huggingface.co' in capsys.readouterr().err:
+        pytest.skip('The pretrained weights can be neither downloaded nor found in the cache')
     assert status == 0
     completed, coins = formats.read(tmp_path / 'completed.json'), coins_by_watershed()
     right = round(24 * score(completed, completed.replace(boxes=coins)).recall)

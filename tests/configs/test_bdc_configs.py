@@ -59,6 +59,20 @@ def test_a_stock_detector_trains_on_the_consensus_and_is_scored(name):
     assert 0 <= build_runner(cfg, 'cpu').test()['coco/bbox_mAP_50'] <= 1
 
 
+def test_a_cascade_with_a_wrong_number_of_classes_is_named():
+    cfg = small_config('faster-rcnn_r50')
+    head, rcnn = cfg.model.roi_head.bbox_head, cfg.model.train_cfg.rcnn
+    cfg.model.train_cfg.rcnn = [rcnn, rcnn]
+    cfg.model.roi_head.update(
+        type='CascadeRoIHead',
+        num_stages=2,
+        stage_loss_weights=[1, 1],
+        bbox_head=[head, dict(head, num_classes=2)],
+    )
+    with pytest.raises(InputError, match=r'bbox_head\.1\.num_classes to 3'):
+        build_runner(cfg, 'cpu').train()
+
+
 def test_a_wrong_number_of_classes_is_named():
     cfg = small_config('faster-rcnn_r50')
     cfg.model.roi_head.bbox_head.num_classes = 2

@@ -9,7 +9,13 @@ from mmdet.structures.bbox import HorizontalBoxes
 
 from mmcompletr.annotations import Boxes, InputError
 from mmcompletr.completion.tiling import Tile
-from mmcompletr.datasets import CropAroundTarget, PooledPatches, SpareLookalikes
+from mmcompletr.datasets import (
+    AddCloseUps,
+    CropAroundTarget,
+    MirrorCells,
+    PooledPatches,
+    SpareLookalikes,
+)
 from mmcompletr.datasets.feature_cache import FeatureCache, entry_bytes
 from mmcompletr.datasets.patches import Patch, PatchPool
 from mmcompletr.datasets.targets import Targets
@@ -97,3 +103,34 @@ def test_a_crop_keeps_pixels_features_and_its_target_together(seed):
     assert cropped['features'].shape == (4, 4, 1)
     assert cropped['features'][top // 14, left // 14] == 1
     assert cropped['img'][top:bottom, left:right].sum() == 14 * 14
+
+
+def test_mirroring_moves_pixels_features_and_boxes_alike():
+    np.random.seed(0)
+    features, places = np.zeros((3, 5, 1)), set()
+    features[0, 1] = 1
+    for _ in range(60):
+        results = dict(
+            img=features.repeat(14, axis=0).repeat(14, axis=1),
+            img_shape=(42, 70),
+            features=features,
+            gt_bboxes=HorizontalBoxes(torch.tensor([[14.0, 0, 28, 14]])),
+        )
+        mirrored = MirrorCells()(results)
+        ((left, top, right, bottom),) = mirrored['gt_bboxes'].numpy().astype(int)
+        assert mirrored['features'][top // 14, left // 14] == 1
+        assert mirrored['img'][top:bottom, left:right].sum() == 14 * 14
+        assert mirrored['img_shape'] == mirrored['img'].shape[:2]
+        places.add((left, top))
+    assert len(places) == 8
+
+
+def test_a_close_up_has_its_box_in_the_middle_third(tmp_path):
+    pixels = np.zeros((56, 112, 3), np.uint8)
+    pixels[20:36, 40:72] = 255
+    tile = Tile((100, 0, 156, 28), (100, 0, 156, 28), (112, 56))
+    (entry := FeatureCache('', tmp_path).entry('x', tile)).save(pixels, np.zeros((4, 8, 1)))
+    pool = PatchPool([Patch(0, (120, 10, 136, 18), dict(cache_entry=entry, tile=tile))])
+    close_ups = AddCloseUps(count=8, size=12)(dict(pool=pool))['close_ups']
+    assert close_ups.shape == (8, 3, 12, 12)
+    assert ((close_ups > 127) == np.pad(np.ones((4, 4), bool), 4)).all()

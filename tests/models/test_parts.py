@@ -9,7 +9,7 @@ from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError
 from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, SoftSampling
-from mmcompletr.models.layers.queries import Encoded, Goal, PatchTargets
+from mmcompletr.models.layers.queries import Encoded, PatchTargets
 
 BCE = dict(type='mmdet.CrossEntropyLoss', use_sigmoid=True)
 
@@ -21,7 +21,6 @@ def instances(boxes, soft_labels):
         soft_labels=soft,
         labels=soft.argmax(dim=1),
         weights=torch.ones(len(soft)),
-        emphasis=torch.ones(len(soft)),
     )
 
 
@@ -88,22 +87,27 @@ def test_the_head_is_binary():
 
 def test_the_fitter_learns_to_move_boxes_onto_an_object():
     torch.manual_seed(0)
-    image, wanted = torch.zeros(1, 3, 100, 100), [30, 40, 70, 64]
-    image[..., 40:64, 30:70] = 1
-    goal = Goal([PatchTargets.positive(sample_of([wanted], [[1, 0]]))], 1)
-    fitter = BoxFitter(samples_per_image=32, trust=1)
-    optimizer = torch.optim.Adam(fitter.parameters(), 2e-3)
-    for _ in range(200):
+    close_ups = torch.zeros(16, 3, 60, 60)
+    close_ups[..., 20:40, 20:40] = 1
+    fitter = BoxFitter(stem=dict(type='mmdet.ResNetStem'))
+    optimizer = torch.optim.Adam(fitter.parameters(), 3e-3)
+    for _ in range(100):
         optimizer.zero_grad()
-        fitter.loss(image, torch.tensor([[100.0, 100]]), goal).backward()
+        fitter.loss(close_ups).backward()
         optimizer.step()
-    loose = torch.tensor([[55.0, 50, 48, 30], [46, 55, 34, 28]])
-    fitted = fitter(image, torch.zeros(2, dtype=torch.long), loose)
+
+    image, wanted = torch.zeros(1, 3, 100, 200), [30, 40, 70, 64]
+    image[..., 40:64, 30:70] = 1
+    loose, blank = torch.tensor([[55.0, 50, 48, 30], [46, 55, 34, 28]]), [[150, 50, 40, 24]]
+    proposals = torch.cat([loose, torch.tensor(blank)])
+    moved, spreads = fitter.eval()(image, torch.zeros(3, dtype=torch.long), proposals)
+    fitted = moved[:2]
     before, after = (
         bbox_overlaps(bbox_cxcywh_to_xyxy(boxes), torch.tensor([wanted]))
         for boxes in (loose, fitted)
     )
-    assert before.max() < 0.7 < 0.8 < after.min()
+    assert before.max() < 0.7 < 0.85 < after.min()
+    assert spreads[2] > 1.2 * spreads[:2].max(), 'where there is no object, it should be unsure'
 
 
 def test_a_crowd_gets_a_query_for_every_likely_peak():

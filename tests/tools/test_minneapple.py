@@ -19,7 +19,7 @@ CONFIG = Path(__file__).parents[2] / 'configs/completr/minneapple_1pct.py'
 def source(tmp_path):
     scenes = write_scenes(tmp_path / 'src/train/images', images=10)
     (masks := tmp_path / 'src/train/masks').mkdir()
-    for image, rows in zip(scenes.images, scenes.rows_by_image(), strict=True):
+    for image, rows in zip(scenes.images, scenes.boxes.rows_by_image().values(), strict=True):
         mask = np.zeros((image.height, image.width), np.uint8)
         for number, (left, top, right, bottom) in enumerate(scenes.boxes[rows].xyxy.astype(int), 1):
             mask[top:bottom, left:right] = 2 * number

@@ -18,9 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help='accept boxes from this score (default: estimate it for each class)',
     )
     parser.add_argument('--config', type=Path, metavar='FILE', help='instead of the default preset')
-    parser.add_argument(
-        '--device', metavar='D', help='such as cpu or cuda:1 (default: CUDA if any)'
-    )
+    options.add_device(parser)
     parser.add_argument(
         '--coverage',
         choices=('auto', 'partial', 'full'),

@@ -12,9 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--images', type=Path, required=True, metavar='DIR', help='the new images')
     parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
     parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")
-    parser.add_argument(
-        '--device', metavar='D', help='such as cpu or cuda:1 (default: CUDA if any)'
-    )
+    options.add_device(parser)
     options.add_to(parser)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...annotations import Annotations, Boxes, Category, Origin
 from ...annotations.geometry import iou
 from ...annotations.problems import counted
-from ..merging import SAME_OBJECT_IOU, is_new, rows_by_image
+from ..merging import SAME_OBJECT_IOU, is_new
 from .decisions import ACCEPTED, REJECTED, Decisions, Offer, positions_by_name, same_place
 
 # A given box that overlaps a judged one by more than this is that box, drawn or fused again. It is
@@ -121,8 +121,8 @@ def _boxes(labels: Annotations, decisions: Decisions, verdict: str) -> Boxes:
 
 def _any(boxes: Boxes, others: Boxes, alike: Likeness) -> np.ndarray:
     """Which boxes are like one of ``others`` that has their image, class and crowd flag."""
-    found, own_rows = np.zeros(len(boxes), bool), rows_by_image(boxes)
-    for image, rows in rows_by_image(others).items():
+    found, own_rows = np.zeros(len(boxes), bool), boxes.rows_by_image()
+    for image, rows in others.rows_by_image().items():
         if image in own_rows:
             here, there = boxes[own_rows[image]], others[rows]
             same_kind = (here.label[:, None] == there.label) & (here.crowd[:, None] == there.crowd)

@@ -41,7 +41,7 @@ class Comparison(NamedTuple):
 
 def as_offer(source: Annotations, labels: Annotations) -> Offer:
     """The boxes of ``source`` on the images of ``labels``, under the names that those have."""
-    rows = source.rows_by_image()
+    rows = source.boxes.rows_by_image()
     offer = {}
     for here, there in sorted(match_images(source.images, labels.images).items()):
         boxes = source.boxes[rows[here]]

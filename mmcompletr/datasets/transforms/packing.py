@@ -5,15 +5,22 @@ import torch
 from mmdet.datasets.transforms import PackDetInputs
 from mmdet.registry import TRANSFORMS
 
-_ARRAYS = ('features', 'positive_patches', 'negative_patches', 'positive_trust', 'negative_trust')
+_ARRAYS = (
+    'features',
+    'positive_patches',
+    'negative_patches',
+    'positive_trust',
+    'negative_trust',
+    'close_ups',
+)
 
 
 @TRANSFORMS.register_module()
 class PackTargets(PackDetInputs):
     """``PackDetInputs`` that also packs what this package's transforms add.
 
-    Instances get their ``labels`` back (see ``LoadTargets``), with ``soft_labels``, ``weights``
-    and ``emphasis``. The sample gets its ``tile``, cached ``features`` and ``QueryPool``'s patches.
+    Instances get their ``labels`` back (see ``LoadTargets``), with ``soft_labels`` and ``weights``.
+    The sample gets its ``tile``, cached ``features``, ``QueryPool``'s patches and ``close_ups``.
     """
 
     def __init__(self) -> None:
@@ -26,12 +33,11 @@ class PackTargets(PackDetInputs):
         sample = packed['data_samples']
         for key in _ARRAYS:
             if key in results:
-                sample.set_field(torch.from_numpy(np.array(results[key])), key)
+                sample.set_field(torch.from_numpy(np.array(results[key], order='C')), key)
         if 'gt_bboxes_labels' in results:
             for instances in (sample.gt_instances, sample.ignored_instances):
                 targets = results['targets'][instances.labels.numpy()]
                 instances.labels = torch.from_numpy(targets.boxes.label)
                 instances.soft_labels = torch.from_numpy(targets.soft_labels)
                 instances.weights = torch.from_numpy(targets.weights)
-                instances.emphasis = torch.from_numpy(targets.emphasis).float()
         return packed

@@ -41,14 +41,13 @@ class PooledPatches:
     """The mean of the cached features under the box, which has seen its own image around it."""
 
     def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
-        return _pool(patch.item['cache_entry'], patch.item['tile'], patch.corners)
+        return _pool(patch.item['cache_entry'], patch.corners_in_tile)
 
 
 @lru_cache(maxsize=2**14)
-def _pool(entry: CacheEntry, tile: Tile, corners: tuple[float, ...]) -> np.ndarray:
+def _pool(entry: CacheEntry, corners: tuple[float, ...]) -> np.ndarray:
     features = entry.load_features()
-    cell = tile.size[0] / features.shape[1]
-    left, top, right, bottom = (corners - tile.origin) * np.tile(tile.scale_factor, 2) / cell
+    left, top, right, bottom = np.divide(corners, entry.load_pixels().shape[1] / features.shape[1])
     rows, columns = np.arange(features.shape[0]), np.arange(features.shape[1])
     cover = np.outer(
         (np.minimum(rows + 1, bottom) - np.maximum(rows, top)).clip(0),

@@ -1,18 +1,20 @@
 """Filling the feature cache."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmdet.registry import HOOKS
 from mmengine.dist import barrier
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from torch.utils.data import DataLoader
 
 from ...datasets.feature_cache import CacheEntry, FeatureCache, default_directory, entry_bytes
 from ...datasets.transforms.loading import read_tile
 from ...datasets.working_set import most_instructive
 from ...formats.digests import file_digest
-from ..access import bare_model, progress, training_set
+from ..access import bare_model, loading_workers, progress, training_set
 from ..distributed import place_on_machine
 
 
@@ -50,13 +52,8 @@ class FeatureCacheHook(Hook):
         barrier()
         mine = items[place::processes]
         missing = [item for item in mine if not item['cache_entry'].exists()]
-        for item in progress(missing, 'Extracting features', unit='tile') if missing else ():
-            pixels = read_tile(item['img_path'], item['tile'])
-            batch = model.data_preprocessor(
-                dict(inputs=[torch.from_numpy(pixels).permute(2, 0, 1)])
-            )
-            tokens = model.backbone(batch['inputs'])[0][0].permute(1, 2, 0)
-            item['cache_entry'].save(pixels, tokens.half().contiguous().cpu().numpy())
+        if missing:
+            _extract(model, missing, loading_workers(model, runner.train_dataloader.num_workers))
         runner.logger.info(f'Training on {len(items)} of {len(dataset.all_items)} tiles')
         runner.logger.info(f'Extracted the features of {len(missing)} tiles')
         barrier()
@@ -72,6 +69,20 @@ class FeatureCacheHook(Hook):
         model = bare_model(runner)
         normalisation = model.data_preprocessor.mean.tolist(), model.data_preprocessor.std.tolist()
         return FeatureCache(repr((model.backbone.settings, normalisation)), self.directory)
+
+
+def _extract(model: Any, items: Any, workers: int) -> None:
+    tiles = DataLoader(items, batch_size=None, collate_fn=_pixels, num_workers=workers)
+    for item, pixels in zip(
+        items, progress(tiles, 'Extracting features', unit='tile'), strict=True
+    ):
+        batch = model.data_preprocessor(dict(inputs=[pixels.permute(2, 0, 1)]))
+        tokens = model.backbone(batch['inputs'])[0][0].permute(1, 2, 0)
+        item['cache_entry'].save(pixels.numpy(), tokens.half().contiguous().cpu().numpy())
+
+
+def _pixels(item: dict) -> torch.Tensor:
+    return torch.from_numpy(read_tile(item['img_path'], item['tile']))
 
 
 def _entry(cache: FeatureCache, item: dict) -> CacheEntry:

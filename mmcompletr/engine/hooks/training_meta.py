@@ -1,5 +1,6 @@
 """Carrying what training learned of the data over to validation and testing."""
 
+import re
 from pathlib import Path
 
 from mmdet.datasets import MultiImageMixDataset
@@ -13,6 +14,8 @@ from ...models import CompleTRHead
 from ..access import bare_model, training_set
 
 CHECKPOINT_FORMAT = 1
+# A cascade's heads are numbered.
+_HEAD = re.compile(r'bbox_head(\.\d+)?$')
 
 
 @HOOKS.register_module()
@@ -36,7 +39,7 @@ class TrainingMetaHook(Hook):
         classes = self.metainfo['classes']
         for name, module in bare_model(runner).named_modules():
             # MMDetection would silently train the class after a head's last one as background.
-            counts_classes = name.endswith('bbox_head') and not isinstance(module, CompleTRHead)
+            counts_classes = _HEAD.search(name) and not isinstance(module, CompleTRHead)
             if counts_classes and getattr(module, 'num_classes', len(classes)) != len(classes):
                 raise InputError(
                     f'Set model.{name}.num_classes to {len(classes)}, for {", ".join(classes)}.'

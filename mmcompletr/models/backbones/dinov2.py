@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from boltons.iterutils import chunked
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
@@ -28,18 +29,26 @@ class FrozenDINOv2(nn.Module):
         window: Attention costs the square of the tokens, so an image is seen through windows of
             at most this many tokens a side.
         margin: How many tokens a window sees past those that it contributes.
+        batch_size: How many windows go through the network at once: by default 16 on CUDA, and 1
+            on a CPU, where more only overflow its caches.
     """
 
     cell = 14  # a token's side in pixels
 
     def __init__(
-        self, pretrained: str, out_layers: Sequence[int], window: int = 32, margin: int = 2
+        self,
+        pretrained: str,
+        out_layers: Sequence[int],
+        window: int = 32,
+        margin: int = 2,
+        batch_size: int | None = None,
     ) -> None:
         super().__init__()
         self.pretrained = pretrained
         self.out_layers = tuple(out_layers)
         self.window = window
         self.margin = margin
+        self.batch_size = batch_size
 
     @property
     def settings(self) -> str:
@@ -63,6 +72,7 @@ class FrozenDINOv2(nn.Module):
                 'huggingface.co, copy the model to a folder and name it as '
                 f'model.backbone.pretrained in a config. The cause: {error}'
             ) from error
+        del network.encoder.layer[max(self.out_layers) :]
         return network.eval()
 
     @torch.no_grad()
@@ -73,19 +83,22 @@ class FrozenDINOv2(nn.Module):
         channels = network.config.hidden_size * len(self.out_layers)
         # Half precision is what the cache holds, so cached and fresh tokens are the same.
         tokens = images.new_empty(len(images), channels, rows, columns, dtype=torch.half)
-        device = images.device.type
-        for (ys, core_ys), (xs, core_xs) in product(
-            split_axis(rows, self.window, self.margin),
-            split_axis(columns, self.window, self.margin),
-        ):
-            view = images[..., ys.start * cell : ys.stop * cell, xs.start * cell : xs.stop * cell]
-            with torch.autocast(device, enabled=device == 'cuda' or bfloat16_is_faster()):
-                maps = torch.cat(network(view).feature_maps, dim=1)
-            tokens[..., core_ys, core_xs] = maps[..., _within(core_ys, ys), _within(core_xs, xs)]
+        windows = product(*(split_axis(n, self.window, self.margin) for n in (rows, columns)))
+        for batch in chunked(windows, self.batch_size or (16 if images.is_cuda else 1)):
+            views = [images[..., _times(ys, cell), _times(xs, cell)] for (ys, _), (xs, _) in batch]
+            with torch.autocast(images.device.type, enabled=images.is_cuda or bfloat16_is_faster()):
+                maps = torch.cat(network(torch.cat(views)).feature_maps, dim=1)
+            for (y, x), part in zip(batch, maps.split(len(images)), strict=True):
+                tokens[..., y[1], x[1]] = part[..., _core(*y), _core(*x)]
         return (tokens.float(),)
 
 
-def _within(core: slice, window: slice) -> slice:
+def _times(span: slice, factor: int) -> slice:
+    return slice(span.start * factor, span.stop * factor)
+
+
+def _core(window: slice, core: slice) -> slice:
+    """Counted from the window's start."""
     return slice(core.start - window.start, core.stop - window.start)
 
 

@@ -16,6 +16,10 @@ from ..losses.soft_sampling import classification_loss
 _PROMOTION = 100
 # Proposals under this score are plain background: not worth fitting, nor a query of their own.
 LIKELY_SCORE = 0.12
+# How unsure the fitter is of a real object's edges, in sides.
+_USUAL_SPREAD = 0.12
+# So many of a crop's best proposals are enough to show the decoder what fitted ones are like.
+_FITTED_IN_TRAINING = 5
 
 
 @MODELS.register_module()
@@ -28,6 +32,7 @@ class ProposalQueries(BaseModule):
     Args:
         stride: A cell's side in pixels.
         box_fitter: Moves the likely proposals onto their objects before the decoder gets them.
+        doubt: What a proposal's logit loses for each side by which the fitter is unsure of it.
         cells_per_query: One query is made for this many cells, and more in a denser crowd.
         typical_side: The side in cells of a box before anything is learned.
         radius: Cells this near to a box's centre, as a share of its size, learn to find it.
@@ -41,6 +46,7 @@ class ProposalQueries(BaseModule):
         loss_cls: dict,
         loss_iou: dict,
         box_fitter: dict | None = None,
+        doubt: float = 7,
         cells_per_query: int = 32,
         typical_side: float = 6,
         radius: float = 0.4,
@@ -48,6 +54,7 @@ class ProposalQueries(BaseModule):
     ) -> None:
         super().__init__()
         self.stride = stride
+        self.doubt = doubt
         self.cells_per_query = cells_per_query
         self.typical_side = typical_side
         self.radius = radius
@@ -75,21 +82,27 @@ class ProposalQueries(BaseModule):
         chosen = self._choose(logits.detach().view_as(feat[:, 0]), boxes.detach(), inside)
 
         proposals = bbox_xyxy_to_cxcywh(boxes.detach().take_along_dim(chosen[..., None], dim=1))
-        if self.box_fitter:
-            likely = (logits.gather(1, chosen).sigmoid() > LIKELY_SCORE).nonzero(as_tuple=True)
-            proposals[likely] = self.box_fitter(encoded.images, likely[0], proposals[likely])
+        doubts = self._fit(proposals, logits.detach().gather(1, chosen), encoded.images)
         queries = Queries(
             content=cells.take_along_dim(chosen[..., None], dim=1),
             position=self.position((proposals[..., 2:] / self.stride / self.typical_side).log()),
             references=proposals / sizes.repeat(1, 2)[:, None],
             keys=keys.take_along_dim(chosen[..., None], dim=1),
+            doubts=doubts,
         )
-        if goal is None:
-            return queries, {}
-        losses = self._loss(logits, boxes, centres, inside, goal)
-        if self.box_fitter:
-            losses['loss_fit'] = self.box_fitter.loss(encoded.images, sizes, goal)
-        return queries, losses
+        return queries, self._loss(logits, boxes, centres, inside, goal) if goal else {}
+
+    def _fit(self, proposals: Tensor, logits: Tensor, images: Tensor) -> Tensor:
+        """Move the likely proposals in place. Vague edges speak against there being an object."""
+        if not self.box_fitter:
+            return torch.zeros_like(logits)
+        spreads = torch.full_like(logits, self.box_fitter.even_spread)
+        worthwhile = logits.sigmoid() > LIKELY_SCORE
+        if self.training:
+            worthwhile[:, _FITTED_IN_TRAINING:] = False
+        rows = worthwhile.nonzero(as_tuple=True)
+        proposals[rows], spreads[rows] = self.box_fitter(images, rows[0], proposals[rows])
+        return self.doubt * (spreads - _USUAL_SPREAD)
 
     def _cell_centres(self, feat: Tensor) -> Tensor:
         rows, columns = (torch.arange(side, device=feat.device) for side in feat.shape[-2:])
@@ -97,7 +110,7 @@ class ProposalQueries(BaseModule):
 
     def _boxes(self, cells: Tensor, centres: Tensor, patch: Tensor) -> Tensor:
         """Each cell's box, as corners in pixels."""
-        shift, growth = self.box_from_cell(cells).float().chunk(2, dim=-1)
+        shift, growth = (2 * self.box_from_cell(cells)).float().chunk(2, dim=-1)
         # The patch's part is damped, as it moves all boxes at once.
         growth = growth + 0.1 * self.size_from_patch(patch)[:, None]
         sides = self.stride * self.typical_side * growth.clamp(-4, 4).exp()
@@ -159,9 +172,13 @@ class ProposalQueries(BaseModule):
         # Measured from a box's nearest cell, so that even the smallest box has one at full score.
         distance, nearest = (distances - distances.amin(dim=0)).min(dim=1)
         positive = distance < 1
+        nearness = positive * torch.exp(-2 * distance)
+        # A large box has many more cells than a small one. They weigh less, to even that out half.
+        cells = torch.zeros_like(image.weights).index_add(0, nearest, nearness).clamp(min=1)
+        box_weights = image.weights * (self._cells_per_object / cells).sqrt()
         return (
-            positive * torch.exp(-2 * distance) * image.chances[nearest],
-            torch.where(positive, image.weights[nearest], weights),
+            nearness * image.chances[nearest],
+            torch.where(positive, box_weights[nearest], weights),
             overlaps.masked_fill(positive, 1),
             image.boxes[nearest],
         )

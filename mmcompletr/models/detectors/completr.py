@@ -96,6 +96,9 @@ class CompleTR(DeformableDETR):
             head_losses = self.bbox_head.loss(decoded, encoded.sizes, goal)
             for name, loss in (generator_losses | head_losses).items():
                 losses[name] += loss
+        if 'close_ups' in samples[0]:
+            close_ups = self._normalised(torch.cat([sample.close_ups for sample in samples]))
+            losses['loss_fit'] = self.query_generator.box_fitter.loss(close_ups)
         return dict(losses)
 
     def predict(
@@ -154,7 +157,7 @@ class CompleTR(DeformableDETR):
             **encoded.decoder_inputs,
         )
         if queries.keys is not None:
-            decoded['priors'] = likeness(queries.keys, patch).detach()[..., None]
+            decoded['priors'] = (likeness(queries.keys, patch).detach() - queries.doubts)[..., None]
         return decoded, losses
 
     @torch.no_grad()
@@ -175,7 +178,10 @@ class CompleTR(DeformableDETR):
         ]
 
     def _backbone_on_crops(self, crops: Tensor) -> Tensor:
-        return self.backbone(self.data_preprocessor(dict(inputs=crops))['inputs'])[-1]
+        return self.backbone(self._normalised(crops))[-1]
+
+    def _normalised(self, crops: Tensor) -> Tensor:
+        return self.data_preprocessor(dict(inputs=crops))['inputs']
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         # The number of classes is the checkpoint's, not the config's.

@@ -36,13 +36,15 @@ class Queries(NamedTuple):
     """Object queries before the patch is added, each batch x queries x channels.
 
     ``references`` are points (x, y) or boxes (cx, cy, w, h), as fractions of the image.
-    Proposals also have ``keys``, from which their logit under any patch follows.
+    Proposals also have ``keys``, from which their logit under any patch follows, and ``doubts``,
+    which are taken off that logit.
     """
 
     content: Tensor
     position: Tensor
     references: Tensor
     keys: Tensor | None = None
+    doubts: Tensor | None = None
 
 
 def likeness(keys: Tensor, patch: Tensor) -> Tensor:
@@ -54,8 +56,8 @@ class PatchTargets(NamedTuple):
     """One image's binary targets under one patch. Boxes are corners in pixels.
 
     Attributes:
-        boxes: What to find, each with the ``chances`` that it has the class, its ``weights``
-            in the loss, and its ``emphasis``: how often it is to be shown.
+        boxes: What to find, each with the ``chances`` that it has the class, and its ``weights``
+            in the loss.
         known: All boxes of any class, and rejected ones: near them, background is sure.
         ignored: Regions that are not background.
         trust: A map of how far background is to be believed, over an image of this ``size``.
@@ -65,7 +67,6 @@ class PatchTargets(NamedTuple):
     boxes: Tensor
     chances: Tensor
     weights: Tensor
-    emphasis: Tensor
     known: Tensor
     ignored: Tensor
     trust: Tensor | None
@@ -81,7 +82,6 @@ class PatchTargets(NamedTuple):
             instances.bboxes[wanted],
             chances[wanted],
             instances.weights[wanted],
-            instances.emphasis[wanted],
             *_known_and_ignored(sample),
             sample.get('positive_trust'),
             sample.img_shape[::-1],
@@ -96,7 +96,7 @@ class PatchTargets(NamedTuple):
         ignored = torch.cat([ignored, instances.bboxes[spared]])
         nothing = instances.weights[:0]
         trust, size = sample.get('negative_trust'), sample.img_shape[::-1]
-        return cls(instances.bboxes[:0], nothing, nothing, nothing, known, ignored, trust, size)
+        return cls(instances.bboxes[:0], nothing, nothing, known, ignored, trust, size)
 
     def background(self, predicted: Tensor) -> tuple[Tensor, Tensor]:
         """Each predicted box's weight as background, and its overlap for soft sampling."""
