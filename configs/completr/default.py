@@ -31,6 +31,7 @@ model = dict(
         loss_cls=loss_cls,
         loss_iou=dict(type='GIoULoss', loss_weight=4.0),
     ),
+    resemblance=dict(type='ResemblancePrior'),
     encoder=None,
     positional_encoding=dict(num_feats=embed_dims // 2),
     decoder=dict(
@@ -81,7 +82,7 @@ test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
 train_dataloader = dict(
     batch_size=4,
     num_workers=0,
-    sampler=dict(type='TargetSampler', samples_per_box=8, min_samples=240, max_samples=900),
+    sampler=dict(type='TargetSampler', samples_per_box=24, min_samples=160, max_samples=900),
     dataset=dict(
         type='CompletionDataset',
         tiling=tiling,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..annotations import Origin
 from ..annotations.problems import counted
-from .calibration import FALLBACK_SHARE
+from .calibration import PRIOR_SHARE
 
 if TYPE_CHECKING:
     from .result import Completion
@@ -35,7 +35,7 @@ def _on_evidence(completion: Completion) -> Iterator[str]:
     if thresholds.method == 'fallback':
         yield (
             'Too few drawn boxes were held out and found again to estimate a threshold. The '
-            f'fallback accepts boxes from about {FALLBACK_SHARE:.0%} of the median score of the '
+            f'fallback accepts boxes from about {PRIOR_SHARE:.0%} of the median score of the '
             'drawn ones, or from a clear gap below that. Draw 20 or more boxes for an estimate, '
             'or give --threshold.'
         )

@@ -9,23 +9,26 @@ averaged over their posterior, which is steady even on a dozen held-out boxes.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, gammaincinv, logit, softmax
 
 from ..annotations import Boxes
 from .merging import finds, is_new
 
 # With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
 MIN_EVIDENCE = 4
-# Where the midpoint is expected, as a share of the median score of the boxes trained on. The
-# fallback's is higher, because nothing then stops self-training from running away into clutter.
-PRIOR_SHARE, FALLBACK_SHARE = 0.4, 0.5
+# Where the midpoint is expected, as a share of the median score of the boxes trained on.
+PRIOR_SHARE = 0.55
 # Neighbouring scores this many times apart, the upper one above plain background, are a gap.
 GAP_RATIO, BACKGROUND_SCORE = 1.5, 0.12
 # The priors, in logits: how far the midpoint strays from there, and a class's from the midpoint.
-MIDPOINT_SPREAD = 0.6
+MIDPOINT_SPREAD = 0.5
 CLASS_SPREAD = 0.3
 TYPICAL_SLOPE = 4.0
 LOG_SLOPE_SPREAD = 0.5
+# How sure we are that a rare class has no more objects than it is allowed.
+RARITY_CONFIDENCE = 0.9
+# Someone who drew a class at a higher rate than this was not sampling all classes alike.
+MAX_SAMPLING_RATE = 0.25
 
 _LOGITS = np.linspace(-7, 7, 561)
 _MIDPOINTS = np.linspace(-5, 3, 81)
@@ -64,6 +67,7 @@ def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
     if hits.sum() < MIN_EVIDENCE:
         midpoint = _fallback_midpoint(candidates.score, typical)
         real = expit(TYPICAL_SLOPE * (logit(candidates.score) - logit(midpoint)))
+        real *= _plausible(candidates, real, hits, np.r_[trained_on.label, held_out.label])
         return Calibration(candidates, real, real * ~hits, hits, len(held_out))
 
     bins = np.searchsorted(_LOGITS[:-1], logit(candidates.score))
@@ -75,12 +79,41 @@ def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
         real[rows] = chance = np.tensordot(posterior, _CURVES)[bins[rows]]
         rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
         missing[rows] = chance * (1 - rate) / (1 - chance * rate)
-    return Calibration(candidates, real, missing * ~hits, hits, len(held_out))
+    plausible = _plausible(candidates, real, hits, np.r_[trained_on.label, held_out.label])
+    return Calibration(
+        candidates, real * plausible, missing * plausible * ~hits, hits, len(held_out)
+    )
+
+
+def _plausible(
+    candidates: Boxes, real: np.ndarray, hits: np.ndarray, drawn_labels: np.ndarray
+) -> np.ndarray:
+    """False for a class's lowest candidates, where it has more than its drawn boxes allow.
+
+    If 5% of the commonest class is drawn, three drawn platelets do not stand for 400. People draw
+    rare classes more readily than common ones, so this is only a limit, and only for classes whose
+    held-out boxes cannot speak for them.
+    """
+    plausible = np.ones(len(candidates), bool)
+    if not real.any():
+        return plausible
+    objects = np.bincount(candidates.label, real)
+    drawn = np.bincount(drawn_labels, minlength=len(objects))
+    rate = drawn[objects.argmax()] / objects.max()
+    if rate > MAX_SAMPLING_RATE:
+        return plausible
+    for label in np.unique(candidates.label):
+        rows = np.flatnonzero(candidates.label == label)
+        if hits[rows].sum() < MIN_EVIDENCE:
+            most_drawn = gammaincinv(drawn[label] + 1, RARITY_CONFIDENCE)
+            rows = rows[np.argsort(-candidates.score[rows], kind='stable')]
+            plausible[rows] = rate * real[rows].cumsum() <= most_drawn
+    return plausible
 
 
 def _fallback_midpoint(scores: np.ndarray, typical: float) -> float:
     """A share of the typical score, or a lower one at which objects and background clearly part."""
-    cautious = FALLBACK_SHARE * typical
+    cautious = PRIOR_SHARE * typical
     ordered = np.sort(scores[scores > 0])
     below, above = ordered[:-1], ordered[1:]
     gaps = np.flatnonzero((above >= GAP_RATIO * below) & (above > BACKGROUND_SCORE))

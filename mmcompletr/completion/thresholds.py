@@ -42,7 +42,7 @@ class Thresholds:
         listed = num_drawn + np.arange(len(right))
         best = np.argmax(right / (listed + right[-1]))
         counts = np.bincount(candidates.label[order[:best]], minlength=num_classes)
-        values = _admitting(counts, candidates[missing > 0])
+        values = _admitting(counts, candidates[~calibration.hits])
         hits = candidates[calibration.hits]
         evidence = calibration.held_out, int(np.sum(hits.score >= np.take(values, hits.label)))
         if not calibration.estimated:

@@ -40,14 +40,25 @@ def test_the_estimate_is_near_the_best_threshold_wherever_that_lies(level, seed)
 def test_a_class_with_nothing_held_out_follows_the_others():
     common, rare = simulated(0, -1)[0], simulated(1, -1, objects=50, label=1)[0]
     found = Boxes.concatenate([common, rare])
-    values = Thresholds.estimate(calibrate(found, common[:100], common[100:145]), 145, 2).values
+    trained_on = Boxes.concatenate([common[:100], rare[:3]])
+    values = Thresholds.estimate(calibrate(found, trained_on, common[100:145]), 148, 2).values
     assert values[1] == pytest.approx(values[0], abs=0.05)
+
+
+@pytest.mark.parametrize(('drawn', 'accepted'), [(100, 127), (1000, 400)])
+def test_three_drawn_boxes_do_not_stand_for_400_where_a_twentieth_is_drawn(drawn, accepted):
+    # Three are drawn with a chance of 10% where 6.68 are expected: 127 objects at 100 in 1,900.
+    common, rare = apart([0.99] * 2000), apart(np.linspace(0.99, 0.98, 403), label=1, image=1)
+    trained_on = Boxes.concatenate([common[:drawn], rare[:3]])
+    calibration = calibrate(Boxes.concatenate([common, rare]), trained_on, Boxes.of())
+    counts = Thresholds.estimate(calibration, drawn + 3, 2).counts(calibration.candidates)
+    assert counts.tolist() == pytest.approx([2000 - drawn, accepted], abs=2)
 
 
 @pytest.mark.parametrize(
     ('scores', 'expected'),
-    [(np.linspace(0.05, 0.7, 300), 0.39), ([0.7, 0.5, 0.3, 0.25, 0.06, 0.05, 0.02], 0.155)],
-    ids=['half their score in clutter', 'a gap below that in a plain scene'],
+    [(np.linspace(0.05, 0.7, 300), 0.44), ([0.7, 0.5, 0.3, 0.25, 0.06, 0.05, 0.02], 0.155)],
+    ids=['55% of their score in clutter', 'a gap below that in a plain scene'],
 )
 def test_with_too_few_boxes_the_threshold_is(scores, expected):
     found = apart([0.8, 0.8, *scores])

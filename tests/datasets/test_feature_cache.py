@@ -120,9 +120,8 @@ def test_mirroring_moves_pixels_features_and_boxes_alike():
         ((left, top, right, bottom),) = mirrored['gt_bboxes'].numpy().astype(int)
         assert mirrored['features'][top // 14, left // 14] == 1
         assert mirrored['img'][top:bottom, left:right].sum() == 14 * 14
-        assert mirrored['img_shape'] == mirrored['img'].shape[:2]
         places.add((left, top))
-    assert len(places) == 8
+    assert len(places) == 4
 
 
 def test_a_close_up_has_its_box_in_the_middle_third(tmp_path):

@@ -7,10 +7,11 @@ from mmdet.registry import TRANSFORMS
 
 @TRANSFORMS.register_module()
 class MirrorCells(BaseTransform):
-    """Mirrors a sample in x, in y and diagonally, each at random.
+    """Mirrors a sample in x and in y, each at random.
 
     Cells only change places: each still describes its pixels as the backbone saw them, so a class
-    that depends on which way up an object is stays learnable.
+    that depends on which way up an object is stays learnable. There is no diagonal mirror: it
+    would unteach that people, say, are taller than they are wide.
     """
 
     def transform(self, results: dict) -> dict:
@@ -19,8 +20,5 @@ class MirrorCells(BaseTransform):
             if np.random.randint(2):
                 grids = [np.flip(grid, axis) for grid in grids]
                 boxes.flip_(results['img_shape'], direction)
-        if np.random.randint(2):
-            grids = [grid.swapaxes(0, 1) for grid in grids]
-            boxes.tensor = boxes.tensor[:, [1, 0, 3, 2]]
-        results.update(img=grids[0], features=grids[1], img_shape=grids[0].shape[:2])
+        results.update(img=grids[0], features=grids[1])
         return results

@@ -16,8 +16,8 @@ from ..losses.soft_sampling import classification_loss
 _PROMOTION = 100
 # Proposals under this score are plain background: not worth fitting, nor a query of their own.
 LIKELY_SCORE = 0.12
-# How unsure the fitter is of a real object's edges, in sides.
-_USUAL_SPREAD = 0.12
+# How unsure the fitter is of a real object's edges, in sides, and would be of background's.
+_USUAL_SPREAD, _BACKGROUND_SPREAD = 0.12, 0.2
 # So many of a crop's best proposals are enough to show the decoder what fitted ones are like.
 _FITTED_IN_TRAINING = 5
 
@@ -48,7 +48,7 @@ class ProposalQueries(BaseModule):
         box_fitter: dict | None = None,
         doubt: float = 7,
         cells_per_query: int = 32,
-        typical_side: float = 6,
+        typical_side: float = 7.5,
         radius: float = 0.4,
         nms_iou: float = 0.45,
     ) -> None:
@@ -96,7 +96,7 @@ class ProposalQueries(BaseModule):
         """Move the likely proposals in place. Vague edges speak against there being an object."""
         if not self.box_fitter:
             return torch.zeros_like(logits)
-        spreads = torch.full_like(logits, self.box_fitter.even_spread)
+        spreads = torch.full_like(logits, _BACKGROUND_SPREAD)
         worthwhile = logits.sigmoid() > LIKELY_SCORE
         if self.training:
             worthwhile[:, _FITTED_IN_TRAINING:] = False

@@ -41,7 +41,7 @@ class BoxFitter(BaseModule):
         size: int = 40,
         context: float = 1.7,
         passes: int = 2,
-        even_spread: float = 0.2,
+        even_spread: float = 0.15,
     ) -> None:
         super().__init__()
         self.size, self.context = size, context

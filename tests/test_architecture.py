@@ -1,0 +1,36 @@
+"""Imports flow one way, as docs/architecture.md says."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import mmcompletr
+
+ROOT = Path(mmcompletr.__file__).parent
+TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'completion', 'report']
+LAYERS = [*TORCH_FREE, 'ops', 'datasets', 'models', 'engine', 'apis', 'cli']
+
+
+def imports_of(layer):
+    for path in (ROOT / layer).rglob('*.py'):
+        package = '.'.join(path.parent.relative_to(ROOT.parent).parts)
+        for node in ast.walk(ast.parse(path.read_text(encoding='utf-8'))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name('.' * node.level + (node.module or ''), package)
+                yield from (f'{module}.{alias.name}' for alias in node.names)
+
+
+def test_every_package_has_its_place():
+    assert {path.parent.name for path in ROOT.glob('*/__init__.py')} == set(LAYERS)
+
+
+@pytest.mark.parametrize('layer', LAYERS)
+def test_a_package_imports_none_above_it(layer):
+    forbidden = [f'mmcompletr.{above}' for above in LAYERS[LAYERS.index(layer) + 1 :]]
+    if layer in TORCH_FREE:
+        forbidden += ['torch', 'mmdet', 'mmcv', 'mmengine']
+    assert not [name for name in imports_of(layer) if name.startswith(tuple(forbidden))]
