@@ -40,7 +40,7 @@ class FrozenDINOv2(nn.Module):
         pretrained: str,
         out_layers: Sequence[int],
         window: int = 32,
-        margin: int = 2,
+        margin: int = 1,
         batch_size: int | None = None,
     ) -> None:
         super().__init__()
