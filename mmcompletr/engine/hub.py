@@ -18,6 +18,6 @@ def load_from_hub(filename: str, map_location: object = None) -> dict[str, Tenso
         return load_file(hf_hub_download(f'{owner}/{model}', file))
     except OSError as error:
         raise InputError(
-            f'Cannot load {filename}. Without a connection to huggingface.co, copy the file into '
-            f"that hub's cache folder on this machine. The cause: {error}"
+            f'Cannot load {filename}. Without a connection to huggingface.co, copy the folder '
+            f'~/.cache/huggingface/hub from a machine that has run this. The cause: {error}'
         ) from error

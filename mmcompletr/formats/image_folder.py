@@ -17,7 +17,6 @@ class ImageFolder:
         if not root.is_dir():
             raise InputError(f'{root} is not a folder.')
         self.root = root
-        self._frames: dict[PurePosixPath, Frame] = {}
 
     @cached_property
     def files(self) -> list[PurePosixPath]:
@@ -42,9 +41,7 @@ class ImageFolder:
         return found[0]
 
     def frame(self, file: PurePosixPath) -> Frame:
-        if file not in self._frames:
-            try:
-                self._frames[file] = measure_image(self.root / file)
-            except InputError as error:
-                raise InputError(f'the image is unreadable ({error})') from error
-        return self._frames[file]
+        try:
+            return measure_image(self.root / file)
+        except InputError as error:
+            raise InputError(f'the image is unreadable ({error})') from error

@@ -4,21 +4,15 @@ import argparse
 import time
 from pathlib import Path
 
-import numpy as np
 import small_rcnn
 import torch
 from mmengine.config import Config
 
-from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.detectors import pseudo_label, train_on
+from mmcompletr.apis.detectors import pseudo_label
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.runner import build_runner
-from mmcompletr.formats.loading import load_labels
 
 SHARE, SEED = 0.05, 0
-# In pixels: images are scaled until the median drawn box is this wide, and then cropped.
-BOX_SIDE, CROP_SIDE = 24, 160
-BATCH_SIZE = 4
 ROWS = ('partial-images', 'partial-boxes', 'soft-sampling', 'completed', 'two-stage', 'full')
 
 
@@ -40,31 +34,16 @@ def train_set(row: str, args: argparse.Namespace) -> dict:
 def small_detector(row: str, args: argparse.Namespace) -> Config:
     """Rows differ only in their labels, and one of them in its loss."""
     name = 'baselines/soft-sampling' if row == 'soft-sampling' else 'detectors/faster-rcnn_r50'
-    cfg = load_config(config_path(name), small_rcnn.options())
-    train_on(cfg, train_set(row, args))
-    # Unlike those for training, these caps must not depend on a row's labels.
-    cfg.model.test_cfg.rpn.update(nms_pre=1000, max_per_img=300)
-    cfg.model.train_cfg.rpn_proposal.update(small_rcnn.NMS)
-
-    side = np.median(np.sqrt(load_labels(args.partial).boxes.xywh[:, 2:].prod(axis=1)))
-    resize = dict(type='Resize', scale_factor=float(BOX_SIDE / side), keep_ratio=True)
-    crop = dict(type='RandomCrop', crop_size=(CROP_SIDE, CROP_SIDE))
-    train, test = cfg.train_dataloader, cfg.test_dataloader
-    train.update(batch_size=BATCH_SIZE, num_workers=0)
-    train.dataset.pipeline[2:3] = [resize, crop]
-    train.dataset.predict_pipeline[1] = resize
-    test.dataset.pipeline = train.dataset.predict_pipeline
-    test.dataset.update(
-        ann_file=str(args.data / 'test.json'), data_prefix=train.dataset.data_prefix
+    cfg = small_rcnn.on_crops(
+        name, train_set(row, args), args.partial, args.work_dir / row, args.iterations
     )
-    cfg.test_evaluator.ann_file = test.dataset.ann_file
-
-    cfg.train_cfg.max_iters = args.iterations
-    cfg.param_scheduler = [
-        small_rcnn.WARMUP,
-        dict(type='CosineAnnealingLR', by_epoch=False, end=args.iterations),
-    ]
-    cfg.work_dir, cfg.randomness.seed = str(args.work_dir / row), SEED
+    train, test = cfg.train_dataloader.dataset, cfg.test_dataloader.dataset
+    test.update(
+        ann_file=str(args.data / 'test.json'),
+        data_prefix=train.data_prefix,
+        pipeline=train.predict_pipeline,
+    )
+    cfg.test_evaluator.ann_file = test.ann_file
     return cfg
 
 
@@ -88,7 +67,7 @@ def main() -> None:
     parser.add_argument('partial', type=Path, help=f'{SHARE:.0%}% of the boxes of train_full.json')
     parser.add_argument('completed', type=Path, help='what `mmcompletr complete` made of those')
     parser.add_argument('--rows', nargs='+', choices=ROWS, default=ROWS)
-    parser.add_argument('--iterations', type=int, default=500)
+    parser.add_argument('--iterations', type=int, default=small_rcnn.ITERATIONS)
     parser.add_argument('--work-dir', type=Path, default=Path('work_dirs/detectors'))
     args = parser.parse_args()
 

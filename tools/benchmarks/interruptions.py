@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from runs import Quality, complete, start
+from quality import Quality
+from runs import command, complete, start
 
 
 def main() -> None:
@@ -33,7 +34,7 @@ def main() -> None:
     }
     earlier: dict[Path, int] = {}
     for name, has_come in moments.items():
-        process = start(args.labels, images, run, cache=cache)
+        process = start(command('mmcompletr', args.labels, images, run), cache)
         while not has_come():
             if process.poll() is not None:
                 sys.exit(f'The run ended before {name}.')

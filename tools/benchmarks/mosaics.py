@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from boltons.iterutils import chunked
 from PIL import Image as Picture
-from runs import Quality, complete
+from quality import Quality
+from runs import complete
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Image

@@ -5,7 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from runs import Quality, complete
+from quality import Quality
+from runs import complete
 from scipy.special import logit
 
 from mmcompletr import formats

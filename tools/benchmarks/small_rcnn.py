@@ -1,6 +1,14 @@
 """What shrinks a Faster R-CNN config until it trains on one core in minutes."""
 
 from copy import deepcopy
+from pathlib import Path
+
+import numpy as np
+from mmengine.config import Config
+
+from mmcompletr.apis.configs import config_path, load_config
+from mmcompletr.apis.detectors import train_on
+from mmcompletr.formats.loading import load_labels
 
 BACKBONE = 'hf://timm/resnet18.a1_in1k/model.safetensors'
 CHANNELS, STRIDES = 48, [8, 16]
@@ -35,6 +43,9 @@ OPTIM_WRAPPER = dict(
     clip_grad=dict(max_norm=10),
 )
 WARMUP = dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30)
+# In pixels: images are scaled until the median drawn box is this wide, and then cropped.
+BOX_SIDE, CROP_SIDE = 24, 160
+BATCH_SIZE, ITERATIONS = 4, 500
 
 
 def options() -> dict:
@@ -42,3 +53,27 @@ def options() -> dict:
     return deepcopy(
         dict(model=MODEL, optim_wrapper=OPTIM_WRAPPER, load_from=None, log_level='ERROR')
     )
+
+
+def on_crops(
+    name: str, train_set: dict, drawn: Path, work_dir: Path, iterations: int = ITERATIONS
+) -> Config:
+    """The named config, shrunk, to train on crops at the scale that suits the ``drawn`` boxes."""
+    cfg = load_config(config_path(name), options())
+    train_on(cfg, train_set)
+    # Unlike those for training, these caps must not depend on the labels.
+    cfg.model.test_cfg.rpn.update(nms_pre=1000, max_per_img=300)
+    cfg.model.train_cfg.rpn_proposal.update(NMS)
+
+    side = np.median(np.sqrt(load_labels(drawn).boxes.xywh[:, 2:].prod(axis=1)))
+    resize = dict(type='Resize', scale_factor=float(BOX_SIDE / side), keep_ratio=True)
+    crop = dict(type='RandomCrop', crop_size=(CROP_SIDE, CROP_SIDE))
+    train = cfg.train_dataloader
+    train.update(batch_size=BATCH_SIZE, num_workers=0)
+    train.dataset.pipeline[2:3] = [resize, crop]
+    train.dataset.predict_pipeline[1] = resize
+
+    cfg.train_cfg.max_iters = iterations
+    cfg.param_scheduler = [WARMUP, dict(type='CosineAnnealingLR', by_epoch=False, end=iterations)]
+    cfg.work_dir = str(work_dir)
+    return cfg

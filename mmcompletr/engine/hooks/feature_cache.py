@@ -72,7 +72,7 @@ class FeatureCacheHook(Hook):
 
 
 def _extract(model: Any, items: Any, workers: int) -> None:
-    tiles = DataLoader(items, batch_size=None, collate_fn=_pixels, num_workers=workers)
+    tiles = DataLoader(items, collate_fn=_pixels, num_workers=workers)
     for item, pixels in zip(
         items, progress(tiles, 'Extracting features', unit='tile'), strict=True
     ):
@@ -81,7 +81,8 @@ def _extract(model: Any, items: Any, workers: int) -> None:
         item['cache_entry'].save(pixels.numpy(), tokens.half().contiguous().cpu().numpy())
 
 
-def _pixels(item: dict) -> torch.Tensor:
+def _pixels(batch: list[dict]) -> torch.Tensor:
+    (item,) = batch
     return torch.from_numpy(read_tile(item['img_path'], item['tile']))
 
 
