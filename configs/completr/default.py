@@ -18,7 +18,7 @@ model = dict(
         std=[58.395, 57.12, 57.375],
         bgr_to_rgb=True,
     ),
-    backbone=dict(type='FrozenDINOv2', pretrained='facebook/dinov2-small', out_layers=(7,)),
+    backbone=dict(type='FrozenDINOv2', pretrained='facebook/dinov2-small', out_layers=(8,)),
     neck=dict(type='TokenNeck', in_channels=token_channels, out_channels=embed_dims),
     patch_encoder=dict(
         type='PooledPatchEncoder', in_channels=token_channels, embed_dims=embed_dims
