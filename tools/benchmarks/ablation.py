@@ -43,6 +43,7 @@ WITHOUT: dict[str, Callable[[Config], None]] = {
     'decoder': lambda cfg: cfg.model.bbox_head.update(type='ProposalsAsTheyAre'),
     'self-training': lambda cfg: remove(cfg.custom_hooks, 'SelfTrainingHook'),
     'box-fitter': without_fitter,
+    'resemblance': lambda cfg: cfg.model.update(resemblance=None),
     'sparing-lookalikes': lambda cfg: remove(
         cfg.train_dataloader.dataset.pipeline, 'SpareLookalikes'
     ),

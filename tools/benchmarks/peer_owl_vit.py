@@ -18,6 +18,7 @@ from mmcompletr.annotations import Annotations, Boxes, Origin
 from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
+from mmcompletr.models.backbones.dinov2 import bfloat16_is_faster
 
 MODEL = 'google/owlvit-base-patch32'
 # Of the best overlap with a drawn box: proposals that reach it may stand for that box.
@@ -33,7 +34,10 @@ class Proposals(NamedTuple):
 
 
 def propose(model: Any, processor: Any, pixels: np.ndarray) -> Proposals:
-    grid, _ = model.image_embedder(processor(pixels, return_tensors='pt').pixel_values)
+    # In the same precision as our own backbone.
+    with torch.autocast('cpu', enabled=bfloat16_is_faster()):
+        grid, _ = model.image_embedder(processor(pixels, return_tensors='pt').pixel_values)
+    grid = grid.float()
     features = grid.flatten(1, 2)
     corners = box_convert(model.box_predictor(features, grid)[0], 'cxcywh', 'xyxy').clamp(0, 1)
     embeddings = normalize(model.class_predictor(features)[1][0], dim=-1)
