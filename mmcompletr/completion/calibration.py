@@ -112,12 +112,16 @@ def _plausible(
 
 
 def _fallback_midpoint(scores: np.ndarray, typical: float) -> float:
-    """A share of the typical score, or a lower one at which objects and background clearly part."""
+    """A share of the typical score, or a lower one at which objects and background part most."""
     cautious = PRIOR_SHARE * typical
     ordered = np.sort(scores[scores > 0])
     below, above = ordered[:-1], ordered[1:]
-    gaps = np.flatnonzero((above >= GAP_RATIO * below) & (above > BACKGROUND_SCORE))
-    return min(cautious, np.sqrt(below[gaps[0]] * above[gaps[0]])) if len(gaps) else cautious
+    ratios = above / below * (above > BACKGROUND_SCORE) * (below < cautious)
+    if ratios.max(initial=0) < GAP_RATIO:
+        return cautious
+    # A few stray boxes leave narrower gaps between them.
+    widest = ratios.argmax()
+    return min(cautious, np.sqrt(below[widest] * above[widest]))
 
 
 def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:

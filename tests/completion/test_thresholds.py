@@ -57,8 +57,12 @@ def test_three_drawn_boxes_do_not_stand_for_400_where_a_twentieth_is_drawn(drawn
 
 @pytest.mark.parametrize(
     ('scores', 'expected'),
-    [(np.linspace(0.05, 0.7, 300), 0.44), ([0.7, 0.5, 0.3, 0.25, 0.06, 0.05, 0.02], 0.155)],
-    ids=['55% of their score in clutter', 'a gap below that in a plain scene'],
+    [
+        (np.linspace(0.05, 0.7, 300), 0.44),
+        ([0.7, 0.5, 0.3, 0.25, 0.06, 0.05, 0.02], 0.155),
+        ([0.78, 0.76, 0.24, 0.15, 0.13], 0.5),
+    ],
+    ids=['55% of their score in clutter', 'a gap below that in a plain scene', 'the widest gap'],
 )
 def test_with_too_few_boxes_the_threshold_is(scores, expected):
     found = apart([0.8, 0.8, *scores])
