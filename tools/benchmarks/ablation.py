@@ -24,6 +24,8 @@ def query_pool(cfg: Config) -> dict:
 def without_patches(cfg: Config) -> None:
     query_pool(cfg).update(type='CodePool')
     cfg.train_dataloader.dataset.pipeline.insert(-1, dict(type='PatchesToCodes'))
+    # It would compare features with codes, which is worse than leaving it out.
+    cfg.model.resemblance = None
 
 
 def without_soft_sampling(cfg: Config) -> None:
