@@ -31,7 +31,6 @@ model = dict(
         loss_cls=loss_cls,
         loss_iou=dict(type='GIoULoss', loss_weight=4.0),
     ),
-    resemblance=dict(type='ResemblancePrior'),
     encoder=None,
     positional_encoding=dict(num_feats=embed_dims // 2),
     decoder=dict(

@@ -10,7 +10,6 @@ from .detectors.unbiased_teacher import UnbiasedTeacher
 from .layers.box_fitter import BoxFitter
 from .layers.learned_queries import LearnedQueries
 from .layers.patch_encoders import CroppedPatchEncoder, PooledPatchEncoder
-from .layers.resemblance import ResemblancePrior
 from .losses.recalibration import BackgroundRecalibrationLoss
 from .losses.soft_sampling import SoftSampling
 from .losses.softmax_focal import SoftmaxFocalLoss
@@ -31,7 +30,6 @@ __all__ = [
     'ProbabilisticRoIHead',
     'ProposalQueries',
     'ResNetStem',
-    'ResemblancePrior',
     'SoftRoIHead',
     'SoftSampling',
     'SoftmaxFocalLoss',

@@ -8,7 +8,7 @@ from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError
-from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, ResemblancePrior, SoftSampling
+from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, SoftSampling
 from mmcompletr.models.layers.queries import Encoded, PatchTargets
 
 BCE = dict(type='mmdet.CrossEntropyLoss', use_sigmoid=True)
@@ -108,17 +108,6 @@ def test_the_fitter_learns_to_move_boxes_onto_an_object():
     )
     assert before.max() < 0.7 < 0.85 < after.min()
     assert spreads[2] > 1.2 * spreads[:2].max(), 'where there is no object, it should be unsure'
-
-
-def test_resemblance_helps_a_rare_class_and_keeps_a_common_one_off_its_objects():
-    prior = ResemblancePrior(gain=10, patches=(2, 3), rivalry=5)
-    # The rare class's two patches have a cosine of 0.28, and a mean along x.
-    prior.set_classes([torch.tensor([[4.0, 3], [4, -3]]), torch.tensor([[0.0, 1]] * 3)])
-    tokens = torch.tensor([[[[2.0, 0, 4]], [[0, 7, 3]]]]).repeat_interleave(3, dim=3)
-    boxes = torch.tensor([[[1.5, 0.5, 1, 1], [4.5, 0.5, 1, 1], [7.5, 0.5, 1, 1]]])
-    rare, common = (prior(tokens, boxes, index)[0].tolist() for index in (0, 1))
-    assert rare == pytest.approx([10 * (1 - 0.28), -2.8 - 5, 10 * (0.8 - 0.28)], abs=1e-5)
-    assert common == pytest.approx([-5, 0, -5 * (0.8 - 0.6)], abs=1e-5)
 
 
 def test_a_crowd_gets_a_query_for_every_likely_peak():

@@ -24,8 +24,6 @@ def query_pool(cfg: Config) -> dict:
 def without_patches(cfg: Config) -> None:
     query_pool(cfg).update(type='CodePool')
     cfg.train_dataloader.dataset.pipeline.insert(-1, dict(type='PatchesToCodes'))
-    # It would compare features with codes, which is worse than leaving it out.
-    cfg.model.resemblance = None
 
 
 def without_soft_sampling(cfg: Config) -> None:
@@ -45,7 +43,6 @@ WITHOUT: dict[str, Callable[[Config], None]] = {
     'decoder': lambda cfg: cfg.model.bbox_head.update(type='ProposalsAsTheyAre'),
     'self-training': lambda cfg: remove(cfg.custom_hooks, 'SelfTrainingHook'),
     'box-fitter': without_fitter,
-    'resemblance': lambda cfg: cfg.model.update(resemblance=None),
     'sparing-lookalikes': lambda cfg: remove(
         cfg.train_dataloader.dataset.pipeline, 'SpareLookalikes'
     ),

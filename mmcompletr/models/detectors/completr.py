@@ -34,8 +34,6 @@ class CompleTR(DeformableDETR):
     Args:
         patch_encoder: Turns patches into embeddings.
         query_generator: Makes the object queries, and has its own losses if it needs any.
-        resemblance: Adds to the logits of proposals in prediction. It needs ``TokenNeck``, and
-            patches that are pooled tokens.
         spare_negative_class: The paper makes everything background under a negative patch, even
             boxes of that patch's own class. If true, those boxes are ignored instead.
     """
@@ -47,7 +45,6 @@ class CompleTR(DeformableDETR):
         self,
         patch_encoder: dict,
         query_generator: dict,
-        resemblance: dict | None = None,
         spare_negative_class: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -56,7 +53,6 @@ class CompleTR(DeformableDETR):
         super().__init__(**kwargs)
         self.patch_encoder = MODELS.build(patch_encoder)
         self.query_generator = MODELS.build(query_generator)
-        self.resemblance = MODELS.build(resemblance) if resemblance else None
         self.spare_negative_class = spare_negative_class
         # Buffers, so that a checkpoint predicts without the images that its patches came from.
         self.register_buffer('class_labels', torch.empty(0, dtype=torch.long))
@@ -134,15 +130,15 @@ class CompleTR(DeformableDETR):
 
     def encode(self, images: Tensor, samples: SampleList) -> Encoded:
         if all('features' in sample for sample in samples):
-            levels = (stack_batch([s.features.permute(2, 0, 1).float() for s in samples]),)
+            tokens = stack_batch([sample.features.permute(2, 0, 1).float() for sample in samples])
+            feats = self.neck((tokens,))
         else:
-            levels = self.backbone(images)
-        feats = self.neck(levels)
+            feats = self.extract_feat(images)
         encoder_inputs, decoder_inputs = self.pre_transformer(feats, samples)
         memory = self.forward_encoder(**encoder_inputs)['memory'] if self.encoder else None
         decoder_inputs['memory'] = encoder_inputs['feat'] if memory is None else memory
         sizes = images.new_tensor([sample.img_shape[::-1] for sample in samples])
-        return Encoded(images, sizes, feats, decoder_inputs, levels[-1])
+        return Encoded(images, sizes, feats, decoder_inputs)
 
     def embed(self, patches: Tensor) -> Tensor:
         """The mean embedding of each set of patches: sets x patches x ... to sets x channels."""
@@ -172,24 +168,14 @@ class CompleTR(DeformableDETR):
         self.class_embeddings = torch.cat(
             [self.embed(p[None].to(device)) for p in patches.values()]
         )
-        if self.resemblance:
-            as_tokens = (p.to(device)[..., None, None] for p in patches.values())
-            self.resemblance.set_classes([self.neck.centred(p).flatten(1) for p in as_tokens])
 
     def _decode_classes(self, encoded: Encoded) -> list[dict]:
         if not len(self.class_labels):
             raise RuntimeError('CompleTR has no class to look for: train it with ClassPatchHook.')
         batch_size = len(encoded.sizes)
-        per_class = [
+        return [
             self.decode(encoded, patch.expand(batch_size, -1))[0] for patch in self.class_embeddings
         ]
-        if self.resemblance:
-            tokens = self.neck.centred(encoded.tokens).contiguous()
-            grid = encoded.sizes.repeat(1, 2)[:, None] / self.backbone.cell
-            for index, decoded in enumerate(per_class):
-                boxes = decoded['references'][0] * grid
-                decoded['priors'] += self.resemblance(tokens, boxes, index)[..., None]
-        return per_class
 
     def _backbone_on_crops(self, crops: Tensor) -> Tensor:
         return self.backbone(self._normalised(crops))[-1]
@@ -199,7 +185,7 @@ class CompleTR(DeformableDETR):
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         # The number of classes is the checkpoint's, not the config's.
-        for name, buffer in self.named_buffers():
-            if 'class_' in name and (saved := state_dict.get(prefix + name)) is not None:
-                buffer.resize_(saved.shape)
+        for name in ('class_labels', 'class_embeddings'):
+            if (saved := state_dict.get(prefix + name)) is not None:
+                setattr(self, name, getattr(self, name).new_empty(saved.shape))
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -23,15 +23,13 @@ PRIOR_LOGIT = -2.5
 class Encoded(NamedTuple):
     """A batch of images, as far as it gets without a patch.
 
-    ``sizes`` holds each image's width and height, without the batch's padding. ``tokens`` are the
-    backbone's last output.
+    ``sizes`` holds each image's width and height, without the batch's padding.
     """
 
     images: Tensor
     sizes: Tensor
     feats: tuple[Tensor, ...]
     decoder_inputs: dict
-    tokens: Tensor | None = None
 
 
 class Queries(NamedTuple):

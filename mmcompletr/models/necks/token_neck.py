@@ -58,10 +58,7 @@ class TokenNeck(BaseModule):
             mean = tokens.mean(dim=(0, 2, 3))[:, None, None]
             self.mean_token.lerp_(mean, 1 / self.batches_seen.clamp(max=_MEMORY))
         # Most of a token is what all tokens share. Dropping channels of that would be mere noise.
-        feat = self.reduce(self.centred(tokens))
+        feat = self.reduce(tokens - self.mean_token)
         for conv in self.context:
             feat = feat + conv(feat)
         return (self.fine(feat),)
-
-    def centred(self, tokens: Tensor) -> Tensor:
-        return tokens - self.mean_token
