@@ -1,5 +1,6 @@
 """Building MMEngine's runner, or only a model and a dataset, for the device at hand."""
 
+from itertools import count
 from pathlib import Path
 
 import torch
@@ -15,6 +16,8 @@ from ..datasets import CompletionDataset
 from .distributed import distribute_on_cpu
 from .weights import Weights
 
+_runner_numbers = count(1)
+
 
 def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> Runner:
     """The device is CUDA if there is one, or else the CPU: never MPS, which MMEngine would pick."""
@@ -25,7 +28,7 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> R
         )
     if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
         distribute_on_cpu(cfg)
-    runner = Runner.from_cfg(cfg)
+    runner = Runner.from_cfg(_named_apart(cfg))
     if runner.distributed:
         # Each process gathers batch statistics of its own. Hooks that predict need one model.
         runner.register_hook(SyncBuffersHook(), priority='HIGH')
@@ -62,6 +65,14 @@ def build_dataset(
         test_mode=True,
     )
     return DATASETS.build(settings)
+
+
+def _named_apart(cfg: Config) -> Config:
+    """MMEngine gives runners of one name that start in one second the same log and metrics."""
+    named = cfg.copy()
+    name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
+    named.experiment_name = f'{name}-{next(_runner_numbers)}'
+    return named
 
 
 def _usable(name: str | None) -> torch.device:

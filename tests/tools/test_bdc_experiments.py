@@ -50,3 +50,13 @@ def test_it_trains_and_is_scored(experiment, converter, write, method, annotator
     scores = runner.message_hub.log_scalars
     assert 'val/coco/bbox_mAP_50' in scores
     assert ('val/coco/bbox_mAP_40' in scores) == (experiment == 'vindr-cxr')
+
+
+def test_runners_that_start_in_one_second_keep_their_own_logs_and_metrics(monkeypatch):
+    path = config_path('bdc/faster-rcnn_r50_voc-full')
+    cfg = small_config('faster-rcnn_r50', epochs=1, path=path)
+    monkeypatch.setattr('time.time', lambda: 1e9)
+    first, second = build_runner(cfg, 'cpu'), build_runner(cfg, 'cpu')
+    assert first.timestamp == second.timestamp
+    assert first.logger is not second.logger
+    assert first.message_hub is not second.message_hub
