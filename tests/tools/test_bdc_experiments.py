@@ -52,7 +52,8 @@ def test_it_trains_and_is_scored(experiment, converter, write, method, annotator
     assert ('val/coco/bbox_mAP_40' in scores) == (experiment == 'vindr-cxr')
 
 
-def test_runners_that_start_in_one_second_keep_their_own_logs_and_metrics(monkeypatch):
+def test_runners_that_start_in_one_second_keep_their_own_logs_and_metrics(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     path = config_path('bdc/faster-rcnn_r50_voc-full')
     cfg = small_config('faster-rcnn_r50', epochs=1, path=path)
     monkeypatch.setattr('time.time', lambda: 1e9)
