@@ -38,8 +38,8 @@ def run_once(name: str, cfg: Config, job: Job, root: Path, launcher: str) -> Sta
 
     cfg = without_layout(cfg)
     cfg.work_dir, cfg.launcher = str(folder), launcher
-    # MMEngine keeps one logger and one visualiser for each name, with the folder that it first had.
-    cfg.experiment_name = cfg.visualizer.name = folder.name
+    # MMEngine keeps one visualiser for each name, with the folder that it first had.
+    cfg.visualizer.name = folder.name
     result = job(cfg, folder)
     output, scores = (folder / result.name, {}) if isinstance(result, Path) else (record, result)
     if is_main_process():
