@@ -1,16 +1,19 @@
 """Reading files within limits, and writing them so that nobody ever sees half of one."""
 
 import csv
+import filecmp
 import io
 import json
 import os
+import shutil
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
-from boltons.fileutils import atomic_save
 
 from ..annotations import InputError
 from .values import expect
@@ -88,11 +91,47 @@ def csv_bytes(rows: Iterable[Iterable[object]], encoding: str = 'utf-8') -> byte
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Processes that share a cache may write the same file at once.
-    part = f'.{path.name}.{os.getpid()}.part'
-    with atomic_save(str(path), part_file=part, overwrite_part=True) as file:
+    """Write a file, which is on the disk before it takes the place of an earlier one."""
+    with _replacing(path) as part, part.open('wb') as file:
         file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+        if path.is_file():
+            shutil.copymode(path, part)
+
+
+def put_file(path: Path, content: bytes) -> None:
+    """Write one of many files: renamed into place, but without waiting for the disk each time."""
+    with _replacing(path) as part:
+        part.write_bytes(content)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A file to fill, which then becomes ``path``. A failure names ``path`` and leaves nothing."""
+    # Processes and threads that share a cache may write the same file at once.
+    part = path.parent / f'.{os.getpid()}.{threading.get_ident()}.part'
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield part
+        part.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        with suppress(OSError):
+            part.unlink()
+
+
+def set_aside(path: Path) -> str:
+    """Keep a copy of a user's file that is about to be replaced. Returns the note that says so."""
+    names = (
+        f'{path.name}.{number}.bak' if number > 1 else f'{path.name}.bak' for number in count(1)
+    )
+    copies = map(path.with_name, names)
+    copy = next(c for c in copies if not c.exists() or filecmp.cmp(c, path, shallow=False))
+    with _replacing(copy) as part:
+        shutil.copy2(path, part)
+    return f'{path} is replaced. What it held is kept as {copy.name}.'
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:
@@ -116,11 +155,3 @@ def claim_folder(folder: Path, files: Collection[str]) -> None:
         if (name := path.relative_to(folder).as_posix()) in earlier and name not in files:
             path.unlink()
     write_atomically(manifest, json_bytes(sorted(files)))
-
-
-def put_file(path: Path, content: bytes) -> None:
-    """Write one of many files: renamed into place, but without waiting for the disk each time."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f'.{os.getpid()}.{threading.get_ident()}.part')
-    part.write_bytes(content)
-    part.replace(path)
