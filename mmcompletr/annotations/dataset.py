@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .boxes import Boxes
+
+Split = Literal['train', 'val', 'test']
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Image:
         path: Where the file is, once it has been looked for.
         extra: Fields that we carry along without using.
         size_is_extent: The size is unknown, and the extent of the boxes stands in for it.
+        split: The part of the dataset that it belongs to. An image of none is trained on.
     """
 
     id: int | str
@@ -34,6 +37,7 @@ class Image:
     path: Path | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     size_is_extent: bool = False
+    split: Split | None = None
 
     @property
     def size(self) -> tuple[int, int] | None:
@@ -80,6 +84,11 @@ class Annotations:
     def input_files(self) -> list[Path]:
         """The label and image files behind this dataset, which no output may replace."""
         return [*self.sources, *(image.path for image in self.images if image.path)]
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """A mask of the validation and test images."""
+        return np.array([image.split in ('val', 'test') for image in self.images], bool)
 
     def replace(self, **changes: Any) -> Annotations:
         return replace(self, **changes)

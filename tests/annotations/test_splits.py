@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError, Origin
+from mmcompletr.annotations.splits import hold_out
+from mmcompletr.apis.splitting import with_validation
+from mmcompletr.formats.duplicates import photo_ids
+
+
+def one_box_each(images, origin=Origin.DRAWN):
+    boxes = Boxes.of([[0, 0, 5, 5]] * len(images), image=range(len(images)), origin=origin)
+    return Annotations(tuple(images), (Category(1, 'pear'),), boxes)
+
+
+def numbered(count):
+    return [Image(i, f'{i}.jpg') for i in range(count)]
+
+
+def ids_in(labels, split):
+    return [image.id for image in labels.images if image.split == split]
+
+
+def test_the_share_is_held_out_and_the_rest_is_trained_on():
+    labels = with_validation(one_box_each(numbered(50)), 0.2)
+    assert (len(ids_in(labels, 'val')), len(ids_in(labels, 'train'))) == (10, 40)
+    assert labels.held_out.sum() == 10
+
+
+def test_images_that_people_completed_come_first_and_then_those_that_they_alone_drew_on():
+    images = [replace(image, complete=image.id == 7) for image in numbered(10)]
+    origins = [Origin.DRAWN if i in (3, 7) else Origin.COMPLETED for i in range(10)]
+    assert ids_in(with_validation(one_box_each(images, origins), 0.1), 'val') == [7]
+    assert ids_in(with_validation(one_box_each(images, origins), 0.2), 'val') == [3, 7]
+
+
+def test_given_splits_stay_and_are_topped_up():
+    images = numbered(10)
+    images[:2] = replace(images[0], split='val'), replace(images[1], split='test')
+    labels = with_validation(one_box_each(images), 0.3)
+    assert ids_in(labels, 'test') == [1]
+    assert len(ids_in(labels, 'val')) == 3 and 0 in ids_in(labels, 'val')
+    assert with_validation(labels, 0.1).images == labels.images
+
+
+def test_images_that_are_not_yet_labelled_are_never_validated_on():
+    labels = one_box_each(numbered(4)).replace(images=tuple(numbered(40)))
+    held = ids_in(with_validation(labels, 0.5), 'val')
+    assert len(held) == 2 and max(held) < 4
+
+
+@pytest.mark.parametrize('share', [0.01, 0.3, 0.5, 0.99])
+def test_duplicates_move_together_and_no_split_is_empty(share):
+    labels = hold_out(one_box_each(numbered(12)), share, [i // 3 for i in range(12)])
+    splits = np.reshape([image.split for image in labels.images], (4, 3))
+    assert (splits == splits[:, :1]).all()
+    assert set(splits[:, 0]) == {'train', 'val'}
+
+
+def test_copies_resized_copies_and_augmentations_are_one_photo(tmp_path):
+    rng = np.random.default_rng(0)
+    first, second = (
+        PIL.Image.fromarray(rng.integers(0, 255, (12, 16, 3), np.uint8)).resize((640, 480))
+        for _ in range(2)
+    )
+    pictures = {
+        'a.png': first,
+        'copy.png': first,
+        'small.jpg': first.resize((320, 240)),
+        'b_jpg.rf.1f.jpg': second,
+        'b_jpg.rf.2e.jpg': second.rotate(180),
+        'plain.png': PIL.Image.new('L', (64, 48), 100),
+        'plain2.png': PIL.Image.new('L', (64, 48), 101),
+    }
+    for name, picture in pictures.items():
+        picture.save(tmp_path / name)
+    ids = photo_ids([Image(name, name, path=tmp_path / name) for name in pictures])
+    assert [ids.index(id) for id in ids] == [0, 0, 0, 3, 3, 5, 6]
+
+
+@pytest.mark.parametrize(('images', 'share'), [(5, 0), (5, 20), (5, float('nan')), (1, 0.5)])
+def test_a_split_that_cannot_be_made_is_refused(images, share):
+    with pytest.raises(InputError, match='--val'):
+        with_validation(one_box_each(numbered(images)), share)
