@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
-import subprocess
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +10,7 @@ import numpy as np
 
 from ..annotations.problems import counted
 from .options import print_notes
+from .shell import shell_line
 
 if TYPE_CHECKING:
     from ..completion.result import Completion
@@ -56,6 +54,5 @@ def _print_next_step(out: Path) -> None:
 
     folder = RunFolder(out.resolve())
     if folder.read_record().get('command') == 'complete':
-        join = subprocess.list2cmdline if os.name == 'nt' else shlex.join
-        command = join([sys.executable, '-m', 'mmcompletr.cli.train', str(folder.detector_config)])
+        command = shell_line(sys.executable, '-m', 'mmcompletr.cli.train', folder.detector_config)
         print(f'To train a detector on these labels:\n  {command}', flush=True)
