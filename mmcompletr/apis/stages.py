@@ -10,6 +10,7 @@ from mmengine.config import Config
 from mmengine.dist import barrier, is_main_process
 
 from ..annotations import InputError
+from ..engine.checkpoints import is_truncated
 from ..formats.digests import file_digest
 from ..formats.files import json_bytes, read_json, write_atomically
 from .configs import without_layout
@@ -38,8 +39,6 @@ def run_once(name: str, cfg: Config, job: Job, root: Path, launcher: str) -> Sta
 
     cfg = without_layout(cfg)
     cfg.work_dir, cfg.launcher = str(folder), launcher
-    # MMEngine keeps one visualiser for each name, with the folder that it first had.
-    cfg.visualizer.name = folder.name
     result = job(cfg, folder)
     output, scores = (folder / result.name, {}) if isinstance(result, Path) else (record, result)
     if is_main_process():
@@ -57,7 +56,8 @@ def _finished(name: str, record: Path) -> Stage | None:
     if done['format_version'] > STAGE_FORMAT:
         raise InputError(f'{record} is from a newer mmcompletr: upgrade to open it.')
     output = record.with_name(done['output'])
-    return Stage(name, output, done['scores'], reused=True) if output.exists() else None
+    whole = output.exists() and not is_truncated(output)
+    return Stage(name, output, done['scores'], reused=True) if whole else None
 
 
 def _by_content(node: Any) -> Any:

@@ -127,8 +127,8 @@ class Workflow:
     def _train(self, cfg: Config, folder: Path) -> Path:
         if checkpoint := latest_checkpoint(folder):
             cfg.resume, cfg.load_from = True, str(checkpoint)
-        runner = build_runner(cfg, self.device)
-        runner.train()
+        with build_runner(cfg, self.device) as runner:
+            runner.train()
         return Path(runner.message_hub.get_info('last_ckpt'))
 
     def _adopt(self, ann_file: str) -> None:

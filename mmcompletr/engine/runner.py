@@ -9,17 +9,17 @@ from mmengine.config import Config
 from mmengine.hooks import SyncBuffersHook
 from mmengine.model import BaseModel
 from mmengine.registry import init_default_scope
-from mmengine.runner import Runner
 
 from ..annotations import InputError
 from ..datasets import CompletionDataset
 from .distributed import distribute_on_cpu
+from .portable_runner import PortableRunner
 from .weights import Weights
 
 _runner_numbers = count(1)
 
 
-def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> Runner:
+def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> PortableRunner:
     """The device is CUDA if there is one, or else the CPU: never MPS, which MMEngine would pick."""
     target = _usable(device)
     if amp:
@@ -28,7 +28,7 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> R
         )
     if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
         distribute_on_cpu(cfg)
-    runner = Runner.from_cfg(_named_apart(cfg))
+    runner = PortableRunner.from_cfg(_named_apart(cfg))
     if runner.distributed:
         # Each process gathers batch statistics of its own. Hooks that predict need one model.
         runner.register_hook(SyncBuffersHook(), priority='HIGH')
@@ -68,10 +68,12 @@ def build_dataset(
 
 
 def _named_apart(cfg: Config) -> Config:
-    """MMEngine gives runners of one name that start in one second the same log and metrics."""
+    """MMEngine shares a log among namesakes that start in one second, and a visualiser for good."""
     named = cfg.copy()
     name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
     named.experiment_name = f'{name}-{next(_runner_numbers)}'
+    if cfg.get('visualizer'):
+        named.visualizer = dict(cfg.visualizer, name=named.experiment_name)
     return named
 
 

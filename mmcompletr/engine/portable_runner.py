@@ -1,0 +1,48 @@
+"""MMEngine's runner, without its assumptions about the machine."""
+
+from __future__ import annotations
+
+from logging import FileHandler
+from typing import Any
+
+from mmengine.logging import MMLogger
+from mmengine.runner import Runner
+from torch.nn import Module
+
+from .checkpoints import PortableCheckpointHook, require_whole
+
+
+class PortableRunner(Runner):
+    """Picks no device by itself, and writes its log in UTF-8.
+
+    As a context manager it closes the log, as Windows moves or deletes no folder with an open file.
+    """
+
+    def __enter__(self) -> PortableRunner:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for handler in [each for each in self.logger.handlers if isinstance(each, FileHandler)]:
+            self.logger.removeHandler(handler)
+            handler.close()
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        # MMEngine offers no plain handler, and this one never rotates unless it is given a size.
+        handler = dict(type='RotatingFileHandler', encoding='utf-8', errors='backslashreplace')
+        return super().build_logger(*args, file_handler_cfg=handler, **kwargs)
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: Module) -> Module:
+        return super().wrap_model(model_wrapper_cfg, model) if self.distributed else model
+
+    def register_hook(self, hook: Any, priority: Any = None) -> None:
+        if isinstance(hook, dict) and hook.get('type') == 'CheckpointHook':
+            hook = dict(hook, type=PortableCheckpointHook)
+        super().register_hook(hook, priority)
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        # On Apple Silicon the default is MPS, which cannot hold the targets' doubles.
+        super().resume(filename, *args, **{'map_location': 'cpu', **kwargs})
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+        require_whole(filename)
+        return super().load_checkpoint(filename, *args, **kwargs)
