@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +16,16 @@ from ..completion.review import apply_review, keep_review
 from ..formats.loading import StrPath, load_labels
 from .configs import config_path, load_config, save_config, without_layout
 from .detectors import write_detector_config
+from .outputs import protect_inputs
+from .publishing import writing
 from .results import check_threshold, write_completion
 from .run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:
     from mmengine.config import Config
     from mmengine.runner import Runner
+
+    from ..fusion import Consensus
 
 MAX_SEED = 2**31 - 1
 
@@ -42,6 +47,7 @@ def complete(
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
 
     Work that an earlier call left in ``out`` is reused, if labels, images and config are the same.
+    An earlier result there stays whole until this one is.
 
     Args:
         labels: Label files or folders. Several annotators' boxes are fused while training.
@@ -61,28 +67,23 @@ def complete(
     if seed is not None and not 0 <= seed <= MAX_SEED:
         raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
     drawn = load_labels(labels, images, format)
-    reviewed = apply_review(drawn, review, images, run=folder.root)
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
     outputs = [*folder.results(to), folder.config, folder.detector_config]
     outputs += [folder.weights, folder.work_dir]
-    folder.claim('complete', outputs, [*reviewed.labels.input_files, Path(cfg.filename)])
-    keep_review(reviewed, folder.root)
-    folder.train_on(fingerprint(drawn, cfg.to_dict(), folder.decisions))
-    _fill_in(cfg, drawn, Path(images), format, folder)
-    runner = _trained(cfg, folder, device)
-
-    from ..engine.access import bare_model, training_set
-    from ..engine.completion import complete_training_set
-    from ..engine.weights import Weights
-
-    completion, consensus = complete_training_set(runner, threshold, folder.detections)
-    given = completion.given.noting(*reviewed.labels.notes)
-    tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
-    Weights(tensors, given.categories, scale, completion.thresholds).save(folder.weights)
-    completion = write_completion(replace(completion, given=given), folder, to, consensus, reviewed)
-    write_detector_config(completion.completed, Path(images), folder)
-    return completion
+    with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
+        reviewed = apply_review(drawn, review, images, run=folder.root)
+        protect_inputs(outputs, reviewed.labels.input_files)
+        # At once, so that no answer is lost with a training that fails.
+        keep_review(reviewed, folder.root)
+        trained_on = fingerprint(drawn, cfg.to_dict(), folder.decisions)
+        _fill_in(cfg, drawn, Path(images), format, folder)
+        completion, consensus = _draft_model(
+            cfg, folder.train_on(trained_on), folder.draft, threshold, device
+        )
+        completion = replace(completion, given=completion.given.noting(*reviewed.labels.notes))
+        write_detector_config(completion.completed, Path(images), folder, into=folder.draft)
+        return write_completion(completion, folder, to, consensus, reviewed, trained_on)
 
 
 def complete_from_checkpoint(
@@ -96,23 +97,25 @@ def complete_from_checkpoint(
 ) -> Completion:
     """Complete the config's training set with a model that is already trained."""
     from ..engine.access import training_set
+    from ..engine.checkpoints import require_whole
     from ..engine.completion import complete_training_set, load_trained
     from ..engine.hooks.training_meta import checkpoint_metainfo
     from ..engine.runner import build_runner
 
     folder = RunFolder(Path(out))
     check_threshold(threshold)
+    require_whole(Path(checkpoint))
     cfg.train_dataloader.dataset.metainfo = checkpoint_metainfo(Path(checkpoint))
-    runner = build_runner(cfg, device)
-    reviewed = training_set(runner).reviewed
-    if not runner.rank:
-        inputs = [*reviewed.labels.input_files, Path(checkpoint)]
-        folder.claim('tools/complete.py', folder.results(to), inputs)
-    load_trained(runner, str(checkpoint))
-    completion, consensus = complete_training_set(runner, threshold)
-    if runner.rank:
-        return completion
-    return write_completion(completion, folder, to, consensus, reviewed)
+    with build_runner(cfg, device) as runner, contextlib.ExitStack() as held:
+        reviewed = training_set(runner).reviewed
+        if not runner.rank:
+            inputs = [*reviewed.labels.input_files, Path(checkpoint)]
+            held.enter_context(writing(folder, 'tools/complete.py', folder.results(to), inputs))
+        load_trained(runner, str(checkpoint))
+        completion, consensus = complete_training_set(runner, threshold)
+        if runner.rank:
+            return completion
+        return write_completion(completion, folder, to, consensus, reviewed)
 
 
 def _configure(
@@ -151,23 +154,42 @@ def _fill_in(
     cfg.work_dir = str(folder.work_dir.resolve())
 
 
-def _trained(cfg: Config, folder: RunFolder, device: str | None) -> Runner:
+def _draft_model(
+    cfg: Config, work_dir: Path, draft: RunFolder, threshold: float | None, device: str | None
+) -> tuple[Completion, Consensus | None]:
+    """Train and detect, as far as ``work_dir`` does not hold that yet, and save the model."""
+    from ..engine.access import bare_model, training_set
+    from ..engine.completion import complete_training_set
+    from ..engine.weights import Weights
+
+    detections = work_dir / draft.detections.name
+    with _trained(cfg, work_dir, detections, device) as runner:
+        completion, consensus = complete_training_set(runner, threshold, detections)
+    tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
+    Weights(tensors, completion.given.categories, scale, completion.thresholds).save(draft.weights)
+    save_config(cfg, draft.config)
+    return completion, consensus
+
+
+@contextlib.contextmanager
+def _trained(cfg: Config, work_dir: Path, detections: Path, device: str | None) -> Iterator[Runner]:
     """A runner at the end of its training, of which it has done only what was left to do."""
     from ..engine import ProgressHook
     from ..engine.checkpoints import latest_checkpoint
     from ..engine.completion import load_trained
     from ..engine.runner import build_runner
 
-    save_config(cfg, folder.config)
     cfg = without_layout(cfg)
-    if checkpoint := latest_checkpoint(folder.work_dir):
+    cfg.work_dir = str(work_dir.resolve())
+    if checkpoint := latest_checkpoint(work_dir):
         cfg.resume, cfg.load_from = True, str(checkpoint)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
-    with contextlib.redirect_stdout(io.StringIO()):
-        runner = build_runner(cfg, device)
+    with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
         if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':
             load_trained(runner, str(checkpoint))
         else:
+            if detections.exists():  # they are of a model whose checkpoint was lost
+                shutil.rmtree(detections)
             runner.register_hook(ProgressHook())
             runner.train()
-    return runner
+        yield runner

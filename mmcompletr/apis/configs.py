@@ -47,9 +47,11 @@ def without_layout(cfg: Config) -> Config:
     return type(cfg)(cfg.to_dict(), format_python_code=False)
 
 
-def save_config(cfg: Config, path: Path) -> None:
+def save_config(cfg: Config, path: Path, epilogue: str = '') -> None:
+    """``epilogue`` is code to put after the settings."""
     # MMEngine fills in {{templates}} before it parses, even in a string that is a user's path.
-    write_atomically(path, re.sub(r'\{(?=\{)', r'\\x7b', cfg.pretty_text).encode())
+    settings = re.sub(r'\{(?=\{)', r'\\x7b', cfg.pretty_text)
+    write_atomically(path, (settings + epilogue).encode())
 
 
 def _import_modules(cfg: Config) -> None:

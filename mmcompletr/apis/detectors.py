@@ -24,6 +24,15 @@ if TYPE_CHECKING:
 PSEUDO_LABEL_THRESHOLD = 0.7
 # Candidates for each object of the fullest image: some are wrong, and some repeat others.
 HEADROOM = dict(max_per_img=3, nms_pre=6)
+# A config has no __file__, and MMEngine's template for its folder breaks on a quote in the path.
+_FOLLOW_THE_RUN = """
+
+# If the run was copied or moved, use the labels beside this file.
+__run = __import__('pathlib').Path((lambda: None).__code__.co_filename).parent
+if (__run / 'completed.json').exists():
+    train_dataloader['dataset']['ann_file'] = str(__run / 'completed.json')
+    work_dir = str(__run / 'detector')
+"""
 
 
 def train_on(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
@@ -53,14 +62,20 @@ def train_on(cfg: Config, train_set: dict, labels: Annotations | None = None) ->
         _lengthen(cfg, math.ceil(images / cfg.auto_scale_lr.base_batch_size))
 
 
-def write_detector_config(labels: Annotations, images: Path, folder: RunFolder) -> None:
-    """A whole config, with no ``_base_``, that trains a detector on a run's completed labels."""
+def write_detector_config(
+    labels: Annotations, images: Path, folder: RunFolder, into: RunFolder | None = None
+) -> None:
+    """A whole config, with no ``_base_``, that trains a detector on a run's completed labels.
+
+    Args:
+        into: The draft of ``folder`` to write it to, instead of the folder itself.
+    """
     cfg = load_config(config_path('detectors/faster-rcnn_r50_imagenet'))
     ann_file = result_paths(folder.root, 'completed')['coco']
     files = dict(ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve())))
     train_on(cfg, files, labels)
     cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
-    save_config(without_layout(cfg), folder.detector_config)
+    save_config(without_layout(cfg), (into or folder).detector_config, _FOLLOW_THE_RUN)
 
 
 def pseudo_label(

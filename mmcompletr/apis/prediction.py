@@ -1,6 +1,7 @@
 """Applying a finished run to new images."""
 
-from pathlib import Path
+from collections.abc import Iterable
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from .. import formats
@@ -12,6 +13,7 @@ from ..formats.image_folder import ImageFolder
 from ..formats.images import measure_image
 from ..formats.loading import StrPath
 from .configs import load_config
+from .publishing import writing
 from .results import check_threshold, write_completion
 from .run_folder import RunFolder
 
@@ -36,31 +38,44 @@ def predict(
     """
     source, folder = RunFolder(Path(run)), RunFolder(Path(out))
     check_threshold(threshold)
-    for needed in (source.weights, source.config):
+    config_file, weights_file = source.model_files()
+    for needed in (weights_file, config_file):
         if not needed.is_file():
             raise InputError(f'{run} is no finished run of `complete`: it has no {needed.name}.')
     files = ImageFolder(Path(images)).files
     if not files:
         raise InputError(f'{images} holds no image.')
-    folder.claim('predict', folder.results(to), [Path(images, file) for file in files])
-    cfg = load_config(source.config)
+    with writing(folder, 'predict', folder.results(to), [Path(images, file) for file in files]):
+        found = _detect(config_file, weights_file, Path(images), files, threshold, device)
+        return write_completion(found, folder, to)
+
+
+def _detect(
+    config_file: Path,
+    weights_file: Path,
+    images: Path,
+    files: Iterable[PurePath],
+    threshold: float | None,
+    device: str | None,
+) -> Completion:
+    cfg = load_config(config_file)
 
     from ..engine.detection import run_detector
     from ..engine.runner import build_dataset, build_model
     from ..engine.weights import Weights
 
-    weights = Weights.load(source.weights)
+    weights = Weights.load(weights_file)
     with TemporaryDirectory() as temporary:
         listing = Path(temporary, 'images.json')
-        formats.write(_unlabelled(list(map(str, files)), Path(images), weights.categories), listing)
-        dataset = build_dataset(cfg, listing, Path(images), weights.scale)
+        formats.write(_unlabelled(list(map(str, files)), images, weights.categories), listing)
+        dataset = build_dataset(cfg, listing, images, weights.scale)
     found = distinct(run_detector(build_model(cfg, weights, device), dataset))
     thresholds = Thresholds(weights.thresholds.values, 'fixed')
     if threshold is not None:
         thresholds = Thresholds.fixed(threshold, dataset.num_classes)
     given = dataset.labels.replace(sources=(), notes=())
     found = thresholds.candidates(found)
-    return write_completion(Completion(given, found, thresholds, trained=False), folder, to)
+    return Completion(given, found, thresholds, trained=False)
 
 
 def _unlabelled(names: list[str], root: Path, categories: tuple[Category, ...]) -> Annotations:

@@ -11,8 +11,10 @@ from ..formats.files import csv_bytes, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus
 from ..report import write_report
+from .exports import draft_labels
 from .fusion import write_annotators
 from .outputs import write_result
+from .publishing import lend_to_draft, publish
 from .run_folder import RunFolder
 
 
@@ -27,18 +29,30 @@ def write_completion(
     to: str | None,
     consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
+    fingerprint: str | None = None,
 ) -> Completion:
-    """Returns the completion, with notes on what the formats could not hold."""
-    notes = write_result(completion.completed, folder.root, 'completed', to)
-    notes += write_result(completion.candidates, folder.root, 'candidates')
-    write_atomically(folder.counts, _counts_table(completion.completed))
+    """Add the labels and the report to the draft of a folder that we are ``writing``; publish it.
+
+    Args:
+        fingerprint: Of the training behind the model, if the draft holds one.
+
+    Returns:
+        The completion, with notes on what the formats could not hold and on what was replaced.
+    """
+    draft, inputs = folder.draft, (reviewed.labels if reviewed else completion.given).input_files
+    notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
+    notes += write_result(completion.candidates, draft.root, 'candidates')
+    write_atomically(draft.counts, _counts_table(completion.completed))
     if consensus:
-        write_annotators(consensus, folder.annotators)
-    else:
-        folder.annotators.unlink(missing_ok=True)
-    completion = replace(completion, given=completion.given.noting(*notes))
-    write_report(folder.root, completion=completion, consensus=consensus, reviewed=reviewed)
-    return completion
+        write_annotators(consensus, draft.annotators)
+    completion = _noting(completion, notes)
+    lend_to_draft(folder, folder.report)
+    write_report(draft.root, completion=completion, consensus=consensus, reviewed=reviewed)
+    return _noting(completion, publish(folder, fingerprint))
+
+
+def _noting(completion: Completion, notes: list[str]) -> Completion:
+    return replace(completion, given=completion.given.noting(*notes))
 
 
 def _counts_table(labels: Annotations) -> bytes:

@@ -1,5 +1,7 @@
 """The folder that a command writes into, and what may be reused from it."""
 
+from __future__ import annotations
+
 import hashlib
 import shutil
 from collections.abc import Iterable
@@ -9,12 +11,16 @@ from pathlib import Path
 from ..annotations import Annotations, InputError
 from ..completion.review import DECISIONS_FILE
 from ..formats.digests import file_digest
-from ..formats.files import json_bytes, read_json, write_atomically
+from ..formats.files import MANIFEST, json_bytes, read_json, walk, write_atomically
 from ..formats.values import expect
 from ..report import report_paths
 from .outputs import protect_inputs, result_paths
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+_PARTS = '.*.[0-9]*.part'
+
+# By a file's path from the run folder. None stands for a digest that is not known.
+Digests = dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class RunFolder:
 
     @property
     def record(self) -> Path:
-        """Says which command made the folder, and from what."""
+        """Says which command made the folder, from what, and which files it wrote."""
         return self.root / 'run.json'
 
     @property
@@ -58,6 +64,37 @@ class RunFolder:
     def counts(self) -> Path:
         return self.root / 'counts.csv'
 
+    @property
+    def report(self) -> Path:
+        """The pictures and boxes that the report's page loads."""
+        return report_paths(self.root)[1]
+
+    @property
+    def unfinished(self) -> Path:
+        """Holds whatever is to become the next result."""
+        return self.root / '.unfinished'
+
+    @property
+    def draft(self) -> RunFolder:
+        """The next result as it is written. It has the run's name, which its report shows."""
+        return RunFolder(self.unfinished / 'draft' / self.root.resolve().name)
+
+    @property
+    def ready(self) -> RunFolder:
+        """The next result once it is whole, until its files have been moved into place."""
+        return RunFolder(self.unfinished / 'ready')
+
+    def next_work_dir(self, fingerprint: str) -> Path:
+        return self.unfinished / f'training-{fingerprint[:16]}'
+
+    def model_files(self) -> tuple[Path, Path]:
+        """The config and the weights that belong together, even if only one has been moved in."""
+        config, weights = self.ready.config, self.ready.weights
+        return (
+            config if config.exists() else self.config,
+            weights if weights.exists() else self.weights,
+        )
+
     def results(self, to: str | None) -> list[Path]:
         return [
             *result_paths(self.root, 'completed', to).values(),
@@ -76,34 +113,72 @@ class RunFolder:
             raise InputError(f'{self.root} is from a newer mmcompletr: upgrade to open it.')
         return record
 
-    def claim(self, command: str, outputs: list[Path], inputs: Iterable[Path | None]) -> None:
+    def write_record(self, command: str, fingerprint: str | None, files: Digests) -> None:
+        record = dict(format_version=RUN_FORMAT, command=command, fingerprint=fingerprint)
+        write_atomically(self.record, json_bytes(record | dict(files=files)))
+
+    def written(self) -> Digests:
+        """The files of the present result, each with the digest that it had when we wrote it."""
+        record = self.read_record()
+        if record.get('format_version') == 1:
+            return self._written_in_format_1()
+        files = expect(record.get('files', {}), dict, f'{self.record}: files')
+        if outside := [name for name in files if Path(name).anchor or '..' in Path(name).parts]:
+            raise InputError(f'{self.record} lists {outside[0]}, which is outside its folder.')
+        return files
+
+    def check(self, command: str, outputs: list[Path], inputs: Iterable[Path | None]) -> None:
         """Refuse to replace an input, or anything that this command did not write here."""
         outputs = [*outputs, self.record]
         protect_inputs(outputs, inputs)
-        if self.read_record().get('command') == command:
-            for folder in (self.root, self.work_dir, self.detections):
-                for leftover in folder.glob('.*.[0-9]*.part'):
-                    leftover.unlink()
-        elif in_the_way := [path.name for path in outputs if path.exists()]:
+        in_the_way = [path.name for path in outputs if path.exists()]
+        if in_the_way and self.read_record().get('command') != command:
             raise InputError(
                 f'{self.root} holds {", ".join(in_the_way)}, which `{command}` did not write and '
                 'would replace. Choose another --out.'
             )
+
+    def claim(self, command: str, outputs: list[Path], inputs: Iterable[Path | None]) -> None:
+        """:meth:`check` the folder, mark it as this command's, and sweep up after a killed run."""
+        self.check(command, outputs, inputs)
+        if not self.record.exists():
+            self.write_record(command, None, {})
         else:
-            self._write_record(command)
+            deeper = *self.work_dir.rglob(_PARTS), *self.unfinished.rglob(_PARTS)
+            for leftover in (*self.root.glob(_PARTS), *deeper):
+                leftover.unlink()
 
-    def train_on(self, fingerprint: str) -> None:
-        """Drop the checkpoints and the model, unless they were made from the same things."""
-        record = self.read_record()
-        if record.get('fingerprint') != fingerprint:
-            self.weights.unlink(missing_ok=True)
-            if self.work_dir.exists():
-                shutil.rmtree(self.work_dir)
-            self._write_record(record['command'], fingerprint=fingerprint)
+    def train_on(self, fingerprint: str) -> Path:
+        """The folder to train in, which holds whatever was already made from the same things.
 
-    def _write_record(self, command: str, **more: str) -> None:
-        record = dict(format_version=RUN_FORMAT, command=command, **more)
-        write_atomically(self.record, json_bytes(record))
+        A finished model keeps its ``work_dir`` until its successor is published.
+        """
+        record, next_work_dir = self.read_record(), self.next_work_dir(fingerprint)
+        for abandoned in set(self.unfinished.glob('training-*')) - {next_work_dir}:
+            shutil.rmtree(abandoned)
+        if record.get('fingerprint') == fingerprint:
+            return self.work_dir
+        if self.weights.exists() or next_work_dir.exists():
+            return next_work_dir
+        if self.work_dir.exists():
+            shutil.rmtree(self.work_dir)
+        self.write_record(record['command'], fingerprint, self.written())
+        return self.work_dir
+
+    def _written_in_format_1(self) -> Digests:
+        """It kept no digests, so any file but the model and the report may have been edited."""
+        files = [self.annotators, *self.root.glob('completed-*.*'), *self.root.glob('fused-*.*')]
+        for manifest in self.root.glob(f'*/{MANIFEST}'):
+            listed = set(map(str, expect(read_json(manifest), list, str(manifest))))
+            folder = manifest.parent
+            files += [p for p in walk(folder) if p.relative_to(folder).as_posix() in listed]
+        page, report = report_paths(self.root)
+        unedited = {self.weights, page, *report.rglob('*'), *self.root.glob(f'*/{MANIFEST}')}
+        return {
+            path.relative_to(self.root).as_posix(): file_digest(path) if path in unedited else None
+            for path in {*files, *unedited}
+            if path.is_file()
+        }
 
 
 def fingerprint(labels: Annotations, settings: object, decisions: Path) -> str:

@@ -66,7 +66,7 @@ def test_the_printed_command_trains_a_usable_detector(finished_run, tmp_path, ca
     assert (python, flag) == (sys.executable, '-m')
 
     cfg = load_config(folder.detector_config)
-    assert cfg.train_dataloader.dataset.ann_file == str(finished_run.out / 'completed.json')
+    assert cfg.train_dataloader.dataset.ann_file == str(folder.root / 'completed.json')
     cfg.work_dir = str(tmp_path / 'work')
     small = shrunk(cfg)
     small.test_dataloader.dataset.ann_file = ''
