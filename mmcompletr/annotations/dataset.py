@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from .boxes import Boxes
-
-Split = Literal['train', 'val', 'test']
+from .split_names import Split
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Joining several files' labels into one dataset."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -13,6 +14,7 @@ from .dataset import Annotations, Category, Image
 from .errors import InputError
 from .names import NameIndex, as_path
 from .problems import counted
+from .split_names import strictest
 
 Listed = TypeVar('Listed', Image, Category)
 
@@ -27,8 +29,63 @@ def join(parts: Mapping[str, Annotations]) -> Annotations:
         return next(iter(parts.values()))
     joined = Annotations((), (), Boxes.of())
     for name, part in parts.items():
-        joined = _add(joined, _with_authors(part, name), name)
+        joined = _add(
+            joined, _with_authors(part, name), name, match_images(part.images, joined.images)
+        )
     return joined
+
+
+def join_subsets(parts: Mapping[str, Annotations]) -> Annotations:
+    """Join the parts of one dataset, such as its splits, each under the name of its subset.
+
+    The files are no annotators, and equal names in two of them are two images.
+    """
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    joined = Annotations((), (), Boxes.of())
+    for name, part in _with_distinct_names(parts).items():
+        known = {image.path: j for j, image in enumerate(joined.images) if image.path}
+        shared = {i: known[im.path] for i, im in enumerate(part.images) if im.path in known}
+        if twice := _labelled_in_both(part, joined, shared):
+            part = part.replace(boxes=part.boxes[~np.isin(part.boxes.image, twice)]).noting(
+                f'{name}: another split has {counted(len(twice), "image")} of this one too. Each '
+                'is kept once, and out of training.'
+            )
+        joined = _add(joined, part, name, shared)
+    return joined
+
+
+def _with_distinct_names(parts: Mapping[str, Annotations]) -> dict[str, Annotations]:
+    """With the subset in front of each name that stands for different images."""
+    files = {(im.file_name, im.path or name) for name, p in parts.items() for im in p.images}
+    uses = Counter(file_name for file_name, _ in files)
+    return {
+        name: part.replace(
+            images=tuple(
+                replace(im, file_name=f'{name}/{im.file_name}') if uses[im.file_name] > 1 else im
+                for im in part.images
+            )
+        )
+        for name, part in parts.items()
+    }
+
+
+def _labelled_in_both(part: Annotations, other: Annotations, shared: dict[int, int]) -> list[int]:
+    """The images of ``part`` that have the same boxes in ``other``. Different ones are an error."""
+    rows, other_rows = part.boxes.rows_by_image(), other.boxes.rows_by_image()
+
+    def drawn(labels: Annotations, rows: np.ndarray) -> list[tuple[str, list[float]]]:
+        names = (labels.class_names[label] for label in labels.boxes.label[rows])
+        return sorted(zip(names, labels.boxes.xywh[rows].tolist(), strict=True))
+
+    twice = [i for i, j in shared.items() if len(rows[i]) and len(other_rows[j])]
+    for i in twice:
+        if drawn(part, rows[i]) != drawn(other, other_rows[shared[i]]):
+            raise InputError(
+                f'Two splits give different boxes for {part.images[i].path}. If they mean two '
+                'images, give as --images the folder that holds a folder for each split.'
+            )
+    return twice
 
 
 def _with_authors(part: Annotations, name: str) -> Annotations:
@@ -48,8 +105,9 @@ def _with_authors(part: Annotations, name: str) -> Annotations:
     )
 
 
-def _add(joined: Annotations, part: Annotations, name: str) -> Annotations:
-    images, image_index = _add_images(joined, part, name)
+def _add(joined: Annotations, part: Annotations, name: str, matches: dict[int, int]) -> Annotations:
+    """Add a part. ``matches`` gives the index of each of its images that is there already."""
+    images, image_index = _add_images(joined, part, name, dict(matches))
     new_categories = [c for c in part.categories if c.name not in joined.class_names]
     categories = _with_unique_ids(joined.categories, new_categories)
     annotators = tuple(dict.fromkeys(joined.annotators + part.annotators))
@@ -83,12 +141,11 @@ def _add(joined: Annotations, part: Annotations, name: str) -> Annotations:
 
 
 def _add_images(
-    joined: Annotations, part: Annotations, name: str
+    joined: Annotations, part: Annotations, name: str, matches: dict[int, int]
 ) -> tuple[tuple[Image, ...], np.ndarray]:
     """The images of both, and where each of ``part`` stands among them."""
     images = list(joined.images)
     new: list[Image] = []
-    matches = match_images(part.images, joined.images)
     boxed, part_boxed = set(joined.boxes.image.tolist()), set(part.boxes.image.tolist())
     for i, image in enumerate(part.images):
         if i not in matches:
@@ -106,7 +163,11 @@ def _add_images(
         any_box = any(has_boxes for _, has_boxes in claims)
         width, height = known.size or image.size or (None, None)
         images[matches[i]] = replace(
-            known, width=width, height=height, complete=(True, any_box) in claims
+            known,
+            width=width,
+            height=height,
+            complete=(True, any_box) in claims,
+            split=strictest([known.split, image.split]),
         )
     index = np.array([matches[i] for i in range(len(part.images))], np.intp)
     return _with_unique_ids(images, new), index

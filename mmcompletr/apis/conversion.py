@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import formats
 from ..annotations import Annotations
+from ..annotations.splits import check_share
 from ..formats.loading import StrPath, load_labels
-from .outputs import protect_inputs
+from .exporting import export
+from .splitting import with_validation
 
 
 def convert(
@@ -15,12 +16,17 @@ def convert(
     out: StrPath,
     images: StrPath | None = None,
     format: str | None = None,
+    *,
+    val: float | None = None,
 ) -> Annotations:
     """Write label files as one file, or for YOLO and VOC one folder, of the format ``to``.
+
+    Args:
+        val: The share of the labelled images to hold out for validation.
 
     Returns:
         The labels, whose ``notes`` also say what the format cannot hold.
     """
-    loaded = load_labels(labels, images, format)
-    protect_inputs([Path(out)], loaded.input_files)
-    return loaded.noting(*formats.write(loaded, Path(out), to))
+    check_share(val)
+    loaded = with_validation(load_labels(labels, images, format), val)
+    return export(loaded, Path(out), to)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import formats
 from ..annotations import Annotations, sampling
 from ..formats.loading import StrPath, load_labels
-from .outputs import protect_inputs
+from .exporting import export
 
 
 def sample(
@@ -21,6 +20,4 @@ def sample(
 ) -> Annotations:
     """Write a random ``share`` of the boxes, or of the images' boxes, to the COCO file ``out``."""
     full = load_labels(labels, images, format)
-    protect_inputs([Path(out)], full.input_files)
-    partial = sampling.sample(full, share, protocol, seed)
-    return partial.noting(*formats.write(partial, Path(out), 'coco'))
+    return export(sampling.sample(full, share, protocol, seed), Path(out))

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import formats
 from ..annotations import Annotations
 from ..formats.loading import StrPath, load_labels
 from ..fusion.simulation import SETTINGS, Team, simulate_crowd
-from .outputs import protect_inputs
+from .exporting import export
 
 
 def simulate(
@@ -28,6 +27,4 @@ def simulate(
         format: The format of ``labels``, instead of the one that it is recognised as.
     """
     clean = load_labels(labels, images, format)
-    protect_inputs([Path(out)], clean.input_files)
-    crowd = simulate_crowd(clean, teams, share, seed).labels
-    return crowd.noting(*formats.write(crowd, Path(out), 'coco'))
+    return export(simulate_crowd(clean, teams, share, seed).labels, Path(out))

@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..formats import FORMATS
+from ..formats.registry import FORMATS, READERS
 
 
 def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None:
@@ -15,13 +15,13 @@ def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None
         type=Path,
         nargs='+',
         metavar='LABELS',
-        help='label files or folders; each counts as one annotator unless it names its own',
+        help='label files, folders or zip files: one for each split, or one for each annotator',
     )
     parser.add_argument(
         '--images', type=Path, required=images_required, metavar='DIR', help='the folder of images'
     )
     parser.add_argument(
-        '--format', choices=FORMATS, help='the format of LABELS (default: recognise it)'
+        '--format', choices=READERS, help='the format of LABELS (default: recognise it)'
     )
 
 
@@ -33,6 +33,15 @@ def add_device(parser: ArgumentParser) -> None:
 
 def add_to(parser: ArgumentParser) -> None:
     parser.add_argument('--to', choices=FORMATS, help='write the result in this format as well')
+
+
+def add_val(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--val',
+        type=float,
+        metavar='SHARE',
+        help='hold out this share of the images for validation',
+    )
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..annotations import Annotations, Image, InputError
+from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .reading import ENCLOSED, Reading
 from .values import XYWH, author, enclosing, expect, flag, number, side, text, whole
-from .writing import plain_boxes
+from .writing import plain_boxes, split_field
 
 SUFFIX = '.json'
 
@@ -42,8 +43,8 @@ def read(reading: Reading) -> None:
     for position, entry in enumerate(lists['annotations']):
         with reading.at(f'annotations[{position}]'):
             entry = expect(entry, dict, 'the entry')
-            image_id = _id(entry.get('image_id'), 'image_id')
-            class_id = _id(entry.get('category_id'), 'category_id')
+            image_id = as_id(entry.get('image_id'), 'image_id')
+            class_id = as_id(entry.get('category_id'), 'category_id')
             if image_id not in images:
                 raise InputError(f'unknown image (image_id {image_id})')
             if class_id not in classes:
@@ -53,7 +54,10 @@ def read(reading: Reading) -> None:
                 reading.warn(f'duplicate annotation id, to be replaced (id {extra["id"]})')
             used_ids.add(extra.get('id'))
             attributes = _attributes(entry, answers.get(image_id))
-            xywh = _bbox(reading, entry)
+            if 'mmcompletr_format' not in info and _is_cvats_mask(entry, attributes):
+                attributes['iscrowd'] = 0
+                reading.tally["CVAT's masks, which are single objects despite their iscrowd"] += 1
+            xywh = bbox_of(reading, entry)
             reading.add_box(images[image_id], classes[class_id], xywh, attributes, extra)
 
 
@@ -86,13 +90,14 @@ def _read_images(reading: Reading, entries: list[Any]) -> dict[int | str, int]:
     for position, entry in enumerate(entries):
         with reading.at(f'images[{position}]'):
             entry = expect(entry, dict, 'the entry')
-            id = _id(entry.get('id'), 'id')
+            id = as_id(entry.get('id'), 'id')
             name = text(entry.get('file_name') or entry.get('coco_url'), 'file_name')
             if id in index:
                 raise InputError(f'duplicate image id (id {id})')
             complete, extra = flag(entry.get('complete'), 'complete'), _others(entry, _IMAGE_KEYS)
+            split = split_named(str(extra.get('split')))
             # Listed before its size is read, so that a bad size does not orphan its boxes.
-            index[id] = reading.add_image(name, id=id, complete=complete, extra=extra)
+            index[id] = reading.add_image(name, id=id, complete=complete, extra=extra, split=split)
             if not entry.get('size_is_extent'):
                 reading.add_image(name, *(side(entry.get(k), k) for k in ('width', 'height')))
             for viewer in expect(entry.get('seen_by') or [], list, 'seen_by'):
@@ -125,7 +130,7 @@ def _carried(entry: dict[str, Any]) -> dict[str, Any]:
     """The fields that are written back as they came, with numbers as other tools expect them."""
     extra = _others(entry, _BOX_KEYS)
     if (id := extra.pop('id', None)) is not None:
-        extra['id'] = _id(id, 'id')
+        extra['id'] = as_id(id, 'id')
     if (area := extra.pop('area', None)) not in (None, ''):
         extra['area'] = number(area, 'area')
     if 'ignore' in extra:
@@ -147,7 +152,18 @@ def _attributes(entry: dict[str, Any], answer: str | None) -> dict[str, Any]:
     return attributes
 
 
-def _bbox(reading: Reading, entry: dict[str, Any]) -> XYWH:
+def _is_cvats_mask(entry: dict[str, Any], attributes: dict[str, Any]) -> bool:
+    """CVAT sets iscrowd on all that it run-length encodes. Only its rectangles have a rotation."""
+    return (
+        isinstance(entry.get('segmentation'), dict)
+        and 'occluded' in attributes
+        and 'rotation' not in attributes
+        and not (attributes.get('is_crowd') or entry.get('ignore'))
+        and flag(entry.get('iscrowd'), 'iscrowd')
+    )
+
+
+def bbox_of(reading: Reading, entry: dict[str, Any]) -> XYWH:
     bbox, outlines = entry.get('bbox'), entry.get('segmentation')
     if not bbox and outlines and isinstance(outlines, list):
         reading.tally[ENCLOSED] += 1
@@ -158,7 +174,7 @@ def _bbox(reading: Reading, entry: dict[str, Any]) -> XYWH:
     return [number(value, 'bbox') for value in entry['bbox']]
 
 
-def _id(value: Any, what: str) -> int | str:
+def as_id(value: Any, what: str) -> int | str:
     """7, 7.0 and '7' are one id, but '007' is a name."""
     if not isinstance(value, str):
         return whole(value, what)
@@ -206,6 +222,7 @@ def _image_entry(image: Image, viewers: list[str]) -> dict[str, Any]:
         'width': image.width,
         'height': image.height,
         **image.extra,
+        **split_field(image),
         **{key: value for key, value in marks.items() if value},
     }
 

@@ -1,12 +1,14 @@
 """CVAT for images 1.1."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ..annotations import Annotations, InputError
+from ..annotations import Annotations, Image, InputError
+from ..annotations.split_names import split_mentioned
 from .files import write_atomically
 from .markup import document, element, escaped, leaves, read_xml
 from .reading import ENCLOSED, NOT_BOXES, Reading
@@ -41,10 +43,18 @@ def read(reading: Reading) -> None:
         name, kind = label.findtext('name', '').strip(), label.findtext('type', '').strip()
         if name and kind not in ('points', 'polyline', 'skeleton', 'tag', 'cuboid'):
             reading.declare_class(name)
+    tasks_subset = root.findtext('meta/task/subset') or root.findtext('meta/job/subset') or ''
+    uses = Counter(listed.get('name') for listed in root.iter('image'))
     for position, listed in enumerate(root.iter('image'), 1):
         with reading.at(f'image {position}'):
             size = (side(listed.get(key), key) for key in ('width', 'height'))
-            image = reading.add_labelled_image(text(listed.get('name'), 'name'), *size)
+            name, subset = text(listed.get('name'), 'name'), listed.get('subset')
+            image = reading.add_labelled_image(
+                f'{subset}/{name}' if subset and uses[name] > 1 else name,
+                *size,
+                split=split_mentioned(subset or tasks_subset),
+                extra={'cvat_subset': subset} if subset else {},
+            )
             for shape_position, shape in enumerate(listed, 1):
                 if shape.tag not in _SHAPES:
                     reading.tally[NOT_BOXES] += 1
@@ -85,7 +95,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
     for frame, (image, boxes) in enumerate(boxes_by_image(labels)):
         size = {'width': image.width, 'height': image.height} if image.size else {}
         shapes = (_box(box, labels.class_names[box.label]) for box in boxes)
-        frames.append(element('image', *shapes, id=frame, name=image.file_name, **size))
+        frames.append(element('image', *shapes, id=frame, **_name_and_subset(image), **size))
         for box in boxes:
             attribute_names |= box.all_attributes
     attribute_names.pop('occluded', None)
@@ -103,6 +113,16 @@ def write(labels: Annotations, path: Path) -> list[str]:
         *('crowd flags', 'outlines', 'empty answers'),
         *('checked-and-empty marks', 'completeness marks'),
     )
+
+
+def _name_and_subset(image: Image) -> dict[str, str]:
+    """As the project had them, unless the image has moved to another split since."""
+    name = image.file_name
+    if isinstance(known := image.extra.get('cvat_subset'), str) and (
+        (split_mentioned(known) or 'train') == (image.split or 'train')
+    ):
+        return {'name': name.removeprefix(f'{known}/'), 'subset': known}
+    return {'name': name, 'subset': image.split} if image.split else {'name': name}
 
 
 def _box(box: Box, label: str) -> str:

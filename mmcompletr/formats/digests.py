@@ -27,4 +27,8 @@ def once_per_file(read: Callable[[Path], T]) -> Callable[[str | Path], T]:
 
 @once_per_file
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    digest = hashlib.sha256()
+    with path.open('rb') as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()

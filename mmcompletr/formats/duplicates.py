@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from ..annotations import Image
 from .digests import file_digest
-from .images import load_image
+from .images import load_reduced
 
 _SKETCH_SIZE = (16, 16)
 # In grey levels: how far resizing and JPEG move a sketch's pixels, and what it must span to count.
@@ -49,5 +49,5 @@ def _look_alike(paths: dict[int, Path]) -> Iterator[tuple[int, int]]:
 
 
 def _sketch(path: Path) -> np.ndarray:
-    grey = PIL.Image.fromarray(load_image(path, enough=0.25)).convert('F')
-    return np.ravel(grey.resize(_SKETCH_SIZE, PIL.Image.Resampling.BILINEAR))
+    grey = load_reduced(path, 256).convert('F')
+    return np.asarray(grey.resize(_SKETCH_SIZE, PIL.Image.Resampling.BILINEAR)).ravel()

@@ -5,6 +5,7 @@ import filecmp
 import io
 import json
 import os
+import re
 import shutil
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -22,6 +23,7 @@ FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2 * 1024**3
 # Lists the files that we wrote into a folder: they are the only ones we may replace.
 MANIFEST = '.mmcompletr-files.json'
+_YOLO_TASKS = {'classify', 'detect', 'obb', 'pose', 'segment', 'train', 'val'}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -31,6 +33,17 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f'{path}: {error.strerror}') from error
+
+
+def read_head(path: Path) -> bytes:
+    """Enough of a file's start to tell what it is."""
+    with path.open('rb') as file:
+        return file.read(1 << 16)
+
+
+def squeezed_head(path: Path) -> bytes:
+    """The start of a file as printable ASCII, in lower case and without spaces."""
+    return re.sub(rb'[^!-~]', b'', read_head(path)).lower()
 
 
 def read_text(path: Path) -> str:
@@ -65,16 +78,26 @@ def read_yaml(path: Path) -> Any:
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """The files below a folder, in order, less hidden ones and less our own output folders."""
+    """The files below a folder, in order, less hidden ones and less folders of results."""
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
-        if here.resolve() in visited or (MANIFEST in names and here != folder):
+        if here.resolve() in visited or (here != folder and _holds_results(here, folders, names)):
             folders.clear()
             continue
         visited.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX')))
         yield from (here / name for name in sorted(names) if not name.startswith('.'))
+
+
+def _holds_results(folder: Path, folders: list[str], files: list[str]) -> bool:
+    """Whether it is our own output, or the plots and predictions of Ultralytics or YOLOv5."""
+    if folder.name == 'runs' and _YOLO_TASKS.intersection(folders):
+        return True
+    return MANIFEST in files or (
+        bool({'args.yaml', 'opt.yaml'}.intersection(files))
+        and bool({'weights', 'results.csv', 'results.png'}.intersection(folders + files))
+    )
 
 
 def text_lines(lines: Iterable[str]) -> bytes:
@@ -124,14 +147,35 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 def set_aside(path: Path) -> str:
     """Keep a copy of a user's file that is about to be replaced. Returns the note that says so."""
-    names = (
-        f'{path.name}.{number}.bak' if number > 1 else f'{path.name}.bak' for number in count(1)
-    )
-    copies = map(path.with_name, names)
-    copy = next(c for c in copies if not c.exists() or filecmp.cmp(c, path, shallow=False))
+    copy = _place_for_copy(path)
     with _replacing(copy) as part:
         shutil.copy2(path, part)
     return f'{path} is replaced. What it held is kept as {copy.name}.'
+
+
+@contextmanager
+def keeping_copies(paths: Iterable[Path]) -> Iterator[list[str]]:
+    """Set aside the files that the block changes. The list then has a note for each."""
+    copies = {
+        path: _place_for_copy(path) for path in paths if path.is_file() and path.stat().st_size
+    }
+    earlier = set(filter(Path.exists, copies.values()))
+    told = {path: set_aside(path) for path in copies}
+    notes: list[str] = []
+    try:
+        yield notes
+    finally:
+        for path, copy in copies.items():
+            if not (path.is_file() and path.read_bytes() == copy.read_bytes()):
+                notes.append(told[path])
+            elif copy not in earlier:
+                copy.unlink()
+
+
+def _place_for_copy(path: Path) -> Path:
+    """NAME.bak, NAME.2.bak, ...: the first that is free, or holds this already."""
+    copies = (path.with_name(f'{path.name}{f".{n}" * (n > 1)}.bak') for n in count(1))
+    return next(c for c in copies if not c.exists() or filecmp.cmp(c, path, shallow=False))
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:

@@ -5,7 +5,13 @@ from os.path import isfile
 from pathlib import Path, PurePosixPath
 
 from ..annotations import InputError
-from ..annotations.names import IMAGE_SUFFIXES, NameIndex, as_path
+from ..annotations.names import (
+    IMAGE_FOLDERS,
+    IMAGE_SUFFIXES,
+    UNREADABLE_SUFFIXES,
+    NameIndex,
+    as_path,
+)
 from .files import walk
 from .images import Frame, measure_image
 
@@ -18,22 +24,40 @@ class ImageFolder:
             raise InputError(f'{root} is not a folder.')
         self.root = root
 
+    @classmethod
+    def of_dataset(cls, root: Path) -> 'ImageFolder | None':
+        """The images that a dataset's own folder holds, if it holds any."""
+        usual = (child for child in sorted(root.iterdir()) if child.name.lower() in IMAGE_FOLDERS)
+        folders = map(cls, filter(Path.is_dir, [*usual, root]))
+        return next((folder for folder in folders if folder.files), None)
+
     @cached_property
     def files(self) -> list[PurePosixPath]:
+        """All of them, less a camera's originals that have a readable copy beside them."""
         images = (path for path in walk(self.root) if path.suffix.lower() in IMAGE_SUFFIXES)
-        return [PurePosixPath(path.relative_to(self.root).as_posix()) for path in images]
+        files = [PurePosixPath(path.relative_to(self.root).as_posix()) for path in images]
+        originals = {file for file in files if file.suffix.lower() in UNREADABLE_SUFFIXES}
+        copied = {file.with_suffix('') for file in files if file not in originals}
+        return [f for f in files if f not in originals or f.with_suffix('') not in copied]
 
     @cached_property
     def _index(self) -> NameIndex[PurePosixPath]:
         return NameIndex((file, file) for file in self.files)
 
-    def find(self, name: str) -> PurePosixPath:
-        """The file at exactly that path, or else the one that is clearly most like it."""
+    def find(self, name: str, subset: str | None = None) -> PurePosixPath:
+        """The file at exactly that path, or else the one that is clearly most like it.
+
+        Args:
+            subset: Among equally good files, the one in the folder of this subset is meant.
+        """
         path = as_path(name)
         inside = not path.is_absolute() and '..' not in path.parts
         if inside and isfile(self.root / path):  # noqa: PTH113, which raises on overlong names
             return path
         found = self._index.lookup(path)
+        if len(found) > 1 and subset:
+            narrower = self._index.lookup(subset / (path if inside else PurePosixPath(path.name)))
+            found = [file for file in narrower if file in found] or found
         if len(found) > 1:
             raise InputError(f'several files could be meant ({", ".join(map(str, found[:5]))})')
         if not found:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,10 +10,11 @@ from urllib.parse import quote
 from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
-from ..annotations.names import IMAGE_SUFFIXES, as_path, is_url
+from ..annotations.names import as_path, is_url, names_an_image, short_names
+from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .markup import element
-from .reading import ENCLOSED, NOT_BOXES, Reading
+from .reading import ENCLOSED, NOT_BOXES, REPEATED, Reading
 from .values import (
     XYWH,
     around_ellipse,
@@ -26,7 +28,7 @@ from .values import (
     text,
     tidy,
 )
-from .writing import Box, boxes_by_image, losses, required_size
+from .writing import Box, boxes_by_image, losses, required_size, split_field
 
 SUFFIX = '.json'
 MODEL_VERSION = 'mmcompletr'
@@ -36,7 +38,10 @@ DEFAULT_CONFIG = {'image_key': 'image', 'to_name': 'image', 'from_name': 'label'
 Json = dict[str, Any]
 
 _SHAPES = ('rectangle', 'polygon', 'ellipse')
-_ACCEPTED = 'Proposals accepted unchanged, which are not independent votes and keep their origin'
+_ACCEPTED = (
+    'Our proposals accepted unchanged, which are not independent votes and keep their origin'
+)
+_ADOPTED = 'Other proposals submitted unchanged, which count as drawn but are not independent votes'
 _ONLY_IDS = 'Tasks whose predicted boxes are missing from the export, as nobody submitted them'
 _OUR_META = re.compile(r'(origin|annotator|iscrowd): (.+)', re.DOTALL)
 
@@ -44,6 +49,7 @@ _OUR_META = re.compile(r'(origin|annotator|iscrowd): (.+)', re.DOTALL)
 def read(reading: Reading) -> None:
     tasks = _tasks(reading.path)
     reading.extra['label_studio'] = {}
+    names = short_names(_urls(tasks))
     answers: dict[tuple[int, str | None], tuple[str, Json]] = {}
     proposals: dict[int, tuple[str, Any]] = {}
     for position, task in enumerate(tasks):
@@ -52,11 +58,11 @@ def read(reading: Reading) -> None:
             submitted = list(_submitted(reading, expect(task, dict, 'the task')))
             if reading.answers_only and not submitted:
                 continue
-            image = _read_task(reading, task)
+            image = _read_task(reading, task, names)
             for who, answer in submitted:
                 who = None if reading.answers_only else who
                 if earlier := answers.get((image, who)):
-                    reading.tally['Repeated answers, of which only the latest counts'] += 1
+                    reading.tally[REPEATED] += 1
                     answer = max(answer, earlier[1], key=lambda a: str(a.get('updated_at', '')))
                 answers[image, who] = place, answer
             for prediction in expect(task.get('predictions') or [], list, 'predictions'):
@@ -91,24 +97,32 @@ def _tasks(path: Path) -> list[Any]:
     if {'image_id', 'bbox'} <= first.keys():
         raise InputError(
             f'{path} is a bare list of COCO results, which names no images or classes. '
-            'Give a whole COCO dataset, with "images", "categories" and "annotations".'
+            'Only `evaluate` reads one, as the found boxes. Give a whole COCO dataset.'
         )
     if 'data' not in first:
         raise InputError(f'{path}: tasks need "data". Export as JSON, not JSON-MIN.')
     return tasks
 
 
-def _read_task(reading: Reading, task: Json) -> int:
+def _urls(tasks: list[Any]) -> Iterator[str]:
+    for task in tasks:
+        with suppress(InputError):  # it is told when the task is read
+            data = expect(expect(task, dict, 'the task').get('data'), dict, 'data')
+            yield data[_image_key(data)]
+
+
+def _read_task(reading: Reading, task: Json, names: dict[str, str]) -> int:
     data = expect(task.get('data'), dict, 'data')
     key = _image_key(data)
     reading.extra['label_studio'].setdefault('image_key', key)
     meta = task.get('meta')
     ours = expect(meta.get('mmcompletr', {}), dict, 'meta') if isinstance(meta, dict) else {}
     image = reading.add_image(
-        str(as_path(data[key])),
+        names[data[key]],
         *(side(ours.get(name), name) for name in ('width', 'height')),
         complete=flag(ours.get('complete'), 'complete'),
         extra={'label_studio_data': data},
+        split=split_named(str(ours.get('split') or data.get('split') or data.get('subset'))),
     )
     if not task.get('annotations'):
         for viewer in expect(ours.get('seen_by', []), list, 'seen_by'):
@@ -118,7 +132,7 @@ def _read_task(reading: Reading, task: Json) -> int:
 
 def _image_key(data: Json) -> str:
     texts = [key for key, value in data.items() if isinstance(value, str) and value]
-    pictures = [key for key in texts if as_path(data[key]).suffix.lower() in IMAGE_SUFFIXES]
+    pictures = [key for key in texts if names_an_image(data[key])]
     keys = ['image'] if 'image' in texts else pictures or texts
     if len(keys) != 1:
         raise InputError(f'data must name exactly one image (found {", ".join(keys) or "none"})')
@@ -155,11 +169,15 @@ def _read_regions(
             reading.tally[NOT_BOXES] += not shapes
             for shape in shapes:
                 attributes = _attributes(shape)
-                if submitted and shape.get('origin') != 'prediction':
-                    attributes.update(annotator=who, origin='drawn', score=1)
-                elif submitted:
+                unchanged = shape.get('origin') == 'prediction'
+                if not submitted:
+                    attributes.setdefault('origin', 'completed')
+                elif unchanged and 'origin' in attributes:
                     attributes.setdefault('annotator', who)
                     reading.tally[_ACCEPTED] += attributes['origin'] != 'drawn'
+                else:
+                    attributes.update(annotator=who, origin='drawn', score=1)
+                    reading.tally[_ADOPTED] += unchanged
                 xywh = _pixels(reading, shape, _size(reading, image, shape))
                 reading.add_box(image, _label(reading, shape, parts), xywh, attributes)
     return len(regions)
@@ -176,7 +194,6 @@ def _attributes(shape: Json) -> Json:
         _OUR_META.fullmatch(str(line)) for line in (lines if isinstance(lines, list) else [])
     )
     return {
-        'origin': 'completed',
         'score': shape.get('score'),
         **{match[1]: match[2] for match in matches if match},
     }
@@ -201,12 +218,7 @@ def _label(reading: Reading, shape: Json, parts: list[Json]) -> str:
 def _size(reading: Reading, image: int, shape: Json) -> tuple[int, int]:
     name = reading.images[image].file_name
     reading.add_image(name, *(side(shape.get(k), k) for k in ('original_width', 'original_height')))
-    if size := reading.images[image].size:
-        return size
-    if not reading.folder:
-        raise InputError('boxes are in percent, and original_width is missing (give --images)')
-    frame = reading.folder.frame(reading.folder.find(name))
-    return frame.width, frame.height
+    return reading.size_of(image, 'boxes are in percent, and original_width is missing')
 
 
 def _pixels(reading: Reading, shape: Json, size: tuple[int, int]) -> XYWH:
@@ -274,6 +286,7 @@ def _task(
                 'height': height,
                 'complete': image.complete,
                 'seen_by': viewers,
+                **split_field(image),
             }
         },
         # Label Studio shows one prediction at a time, so one holds all the boxes.

@@ -1,15 +1,21 @@
 """The one way in for label files: read, find the images, check, join."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 from ..annotations import Annotations, InputError
 from ..annotations.checks import check_classes, with_extents_for_sizes
-from ..annotations.joining import join
+from ..annotations.joining import join, join_subsets
 from ..annotations.problems import Problem, counted, raise_errors, warning_notes
+from ..annotations.split_names import without_split
+from .archives import as_given
 from .image_folder import ImageFolder
-from .registry import examine
+from .reading import Reading
+from .recognition import find_sources
+from .registry import examine_dataset
+from .sources import Source, as_datasets
 
 StrPath = str | PathLike[str]
 
@@ -20,7 +26,8 @@ def load_labels(
     """Read label files into one checked dataset, with any warnings in its ``notes``.
 
     Args:
-        paths: Label files or folders. Each counts as one annotator unless it names its own.
+        paths: Label files, folders or zip files. Each counts as one annotator, unless it names
+            its own or they are the splits of one dataset.
         images: The folder of images. With it, each image gets its path and its real size.
         format: The format of all files, instead of the one that each is recognised as.
 
@@ -41,17 +48,16 @@ def check(
     if not files:
         raise InputError('Name at least one label file.')
     folder = None if images is None else ImageFolder(Path(images))
-    parts, problems = {}, []
-    for name, path in zip(_short_names(files), files, strict=True):
-        try:
-            parts[name], found = examine(path, folder, format)
-        except InputError as error:
-            found = [Problem('', str(error))]
-        problems += found
-    try:
-        labels = join(parts)
-    except InputError as error:
-        return join({}), [*problems, Problem('', str(error))]
+    datasets, problems = _find_datasets(files, format)
+    parts = {}
+    for name, dataset in zip(_short_names(datasets), datasets.values(), strict=True):
+        with _recorded_in(problems):
+            parts[name], found = examine_dataset(dataset, folder)
+            problems += found
+    labels = join({})
+    with _recorded_in(problems):
+        labels = join_subsets(parts) if _are_splits(parts.values()) else join(parts)
+    labels = labels.replace(sources=tuple(dict.fromkeys([*files, *labels.sources])))
     problems += check_classes(labels, ', '.join(map(str, files)))
     if len(files) < len(given):
         labels = labels.noting('A file that is named twice is read once.')
@@ -64,13 +70,64 @@ def check(
     return labels, problems
 
 
-def _short_names(files: list[Path]) -> list[str]:
+def unlabelled_images(folder: StrPath) -> Annotations:
+    """Every image in a folder, with its path and size, as a dataset without classes or boxes.
+
+    Raises:
+        InputError: With every image that cannot be read.
+    """
+    reading = Reading(Path(folder), images := ImageFolder(Path(folder)))
+    if not images.files:
+        raise InputError(f'{folder} holds no image.')
+    for file in images.files:
+        reading.add_image(str(file))
+    reading.locate_images()
+    raise_errors(reading.problems)
+    return reading.labels().replace(notes=tuple(warning_notes(reading.problems)), sources=())
+
+
+def _find_datasets(
+    files: list[Path], format: str | None
+) -> tuple[dict[Path, list[Source]], list[Problem]]:
+    """The sources of each annotator's dataset, under the path to name it by."""
+    found: dict[Path, list[Source]] = {}
+    problems: list[Problem] = []
+    for file in files:
+        with _recorded_in(problems):
+            found[file] = find_sources(file, format)
+    singles = {sources[0]: file for file, sources in found.items() if len(sources) == 1}
+    given_as = {source.path: file for source, file in singles.items()}
+    for dataset in as_datasets(list(singles)):
+        first, *others = (given_as[source.path] for source in dataset)
+        found = {file: sources for file, sources in found.items() if file not in others}
+        found[first] = dataset
+    return found, problems
+
+
+@contextmanager
+def _recorded_in(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(Problem('', as_given(str(error))))
+
+
+def _are_splits(parts: Iterable[Annotations]) -> bool:
+    """Whether the files themselves say that each is other splits than the rest."""
+    splits = [split for part in parts for split in {image.split for image in part.images}]
+    return None not in splits and len(set(splits)) == len(splits)
+
+
+def _short_names(files: dict[Path, list[Source]]) -> list[str]:
     """The shortest kind of name that tells the files apart: alice.json, or alice/result.json."""
     paths = [file.resolve() for file in files]
     spellings = (
-        [path.stem for path in paths],
+        [
+            path.stem if len(sources) == 1 else without_split(path.stem).strip('_-. ')
+            for path, sources in zip(paths, files.values(), strict=True)
+        ],
         [path.parent.name for path in paths],
         [path.name for path in paths],
     )
-    distinct = (names for names in spellings if len(set(names)) == len(paths))
+    distinct = (names for names in spellings if len(set(names) - {''}) == len(paths))
     return next(distinct, list(map(str, files)))

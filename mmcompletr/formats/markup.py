@@ -14,7 +14,8 @@ from .files import read_bytes
 from .values import attribute_text
 
 _NOT_IN_XML = re.compile(r'[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]')
-_escape = lru_cache(maxsize=4096)(html.escape)  # the same few names stand in every box
+# A parser turns these into spaces, unless they are written as references.
+_BREAKS = {ord(letter): f'&#{ord(letter)};' for letter in '\t\n\r'}
 
 
 def read_xml(path: Path) -> Element:
@@ -34,6 +35,11 @@ def read_xml(path: Path) -> Element:
 
 def escaped(value: Any) -> str:
     return _escape(attribute_text(value))
+
+
+@lru_cache(maxsize=4096)  # the same few names stand in every box
+def _escape(text: str) -> str:
+    return html.escape(text).translate(_BREAKS)
 
 
 def element(tag: str, /, *content: str, **attributes: Any) -> str:

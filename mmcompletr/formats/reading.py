@@ -1,17 +1,19 @@
 """What every reader fills: the labels so far, where each came from, and what was wrong."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from ..annotations import NO_ANNOTATOR, Annotations, Boxes, Category, Image, InputError, Origin
+from ..annotations.names import IMAGE_FOLDERS, as_path, without_suffix
 from ..annotations.problems import Problem
+from ..annotations.split_names import split_mentioned, split_of_folders
 from .image_folder import ImageFolder
-from .images import Frame
-from .values import XYWH, flag, number, rotated, text
+from .images import Frame, count_pages
+from .values import XYWH, flag, number, rotated, text, unflipped
 
 ORIGINS = {origin.name.lower(): origin for origin in Origin}
 
@@ -21,6 +23,11 @@ NOT_BOXES = 'Points, lines, tags and other marks left out'
 EMPTY_FILES = 'Images with an empty label file, which count as checked unless you delete it'
 TURNED = 'Images with an EXIF orientation, whose boxes are taken as displayed'
 NO_FILE = 'Images without a label file, which count as not yet labelled'
+NOT_OF_DATASET = 'Pictures outside the folders of images, left out'
+OTHER_FILES = 'Files that hold no labels, left out'
+REPEATED = 'Repeated answers, of which only the latest counts'
+
+_LABEL_FOLDERS = ('annotations', 'labels')
 
 
 class Reading:
@@ -32,17 +39,23 @@ class Reading:
         folder: Where the images are, if the user or the format says so.
         answers_only: The file is a review. Where it tells who answered what, only the answered
             images are read, each with its latest answer.
+        subset: The name of the part of its dataset that the file is, such as ``valid``.
         tally: How often each thing happened that the user should know of.
         keep_names: The tool that wrote the file matches images by name when it gets them back.
         sizes_ignore_exif: That tool gives sizes as stored, but boxes as displayed.
     """
 
     def __init__(
-        self, path: Path, folder: ImageFolder | None = None, answers_only: bool = False
+        self,
+        path: Path,
+        folder: ImageFolder | None = None,
+        answers_only: bool = False,
+        subset: str | None = None,
     ) -> None:
         self.path = path
         self.folder = folder
         self.answers_only = answers_only
+        self.subset = subset
         self.sources = [path]
         self.problems: list[Problem] = []
         self.tally: Counter[str] = Counter()
@@ -52,6 +65,7 @@ class Reading:
         self.images: list[Image] = []
         self.image_places: list[str] = []
         self.box_places: list[str] = []
+        self._split = split_mentioned(subset or '')
         self._place = str(path)
         self._image_index: dict[str, int] = {}
         self._labelled: dict[int, str] = {}
@@ -89,7 +103,8 @@ class Reading:
         """The index of the image with this name, which is listed if it is new."""
         index = self._image_index.setdefault(file_name, len(self.images))
         if index == len(self.images):
-            self.images.append(Image(fields.pop('id', index + 1), file_name, **fields))
+            fields = {'id': index + 1, **fields, 'split': fields.get('split') or self._split}
+            self.images.append(Image(file_name=file_name, **fields))
             self.image_places.append(self._place)
         known = self.images[index]
         if width and height and known.size != (width, height):
@@ -101,19 +116,75 @@ class Reading:
             self.images[index] = replace(known, width=width, height=height)
         return index
 
-    def add_labelled_image(self, file_name: str, *size: int | None) -> int:
+    def add_labelled_image(self, file_name: str, *size: int | None, **fields: Any) -> int:
         """List an image, for the formats that give all its boxes in one place."""
-        image = self.add_image(file_name, *size)
+        image = self.add_image(file_name, *size, **fields)
         if self._labelled.setdefault(image, self._place) != self._place:
             raise InputError(f'the image is labelled twice ({file_name}, {self._labelled[image]})')
         return image
 
     def add_unlabelled_images(self) -> None:
         """List the images that no label file was found for."""
-        listed = len(self.images)
+
+        def in_image_folder(file: PurePosixPath) -> bool:
+            return any(part.lower() in IMAGE_FOLDERS for part in file.parent.parts)
+
+        labelled = [PurePosixPath(image.file_name) for image in self.images]
+        only_there = labelled and all(map(in_image_folder, labelled))
         for file in self.folder.files if self.folder else ():
-            self.add_image(str(file))
-        self.tally[NO_FILE] += len(self.images) - listed
+            split = split_of_folders(file) if self._split else None
+            if str(file) in self._image_index or split not in (None, self._split):
+                continue
+            if only_there and not in_image_folder(file):  # such as masks and plots
+                self.tally[NOT_OF_DATASET] += 1
+            else:
+                index = self.add_image(str(file))
+                self.images[index] = replace(self.images[index], split=split)
+                self.tally[NO_FILE] += 1
+
+    def name_for(self, label_file: Path, written: str) -> str:
+        """The image of a label file, given relative to the dataset, that also writes its name.
+
+        The file's own name counts first, as the written one goes stale when people rename both.
+        """
+        parts = label_file.with_suffix('').parts
+        own = PurePosixPath(*(p for p in parts[:-1] if p.lower() not in _LABEL_FOLDERS), parts[-1])
+        named = as_path(written or label_file.stem)
+        agree = without_suffix(named).name == own.name
+        if not self.folder:
+            stays = len(own.parts) == 1 and not named.is_absolute()
+            return str(named if stays else own.parent / named.name)
+        try:
+            found = self.folder.find(str(own.parent / named.name if agree else own), self.subset)
+        except InputError:
+            return str(self.folder.find(str(named), self.subset))
+        self.tally['Files matched by their own name, as the name inside is another'] += not agree
+        return str(found)
+
+    def size_of(self, image: int, needed_for: str) -> tuple[int, int]:
+        """An image's size from the labels or else from its file, for boxes given as shares."""
+        listed = self.images[image]
+        if listed.size:
+            return listed.size
+        if not self.folder:
+            raise InputError(f'{needed_for} (give --images)')
+        frame = self.folder.frame(self.folder.find(listed.file_name, self.subset or listed.split))
+        self.add_image(listed.file_name, frame.width, frame.height)
+        return frame.width, frame.height
+
+    def take_splits_from_folders(self, places: Iterable[PurePath] = ()) -> None:
+        """Where the images lie in folders such as train and valid, those are their splits.
+
+        Args:
+            places: For each image, a path to go by instead of its name.
+        """
+        paths = places or (as_path(image.file_name) for image in self.images)
+        named = list(map(split_of_folders, paths))
+        if len(set(named) - {None}) > 1:
+            self.images = [
+                replace(image, split=image.split or split)
+                for image, split in zip(self.images, named, strict=True)
+            ]
 
     def unnamed_class(self) -> str:
         self.warn("the shape has no class, so it gets the class 'unnamed'")
@@ -158,6 +229,10 @@ class Reading:
         if degrees := number(others.get('rotation') or 0, 'rotation'):  # CVAT's, in every format
             xywh, others['rotation'] = rotated(xywh, degrees), 0.0
             self.tally[ENCLOSED] += 1
+        if xywh[2] < 0 or xywh[3] < 0:
+            self.warn('the box ends before it starts, so its corners are swapped')
+            xywh = unflipped(xywh)
+            extra = extra and {key: value for key, value in extra.items() if key != 'area'}
         self._rows.append(
             (
                 xywh,
@@ -180,11 +255,13 @@ class Reading:
         claimed: dict[PurePosixPath, str] = {}
         for i, image in enumerate(self.images):
             with self._at(f'{self.image_places[i]}, {image.file_name}'):
-                file = self.folder.find(image.file_name)
+                file = self.folder.find(image.file_name, self.subset or image.split)
                 if claimed.setdefault(file, image.file_name) != image.file_name:
                     raise InputError(f'two names lead to one file ({claimed[file]} too is {file})')
                 frame = self.folder.frame(file)
                 self._compare_sizes(image, frame)
+                if (pages := count_pages(self.folder.root / file)) > 1:
+                    self.warn(f'only the first page of the image is read (it has {pages})')
                 self.tally[TURNED] += frame.orientation != 1
                 self.images[i] = replace(
                     image,

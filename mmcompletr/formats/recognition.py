@@ -3,52 +3,120 @@
 import re
 from pathlib import Path
 
-from ..annotations import InputError
-from .files import walk
-from .yolo_layout import may_name_classes
+from boltons.iterutils import bucketize
 
-_HEAD_BYTES = 1 << 16
+from ..annotations import InputError
+from . import table
+from .archives import opened
+from .files import read_head, squeezed_head, walk
+from .sources import Source, as_datasets
+from .yolo_layout import holds_rows, may_name_classes
+
+# Patterns for a file's `squeezed_head`. The first that fits counts.
+_SIGNATURES = {
+    'cvat': rb'^(<[?!][^<]*)*<(\w+:)?annotations\b',
+    'voc': rb'^(<[?!][^<]*)*<(\w+:)?annotation\b',
+    'via': rb'^\{.*"(_via_\w+|shape_attributes|file_attributes)":',
+    'labelme': rb'^\{(?!.*"annotations":\[).*"(shapes":\[|imagedata":)',
+    'label-studio': rb'^(\[\{.*"(data":\{|completed_by":)|\{(?=.*"data":\{).*"result":\[)',
+    'coco': rb'^\{.*"(images|annotations)":\[',
+}
+_COLUMNS = {
+    'via': rb'region_shape_attributes',
+    'mturk': rb'workerid.*answer\.',
+    'zooniverse': rb'^(?=.*classification_id).*subject_(data|ids)',
+}
+# These have a label file for each image, so that their dataset is the whole folder.
+_PER_IMAGE = ('labelme', 'voc', 'yolo')
 _SUFFIXES = ('.csv', '.json', '.tsv', '.txt', '.xml')
-_PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.xls', '.xlsx', '.zip')
+_PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.tgz', '.xls', '.xlsx')
 
 
 def recognise(path: Path, format: str | None = None) -> tuple[str, Path]:
     """The format, unless it is given, and what to read: in a folder that may be a single file."""
+    first, *others = find_sources(path, format)
+    return first.format, path if others else first.path
+
+
+def find_sources(path: Path, format: str | None = None) -> list[Source]:
+    """What to read of a file, folder or zip file: one source, or one for each split."""
     if not path.exists():
         raise InputError(f'{path}: no such file or folder.')
-    if not path.is_dir():
-        return format or _file_format(path), path
-    if format in ('voc', 'yolo'):
-        return format, path
-    files = [f for f in walk(path) if f.suffix.lower() in _SUFFIXES or may_name_classes(f)]
-    if not format and any(map(may_name_classes, files)):
-        return 'yolo', path
-    formats = {file: _file_format(file) for file in files if file.suffix.lower() != '.txt'}
-    if not format and 'voc' in formats.values():
-        return 'voc', path
-    found = [file for file in formats if format in (None, formats[file])]
+    folder = opened(path)
+    if not folder.is_dir():
+        return [Source(format or _known_format(path) or _likeliest_format(path), path)]
+    if format in _PER_IMAGE:
+        return [Source(format, folder, folder)]
+    found = _label_files(folder)
+    if format:
+        found = {format: found[format]} if format in found else {}
+    if not found:
+        raise InputError(f'{path} holds no {format or "label"} files.')
     if len(found) > 1:
-        names = ', '.join(str(file.relative_to(path)) for file in found[:6])
+        kinds = (f'{kind} in {_listed(files[:2], folder)}' for kind, files in found.items())
+        raise InputError(
+            f'{path} holds labels of several formats ({"; ".join(kinds)}). Name the file that you '
+            'mean, or give --format.'
+        )
+    ((format, files),) = found.items()
+    if format in _PER_IMAGE:
+        return [Source(format, folder, folder)]
+    datasets = as_datasets([Source(format, file, folder) for file in files])
+    if len(datasets) > 1:
+        names = _listed(files[:6], folder)
         raise InputError(f'{path} holds several label files ({names}). Name those you mean.')
+    return datasets[0]
+
+
+def _label_files(folder: Path) -> dict[str, list[Path]]:
+    """By format, those that surely hold labels or, failing that, those that may."""
+    files = [f for f in walk(folder) if f.suffix.lower() in _SUFFIXES or may_name_classes(f)]
+    texts = [file for file in files if file.suffix.lower() == '.txt' or may_name_classes(file)]
+    others = sorted(set(files) - set(texts))
+    found = bucketize(others, _known_format, key_filter=bool)
+    if rows := next(filter(holds_rows, texts), None):
+        found['yolo'] = [rows]
+    if coco := found.pop('coco', None):
+        # COCO's own download also has captions and keypoints, and our results may lie around.
+        coco = [file for file in coco if file.name.startswith('instances_')] or coco
+        theirs = [file for file in coco if b'"mmcompletr_format"' not in read_head(file)]
+        if theirs or not found:
+            found['coco'] = theirs or coco
     if found:
-        return formats[found[0]], found[0]
-    if files and not format:
-        return 'yolo', path
-    raise InputError(f'{path} holds no {format or "label"} files.')
+        return found
+    if any(map(may_name_classes, texts)) and not all(map(may_name_classes, texts)):
+        return {'yolo': texts}
+    return bucketize(others, _likeliest_format) or ({'yolo': texts} if texts else {})
 
 
-def _file_format(path: Path) -> str:
+def _known_format(path: Path) -> str | None:
+    if path.suffix.lower() in _PACKED:
+        raise InputError(
+            f'{path}: unpack an archive that is no zip, and save a spreadsheet as CSV.'
+        )
     if may_name_classes(path):
         return 'yolo'
-    if path.suffix.lower() in _PACKED:
-        raise InputError(f'{path}: unpack an archive first, and save a spreadsheet as CSV.')
-    with path.open('rb') as file:
-        head = re.sub(rb'[^!-~]', b'', file.read(_HEAD_BYTES)).lower()
+    head = squeezed_head(path)
+    is_table = path.suffix.lower() not in ('.json', '.xml') and not head.startswith(
+        (b'<', b'{', b'[{')
+    )
+    for format, pattern in (_COLUMNS if is_table else _SIGNATURES).items():
+        if re.search(pattern, head):
+            return format
+    return 'csv' if is_table and table.has_boxes(read_head(path)) else None
+
+
+def _likeliest_format(path: Path) -> str:
+    """For a file that fits no signature, the reader that can best say what is wrong with it."""
+    head, suffix = squeezed_head(path), path.suffix.lower()
     if not head:
         raise InputError(f'{path} is empty.')
-    if head.startswith(b'<') or path.suffix.lower() == '.xml':
-        return 'cvat' if re.search(rb'<(\w+:)?annotations', head) else 'voc'
-    if head.startswith((b'{', b'[{', b'[]')) or path.suffix.lower() == '.json':
-        is_task = b'"data":{' in head and b'"result":[' in head
-        return 'label-studio' if head.startswith(b'[') or is_task else 'coco'
+    if head.startswith(b'<') or suffix == '.xml':
+        return 'voc'
+    if head.startswith((b'{', b'[{', b'[]')) or suffix == '.json':
+        return 'label-studio' if head.startswith(b'[') else 'coco'
     return 'csv'
+
+
+def _listed(files: list[Path], folder: Path) -> str:
+    return ', '.join(file.relative_to(folder).as_posix() for file in files)

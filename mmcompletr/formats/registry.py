@@ -1,15 +1,20 @@
 """Reading and writing by the name of a format."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 from ..annotations import Annotations, InputError
 from ..annotations.checks import check_boxes
+from ..annotations.joining import join_subsets
 from ..annotations.problems import Problem, raise_errors, warning_notes
-from . import coco, cvat, label_studio, table, voc, yolo
+from . import coco, cvat, label_studio, labelme, mturk, table, via, voc, yolo, zooniverse
+from .archives import as_given
 from .image_folder import ImageFolder
 from .reading import Reading
-from .recognition import recognise
+from .recognition import find_sources
+from .sources import Source, as_datasets
 
 # Each has `read(reading)`, `write(labels, path)` and the `SUFFIX` of what it writes.
 FORMATS: dict[str, ModuleType] = {
@@ -20,6 +25,10 @@ FORMATS: dict[str, ModuleType] = {
     'label-studio': label_studio,
     'csv': table,
 }
+# Those, and the ones that have only `read`.
+READERS = FORMATS | {'labelme': labelme, 'via': via, 'mturk': mturk, 'zooniverse': zooniverse}
+
+Examined = tuple[Annotations, list[Problem]]
 
 
 def read(path: Path, images: Path | None = None, format: str | None = None) -> Annotations:
@@ -35,8 +44,8 @@ def examine(
     format: str | None = None,
     *,
     answers_only: bool = False,
-) -> tuple[Annotations, list[Problem]]:
-    """All that can be read of a label file or folder, and every problem with it.
+) -> Examined:
+    """All that can be read of a label file, folder or zip file, and every problem with it.
 
     Args:
         answers_only: See :class:`Reading`.
@@ -44,15 +53,59 @@ def examine(
     Raises:
         InputError: If nothing can be read.
     """
-    format, path = recognise(path, format)
-    reading = Reading(path, folder, answers_only)
-    module_of(format).read(reading)
-    if not reading.images and not any(problem.fatal for problem in reading.problems):
-        raise InputError(f'{path} lists no images.')
-    if reading.folder:
-        reading.locate_images()
-    labels = reading.labels()
-    return labels, [*reading.problems, *check_boxes(labels, reading.box_places)]
+    (dataset,) = as_datasets(find_sources(path, format))
+    labels, problems = examine_dataset(dataset, folder, answers_only)
+    return labels.replace(sources=tuple(dict.fromkeys([path, *labels.sources]))), problems
+
+
+def examine_dataset(
+    sources: Sequence[Source], folder: ImageFolder | None, answers_only: bool = False
+) -> Examined:
+    """As :func:`examine`, for the splits of one dataset, which may hold its own images."""
+    try:
+        if folder:
+            labels, problems = _read_splits(dict.fromkeys(sources, folder), answers_only)
+        else:
+            labels, problems = _with_own_images(sources, answers_only)
+    except InputError as error:
+        raise InputError(as_given(str(error))) from error
+    return labels.replace(notes=tuple(map(as_given, labels.notes))), [
+        Problem(as_given(place), as_given(message), fatal) for place, message, fatal in problems
+    ]
+
+
+def _with_own_images(sources: Sequence[Source], answers_only: bool) -> Examined:
+    """Nobody asked for these images, so a fault in them must not refuse the labels."""
+    # A YOLO dataset cannot do without its images, and finds them itself.
+    homes = {source.home for source in sources if source.format != 'yolo'}
+    own: dict[Path | None, ImageFolder | None] = {
+        home: ImageFolder.of_dataset(home) for home in homes if home
+    }
+    folders = {source: own.get(source.home) for source in sources}
+    labels, problems = _read_splits(folders, answers_only)
+    if any(own.values()) and (fault := next((p for p in problems if p.fatal), None)):
+        with suppress(InputError):
+            alone, others = _read_splits(dict.fromkeys(sources), answers_only)
+            raise_errors(others)
+            return alone.noting(f'The images beside the labels are not used: {fault}.'), others
+    return labels, problems
+
+
+def _read_splits(folders: Mapping[Source, ImageFolder | None], answers_only: bool) -> Examined:
+    parts, problems = {}, []
+    for source, folder in folders.items():
+        reading = Reading(source.path, folder, answers_only, source.subset)
+        module_of(source.format, READERS).read(reading)
+        if reading.folder:
+            reading.keep_names &= len(folders) == 1  # each split's names start from another folder
+            reading.locate_images()
+        reading.take_splits_from_folders()
+        parts[source.subset or ''] = labels = reading.labels()
+        problems += [*reading.problems, *check_boxes(labels, reading.box_places)]
+    labels = join_subsets(parts)
+    if not labels.images and not any(problem.fatal for problem in problems):
+        raise InputError(f'{source.path} lists no images.')
+    return labels, problems
 
 
 def write(labels: Annotations, path: Path, format: str = 'coco') -> list[str]:
@@ -60,7 +113,7 @@ def write(labels: Annotations, path: Path, format: str = 'coco') -> list[str]:
     return module_of(format).write(labels, path)
 
 
-def module_of(format: str) -> ModuleType:
-    if format not in FORMATS:
-        raise InputError(f'Unknown format {format!r}: choose from {", ".join(FORMATS)}.')
-    return FORMATS[format]
+def module_of(format: str, among: Mapping[str, ModuleType] = FORMATS) -> ModuleType:
+    if format not in among:
+        raise InputError(f'Unknown format {format!r}: choose from {", ".join(among)}.')
+    return among[format]

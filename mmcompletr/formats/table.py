@@ -1,21 +1,21 @@
 """CSV with one box a row, also as VinDr-CXR, Roboflow and spreadsheets write it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ..annotations import Annotations, InputError
+from ..annotations.names import names_an_image
+from ..annotations.split_names import split_named
 from .files import csv_bytes, read_text, write_atomically
 from .reading import Reading
-from .values import from_corners, number, side, text, to_corners
+from .rows import plain, possible_headers, rows_of
+from .values import from_corners, number, side, text, tidy, to_corners
 from .writing import boxes_by_image, losses
 
 SUFFIX = '.csv'
 NO_FINDING = 'No finding'
-MAX_TITLE_ROWS = 50
 
 # Each column's headers, without case or punctuation. Where a file has several, the first counts.
 _HEADERS = {
@@ -31,76 +31,127 @@ _HEADERS = {
     'height': 'bboxheight bboxh boxheight h height',
     'image_width': 'imagewidth imgwidth',
     'image_height': 'imageheight imgheight',
-    'score': 'score confidence conf',
+    'score': 'score scores confidence conf probability prob',
     'origin': 'origin',
-    'iscrowd': 'iscrowd',
+    'iscrowd': 'iscrowd isgroupof',
+    'split': 'split subset set',
 }
 _CORNERS = ('x_min', 'y_min', 'x_max', 'y_max')
 _SIDES = ('x_min', 'y_min', 'width', 'height')
 _NUMBERS = (*_CORNERS, 'width', 'height', 'image_width', 'image_height', 'score')
+_WRITTEN = [
+    'image_id',
+    'image_width',
+    'image_height',
+    'annotator',
+    'class_name',
+    *_CORNERS,
+    'score',
+    'origin',
+    'iscrowd',
+]
+# The columns of the tables that have no header: keras-retinanet's and SKU-110K's.
+_HEADERLESS = {
+    6: ['image', *_CORNERS, 'class'],
+    8: ['image', *_CORNERS, 'class', 'image_width', 'image_height'],
+}
+_OPEN_IMAGES = {'imageid', 'labelname', *map(plain, _CORNERS)}
 _BLANKS = ('', 'nan', 'na', 'n/a', 'null', 'none')
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
+class _Header(NamedTuple):
+    """``line`` is 0 for a table without a header, whose ``cells`` are those that it should have."""
+
+    delimiter: str
+    line: int
+    cells: list[str]
+
+
+def has_boxes(head: bytes) -> bool:
+    """Whether a file that starts so is a table of boxes."""
+    return _find_header(head.decode('utf-8-sig', errors='replace')) is not None
+
+
 def read(reading: Reading) -> None:
     content = read_text(reading.path)
-    try:
-        delimiter, start, header = _find_header(content, reading.path)
-        columns = _columns(header)
-        decimal_mark = _decimal_mark(_rows(content, delimiter, start), columns, delimiter, reading)
-        for line, cells in _rows(content, delimiter, start):
-            if cells == header:  # files pasted together
-                continue
-            with reading.at(f'line {line}'):
-                if any(cells[len(header) :]):
-                    raise InputError(
-                        f'more cells than the header has ({len(cells)} against {len(header)}; '
-                        'is there a decimal comma, or a comma in a name without quotes?)'
-                    )
-                row = {key: cells[i] if i < len(cells) else '' for key, i in columns.items()}
-                if decimal_mark == ',':
-                    row.update({k: row[k].replace(',', '.') for k in _NUMBERS if k in row})
-                _read_row(reading, row)
-    except csv.Error as error:
-        raise InputError(f'{reading.path}: not valid CSV: {error}') from error
+    header = _checked_header(content, reading.path)
+    columns = _columns(header.cells)
+    # In our own tables, a space at either end of a name belongs to it.
+    ours = content.startswith(','.join(_WRITTEN))
 
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        numbered = rows_of(content, header.delimiter, header.line, strip=not ours)
+        return (row for row in numbered if row[1] != header.cells)  # files pasted together
 
-def _rows(content: str, delimiter: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its line number."""
-    lines = io.StringIO(content, newline='')
-    reader = csv.reader(islice(lines, after, None), delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        if any(cells := [cell.strip() for cell in row]):
-            yield after + reader.line_num, cells
-
-
-def _find_header(content: str, path: Path) -> tuple[str, int, list[str]]:
-    """The delimiter, line and cells of the first row that names the columns we need."""
-    needed = ['image', 'class', *_CORNERS]
-    fewest_missing = needed
-    for line, written in enumerate(islice(io.StringIO(content, newline=''), MAX_TITLE_ROWS), 1):
-        for delimiter in ',;\t|':
-            _, header = next(_rows(written, delimiter), (0, []))
-            columns = _columns(header)
-            missing = [key for key in needed if key not in columns]
-            if {'image', 'class', *_SIDES} <= columns.keys() or not missing:
-                names = [_plain(cell) for cell in header]
-                if twice := [header[i] for i in columns.values() if names.count(names[i]) > 1]:
-                    raise InputError(f'{path}, line {line}: two columns are named {twice[0]}.')
-                return delimiter, line, header
-            fewest_missing = min(fewest_missing, missing, key=len)
-    raise InputError(
-        f'{path}: no header row with a column for {", ".join(fewest_missing)}. A CSV needs '
-        'image_id, class_name, x_min, y_min, and x_max, y_max or width, height.'
+    decimal_mark = _decimal_mark(rows(), columns, header.delimiter, reading)
+    in_shares = _OPEN_IMAGES.issubset(map(plain, header.cells)) and not any(
+        re.match(r'0*([2-9]|[1-9]\d)', cell)
+        for _, cells in rows()
+        for cell in (cells[columns[key]] for key in _CORNERS if columns[key] < len(cells))
+        if 'e' not in cell.lower()
     )
+    if not header.line:
+        reading.warn(f'there is no header, so the columns are read as {", ".join(header.cells)}')
+    for line, cells in rows():
+        with reading.at(f'line {line}'):
+            if any(cells[len(header.cells) :]):
+                raise InputError(
+                    f'more cells than the header has ({len(cells)} against {len(header.cells)}; '
+                    'is there a decimal comma, or a comma in a name without quotes?)'
+                )
+            row = {key: cells[i] if i < len(cells) else '' for key, i in columns.items()}
+            if decimal_mark == ',':
+                row.update({k: row[k].replace(',', '.') for k in _NUMBERS if k in row})
+            _read_row(reading, row, in_shares, headed=header.line > 0)
 
 
-def _plain(header: str) -> str:
-    return re.sub(r'\(.*\)|[\W_]', '', header.lower())
+def _find_header(content: str) -> _Header | None:
+    """The first row that names the columns we need or, failing that, has the look of a box."""
+    rows = list(map(_Header._make, possible_headers(content)))
+    for row in rows:
+        if not _missing(row.cells):
+            return row
+    for delimiter, line, cells in rows:
+        if len(cells) in _HEADERLESS and _looks_like_a_box(cells):
+            above = [row.cells for row in rows if row.delimiter == delimiter and row.line < line]
+            if all(names_an_image(earlier[0]) for earlier in above):
+                return _Header(delimiter, 0, _HEADERLESS[len(cells)])
+    return None
+
+
+def _looks_like_a_box(cells: list[str]) -> bool:
+    """The class must be a word: among five numbers, any might be it."""
+    numeric = [bool(re.fullmatch(r'[-+]?[\d.,]+(e[-+]?\d+)?', cell, re.I)) for cell in cells[1:6]]
+    return names_an_image(cells[0]) and numeric == [True] * 4 + [False]
+
+
+def _missing(header: list[str]) -> list[str]:
+    columns = _columns(header)
+    needed = _SIDES if set(_SIDES) <= columns.keys() else _CORNERS
+    return [key for key in ('image', 'class', *needed) if key not in columns]
+
+
+def _checked_header(content: str, path: Path) -> _Header:
+    if not (header := _find_header(content)):
+        rows = [[], *(cells for _, _, cells in possible_headers(content))]
+        lacking = min(map(_missing, rows), key=len)
+        raise InputError(
+            f'{path}: no header row with a column for '
+            f'{", ".join(lacking)}. A CSV needs image_id, '
+            'class_name, x_min, y_min, and x_max, y_max or width, height.'
+        )
+    names = [plain(cell) for cell in header.cells]
+    for i in _columns(header.cells).values():
+        if names.count(names[i]) > 1:
+            raise InputError(
+                f'{path}, line {header.line}: two columns are named {header.cells[i]}.'
+            )
+    return header
 
 
 def _columns(header: list[str]) -> dict[str, int]:
-    names = [_plain(cell) for cell in header]
+    names = [plain(cell) for cell in header]
     columns = {}
     for key, spellings in _HEADERS.items():
         if found := [name for name in spellings.split() if name in names]:
@@ -135,25 +186,51 @@ def _decimal_mark(
     return next(iter(first), '.')
 
 
-def _read_row(reading: Reading, row: dict[str, str]) -> None:
+def _read_row(reading: Reading, row: dict[str, str], in_shares: bool, headed: bool) -> None:
     name, class_name, annotator = (
         _as_typed(row.get(k, '')) for k in ('image', 'class', 'annotator')
     )
     size = (side(row.get(key), key) for key in ('image_width', 'image_height'))
-    image = reading.add_image(text(name, 'the image name'), *size)
+    image = _add_image(reading, text(name, 'the image name'), size, row.get('split', ''))
     keys = _CORNERS if 'x_max' in row and 'y_max' in row else _SIDES
-    blank = all(row[key].lower() in _BLANKS for key in keys)
-    if class_name.lower() == NO_FINDING.lower() or (blank and annotator and not class_name):
+    blank = all(row[key].strip().lower() in _BLANKS for key in keys)
+    if blank and not class_name:
+        if annotator or not headed:
+            reading.add_view(image, annotator)
+        return
+    # A row of ours with an origin is a box, whatever its class and coordinates.
+    if class_name.lower() == NO_FINDING.lower() and not row.get('origin'):
+        if not blank:
+            reading.warn(f'"{NO_FINDING}" marks the image as empty, so its box is left out')
         reading.add_view(image, annotator)
-    elif class_name or not blank:
-        values = [number(row[key], key) for key in keys]
-        attributes = {key: row.get(key) for key in ('score', 'origin', 'iscrowd')}
-        reading.add_box(
-            image,
-            text(class_name, 'the class'),
-            from_corners(*values) if keys is _CORNERS else values,
-            {**attributes, 'annotator': annotator},
-        )
+        return
+    values = [number(row[key], key) for key in keys]
+    if not any(values) and not row.get('origin'):  # DeepForest's
+        reading.tally['Rows of four zeros, which mark their image as checked and empty'] += 1
+        reading.add_view(image, annotator)
+        return
+    if in_shares:
+        sides = reading.size_of(image, 'the corners are shares of an image of unknown size')
+        values = tidy(value * sides[i % 2] for i, value in enumerate(values))
+    xywh = from_corners(*values) if keys is _CORNERS else values
+    if not headed and min(xywh[2:]) < 0:
+        raise InputError('the box ends before it starts (add a header, if these are not corners)')
+    attributes = {key: row.get(key) for key in ('score', 'origin')}
+    crowd = row.get('iscrowd', '').replace('-1', '0')  # Open Images' "unknown"
+    reading.add_box(
+        image,
+        text(class_name, 'the class'),
+        xywh,
+        {**attributes, 'iscrowd': crowd, 'annotator': annotator},
+    )
+
+
+def _add_image(reading: Reading, name: str, size: Iterable[int | None], subset: str) -> int:
+    split = split_named(subset)
+    image = reading.add_image(name, split=split)
+    if split and reading.images[image].split != split:  # a namesake in another split
+        name = f'{subset}/{name}'
+    return reading.add_image(name, *size, split=split)
 
 
 def as_text(cell: str) -> str:
@@ -171,21 +248,20 @@ def write(labels: Annotations, path: Path) -> list[str]:
 
 
 def _written_rows(labels: Annotations) -> Iterator[list[object]]:
-    yield [
-        *('image_id', 'image_width', 'image_height', 'annotator', 'class_name'),
-        *(*_CORNERS, 'score', 'origin', 'iscrowd'),
-    ]
+    has_splits = any(image.split for image in labels.images)
+    yield [*_WRITTEN, *['split'] * has_splits]
     classes, no_box = [as_text(name) for name in labels.class_names], [''] * 7
     for (image, boxes), viewers in zip(
         boxes_by_image(labels), labels.viewers_by_image(), strict=True
     ):
         start = [as_text(image.file_name), *(image.size or ('', ''))]
+        end = [image.split or ''] * has_splits
         for box in boxes:
             who, details = as_text(box.annotator or ''), [box.score, box.origin, int(box.crowd)]
-            yield [*start, who, classes[box.label], *to_corners(box.xywh), *details]
+            yield [*start, who, classes[box.label], *to_corners(box.xywh), *details, *end]
         authors = {box.annotator for box in boxes}
         for viewer in viewers:
             if viewer not in authors:
-                yield [*start, as_text(viewer), NO_FINDING, *no_box]
+                yield [*start, as_text(viewer), NO_FINDING, *no_box, *end]
         if not boxes and not viewers:
-            yield [*start, '', NO_FINDING if image.complete else '', *no_box]
+            yield [*start, '', NO_FINDING if image.complete else '', *no_box, *end]

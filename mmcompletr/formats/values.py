@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..annotations import InputError
@@ -39,6 +39,18 @@ def whole(value: Any, what: str) -> int:
     if not number(value, what).is_integer():
         raise _wrong(value, what, 'a whole number')
     return int(float(value))
+
+
+def numbers(entry: Mapping[str, Any], *keys: str) -> list[float]:
+    return [number(entry.get(key), key) for key in keys]
+
+
+def parsed(cell: str, what: str) -> Any:
+    """The JSON in a table's cell."""
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError) as error:
+        raise _wrong(cell, what, 'valid JSON') from error
 
 
 def side(value: Any, what: str) -> int | None:
@@ -89,6 +101,12 @@ def from_corners(left: float, top: float, right: float, bottom: float) -> XYWH:
 def to_corners(xywh: XYWH) -> list[float]:
     x, y, width, height = xywh
     return [x, y, *tidy([x + width, y + height])]
+
+
+def unflipped(xywh: XYWH) -> XYWH:
+    """The same area, for a box that was dragged past its own corner."""
+    x, y, width, height = xywh
+    return tidy([x + min(width, 0), y + min(height, 0), abs(width), abs(height)])
 
 
 def enclosing(coordinates: Sequence[float]) -> XYWH:

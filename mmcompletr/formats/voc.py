@@ -1,16 +1,19 @@
 """Pascal VOC folders, an XML file an image. Coordinates count from 0, as in CVAT and Datumaro."""
 
 import math
-from pathlib import Path, PurePosixPath
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from ..annotations import Annotations, InputError
 from ..annotations.names import as_path, without_suffix
 from ..annotations.problems import counted
-from .files import json_bytes, read_json, text_lines, walk, write_folder
+from ..annotations.split_names import Split, split_named, strictest
+from .files import json_bytes, read_json, read_text, text_lines, walk, write_folder
 from .markup import document, element, escaped, leaves, read_xml
-from .reading import EMPTY_FILES, Reading
+from .reading import EMPTY_FILES, OTHER_FILES, Reading
 from .values import (
     attribute_text,
     attribute_value,
@@ -27,6 +30,8 @@ SUFFIX = ''
 
 # Without it, CVAT and Datumaro expect the 20 classes of the original challenge.
 _CLASS_FILE = 'dataset_meta.json'
+# Beside ImageSets/Main: the splits of images without an XML file, which no trainer should load.
+_UNLABELLED = 'Unlabelled'
 _CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
 _FLAGS = ('truncated', 'occluded', 'difficult')
 
@@ -45,10 +50,13 @@ def read(reading: Reading) -> None:
     for file in files:
         with reading.in_file(file):
             content = read_xml(file)
+            if content.tag != 'annotation' and not alone:
+                reading.tally[OTHER_FILES] += 1
+                continue
             if content.tag != 'annotation':
                 raise InputError(f'not Pascal VOC (the root is <{content.tag}>, not <annotation>)')
             size = (side(_text(content, f'size/{key}'), key) for key in ('width', 'height'))
-            name = _image_name(reading, file.relative_to(root), _text(content, 'filename'))
+            name = reading.name_for(file.relative_to(root), _text(content, 'filename'))
             image = reading.add_labelled_image(name, *size)
             objects = content.findall('.//object')
             if not objects:
@@ -59,27 +67,26 @@ def read(reading: Reading) -> None:
                     _read_object(reading, image, parent)
     if not alone:
         reading.add_unlabelled_images()
+        _mark_splits(reading, root)
 
 
 def _text(parent: Element, path: str) -> str:
     return parent.findtext(path, '').strip()
 
 
-def _image_name(reading: Reading, file: Path, written: str) -> str:
-    """Prefer the XML file's own name, as <filename> goes stale when people rename both."""
-    parts = (part for part in file.with_suffix('').parts if part.lower() != 'annotations')
-    own, named = PurePosixPath(*parts), as_path(written or file.stem)
-    agree = without_suffix(named).name == own.name
-    if not reading.folder:
-        return str(
-            named if len(own.parts) == 1 and not named.is_absolute() else own.parent / named.name
-        )
-    try:
-        found = reading.folder.find(str(own.parent / named.name if agree else own))
-    except InputError:
-        return str(reading.folder.find(str(named)))
-    reading.tally['Files matched by their own name, as <filename> gives another'] += not agree
-    return str(found)
+def _mark_splits(reading: Reading, root: Path) -> None:
+    """From ImageSets/Main, where trainval.txt repeats train.txt and val.txt."""
+    listed: defaultdict[str, list[Split]] = defaultdict(list)
+    for file in walk(root):
+        is_list = file.parent.name in ('Main', _UNLABELLED) and file.parts[-3:-2] == ('ImageSets',)
+        if is_list and (split := split_named(file.stem)):
+            with reading.in_file(file):
+                for line in read_text(file).splitlines():
+                    listed[line.strip()].append(split)
+    for i, image in enumerate(reading.images if listed else ()):
+        stem = without_suffix(as_path(image.file_name))
+        splits = listed.get(str(stem)) or listed.get(stem.name, [])
+        reading.images[i] = replace(image, split=strictest(splits) or image.split)
 
 
 def _read_object(reading: Reading, image: int, parent: Element) -> None:
@@ -102,11 +109,15 @@ def _numbers(parent: Element, tag: str, keys: tuple[str, ...]) -> list[float]:
 def write(labels: Annotations, path: Path) -> list[str]:
     names = relative_names(labels.images)
     files = image_copies(labels.images, names, 'JPEGImages')
-    stems = []
+    image_sets: defaultdict[str, list[str]] = defaultdict(list)
+    default = 'train' if any(image.split for image in labels.images) else 'default'
     for name, (image, boxes) in zip(names, boxes_by_image(labels), strict=True):
-        if boxes or image.complete:
-            stems.append(str(without_suffix(name)))
-            files[f'Annotations/{stems[-1]}.xml'] = document(
+        stem, labelled = str(without_suffix(name)), boxes or image.complete
+        if labelled or image.split:
+            folder = 'Main' if labelled else _UNLABELLED
+            image_sets[f'ImageSets/{folder}/{image.split or default}.txt'].append(stem)
+        if labelled:
+            files[f'Annotations/{stem}.xml'] = document(
                 'annotation',
                 leaves(folder='JPEGImages', filename=str(name)),
                 element('size', leaves(width=image.width, height=image.height, depth=3))
@@ -114,11 +125,11 @@ def write(labels: Annotations, path: Path) -> list[str]:
                 else '',
                 *(_object(box, labels.class_names[box.label]) for box in boxes),
             )
-    files['ImageSets/Main/default.txt'] = text_lines(stems)
+    files |= {name: text_lines(stems) for name, stems in image_sets.items()}
     files[_CLASS_FILE] = json_bytes({'labels': labels.class_names})
     write_folder(path, files)
     notes = losses(labels, 'VOC', 'crowd flags', 'outlines', 'empty answers', 'completeness marks')
-    if unlabelled := len(names) - len(stems):
+    if unlabelled := len(names) - sum(name.startswith('Annotations/') for name in files):
         notes.append(
             f'Left {counted(unlabelled, "image")} without an XML file, as an empty one would mean '
             'checked and empty.'

@@ -60,6 +60,10 @@ def boxes_by_image(labels: Annotations) -> Iterator[tuple[Image, list[Box]]]:
         yield image, list(plain_boxes(labels, rows[index]))
 
 
+def split_field(image: Image) -> dict[str, str]:
+    return {'split': image.split} if image.split else {}
+
+
 def required_size(image: Image, format_name: str) -> tuple[int, int]:
     if image.size is None:
         raise InputError(

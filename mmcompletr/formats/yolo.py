@@ -1,10 +1,10 @@
 """YOLO folders: a text file an image, and the classes in data.yaml or classes.txt."""
 
-import re
+import shlex
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -12,49 +12,86 @@ import yaml
 
 from ..annotations import Annotations, Image, InputError
 from ..annotations.geometry import to_xyxy
-from ..annotations.names import without_suffix
+from ..annotations.names import JPEG_ALIASES, without_suffix
 from ..annotations.problems import counted
+from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, read_text, text_lines, write_folder
 from .image_folder import ImageFolder
-from .reading import EMPTY_FILES, ENCLOSED, Reading
-from .values import XYWH, enclosing, expect, number, side, whole
-from .writing import Box, boxes_by_image, image_copies, losses, relative_names, required_size
-from .yolo_layout import MAX_CLASSES, Layout
+from .reading import EMPTY_FILES, ENCLOSED, OTHER_FILES, Reading
+from .values import expect, number, side, whole
+from .writing import (
+    Box,
+    boxes_by_image,
+    image_copies,
+    losses,
+    relative_names,
+    required_size,
+    split_field,
+)
+from .yolo_layout import MAX_CLASSES, Layout, holds_rows
+from .yolo_rows import PIXEL_DECIMALS, Columns, Row, cells_of
+from .yolo_splits import Splits
 
 SUFFIX = ''
 # Ultralytics skips an image whose rows have a sixth column, so scores and origins go here.
 SIDE_FILE = 'mmcompletr.json'
 
-_MAX_SHARE = 2  # a box may reach outside its image, but a value above this is in pixels
-_PIXEL_DECIMALS = 6  # what is left of a coordinate after its time as a 12-digit share
+_DEFAULT_MAX_DETECTIONS = 300  # Ultralytics'
+
+
+class _LabelFile(NamedTuple):
+    """``rows`` holds the number, text, class and other values of each line."""
+
+    path: Path
+    image: int
+    record: dict[str, Any]
+    rows: list[tuple[int, str, int, Row]]
 
 
 def read(reading: Reading) -> None:
     layout = Layout.find(reading.path)
-    root, classes = layout.root, layout.classes()
+    classes = layout.classes()
+    _warn_of_gaps(reading, layout, classes)
+    reading.sources += filter(None, [layout.class_file, layout.notes_file])
+    recorded = _read_side_file(reading, layout.root / SIDE_FILE)
+    if not reading.folder:
+        _use_own_images(reading, layout.root, recorded)
+    files = []
+    texts, predictions = layout.text_files()
+    reading.tally[
+        'Label files without a folder of images beside theirs, left out as predictions'
+    ] += len(predictions)
+    for path in texts:
+        with reading.in_file(path):
+            stem = _image_stem(path.relative_to(layout.root))
+            if (image := _add_image(reading, path, stem, recorded.get(stem, {}))) is not None:
+                files.append(_LabelFile(path, image, recorded.get(stem, {}), _parse(reading, path)))
+    classes = classes or _numbered_classes(files)
     for index, name in classes.items():
         reading.declare_class(name, index + 1)
-    if layout.class_file:
-        reading.sources.append(layout.class_file)
-    else:
+    columns = _columns(layout, files)
+    if columns.keypoint_values and not layout.keypoint_values:
+        reading.warn('the rows have keypoints, so they are read as poses, of which the box counts')
+    for file in files:
+        with reading.at('its rows', file.path):
+            _add_boxes(reading, file, columns, classes)
+    reading.add_unlabelled_images()
+    _mark_splits(reading, layout, files, recorded)
+
+
+def _warn_of_gaps(reading: Reading, layout: Layout, classes: dict[int, str]) -> None:
+    if not classes:
         reading.warn('there is no data.yaml or classes.txt, so classes are named by their numbers')
-    if from_label_studio := (root / 'notes.json').is_file():
+    if layout.notes_file:
         reading.warn(
             "Label Studio's YOLO export keeps only one answer for each image, and no authors; "
             'its JSON export keeps them all'
         )
 
-    recorded = _read_side_file(reading, root / SIDE_FILE)
-    if not reading.folder:
-        _use_own_images(reading, root, recorded)
-    for file in layout.label_files():
-        with reading.in_file(file):
-            stem = _image_stem(file.relative_to(root), from_label_studio)
-            record = recorded.get(stem, {})
-            image = _add_image(reading, stem, record)
-            _read_rows(reading, file, image, layout, classes, record)
-    reading.add_unlabelled_images()
-    _mark_splits(reading, layout)
+
+def _numbered_classes(files: list[_LabelFile]) -> dict[int, str]:
+    used = (index for file in files for _, _, index, _ in file.rows if index < MAX_CLASSES)
+    return {index: str(index) for index in range(max(used, default=-1) + 1)}
 
 
 def _read_side_file(reading: Reading, path: Path) -> dict[str, dict[str, Any]]:
@@ -70,9 +107,8 @@ def _read_side_file(reading: Reading, path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _use_own_images(reading: Reading, root: Path, recorded: dict[str, dict[str, Any]]) -> None:
-    folder = ImageFolder(root / 'images' if (root / 'images').is_dir() else root)
-    if folder.files:
-        reading.folder = folder
+    reading.folder = ImageFolder.of_dataset(root)
+    if reading.folder:
         return
     if not recorded:
         raise InputError(f"{root}: YOLO needs the images' sizes, and has no images. Give --images.")
@@ -83,96 +119,103 @@ def _use_own_images(reading: Reading, root: Path, recorded: dict[str, dict[str, 
             )
 
 
-def _image_stem(label_file: Path, from_label_studio: bool) -> str:
+def _image_stem(label_file: Path) -> str:
     *folders, name = label_file.with_suffix('').parts
     if 'labels' in folders:
         folders.remove('labels')
-    if from_label_studio:  # it names label files after the end of the image's URL
+    if name.startswith('?d='):  # Label Studio names label files after the end of the image's URL
         name = unquote(name.removeprefix('?d='))
     return '/'.join([*folders, name])
 
 
-def _add_image(reading: Reading, stem: str, record: dict[str, Any]) -> int:
-    if reading.folder:
-        file = reading.folder.find(stem)
-        frame = reading.folder.frame(file)
-        return reading.add_labelled_image(str(file), frame.width, frame.height)
-    if not record:
-        raise InputError('the image is missing (give --images)')
-    return reading.add_labelled_image(record['name'])
+def _add_image(reading: Reading, file: Path, stem: str, record: dict[str, Any]) -> int | None:
+    """The image of a text file, or None for one that is no label file, such as a README."""
+    try:
+        if not reading.folder and not record:
+            raise InputError('the image is missing (give --images)')
+        name = reading.folder.find(stem, reading.subset) if reading.folder else record['name']
+    except InputError:
+        if holds_rows(file) or not (file.stat().st_size or split_named(file.stem)):
+            raise
+        reading.tally[OTHER_FILES] += not split_named(file.stem)
+        return None
+    image = reading.add_labelled_image(str(name))
+    reading.size_of(image, 'YOLO gives boxes as shares of the image, and its size is unknown')
+    return image
 
 
-def _read_rows(
-    reading: Reading,
-    file: Path,
-    image: int,
-    layout: Layout,
-    classes: dict[int, str],
-    record: dict[str, Any],
+def _parse(reading: Reading, file: Path) -> list[tuple[int, str, int, Row]]:
+    rows = []
+    for line_number, line in enumerate(map(str.strip, read_text(file).splitlines()), 1):
+        if line and not line.startswith('#'):
+            with reading.at(f'line {line_number}', file):
+                first, *cells = cells_of(line)
+                index = whole(first, 'the class')
+                rows.append((line_number, line, index, [number(c, 'each value') for c in cells]))
+    return rows
+
+
+def _columns(layout: Layout, files: list[_LabelFile]) -> Columns:
+    long_rows = [[row for *_, row in file.rows if len(row) > 4] for file in files]
+    keypoint_values, outlines = (
+        layout.keypoint_values,
+        layout.settings.get('task') in ('obb', 'segment'),
+    )
+    try:
+        return Columns.of(long_rows, keypoint_values, outlines)
+    except InputError as error:
+        raise InputError(f'{layout.root}: {error}') from error
+
+
+def _add_boxes(
+    reading: Reading, file: _LabelFile, columns: Columns, classes: dict[int, str]
 ) -> None:
     # Keyed by the row's text, so that a row that was edited since counts as drawn.
-    attributes_of = defaultdict(list)
-    for box in reversed(expect(record.get('boxes', []), list, SIDE_FILE)):
-        attributes_of[str(expect(box, dict, SIDE_FILE).pop('row', ''))].append(box)
-    lines = [line.strip() for line in read_text(file).splitlines()]
-    if not any(lines):
-        reading.add_view(image)
+    recorded = defaultdict(list)
+    for box in reversed(expect(file.record.get('boxes', []), list, SIDE_FILE)):
+        recorded[str(expect(box, dict, SIDE_FILE).pop('row', ''))].append(box)
+    if not file.rows:
+        reading.add_view(file.image)
         reading.tally[EMPTY_FILES] += 1
-    for line_number, line in enumerate(lines, 1):
-        if not line or line.startswith('#'):
-            continue
-        with reading.at(f'line {line_number}', file):
-            first, *cells = _cells(line)
-            index = whole(first, 'the class')
-            while not layout.class_file and len(classes) <= index < MAX_CLASSES:
-                reading.declare_class(classes.setdefault(len(classes), str(len(classes))))
+    size = required_size(reading.images[file.image], 'YOLO')
+    for line_number, line, index, row in file.rows:
+        with reading.at(f'line {line_number}', file.path):
             if index not in classes:
                 raise InputError(f'unknown class (number {index} of {len(classes)}, from 0)')
-            if 'kpt_shape' in layout.settings:
-                del cells[4:]
-            values = [number(cell, 'each value') for cell in cells]
-            attributes = attributes_of[line].pop() if attributes_of[line] else {}
-            if len(values) == 5:
-                attributes['score'] = values.pop()
-            xywh = _pixels(values, required_size(reading.images[image], 'YOLO'))
-            reading.tally[ENCLOSED] += len(values) > 4
-            reading.add_box(image, classes[index], xywh, attributes)
+            xywh, attributes, was_outline = columns.box(row, size)
+            reading.tally[ENCLOSED] += was_outline
+            reading.tally['Rows whose last value is read as a track id'] += 'track_id' in attributes
+            attributes |= recorded[line].pop() if recorded[line] else {}
+            reading.add_box(file.image, classes[index], xywh, attributes)
 
 
-def _cells(line: str) -> list[str]:
-    """Commas separate values only where nothing else does; otherwise they are decimal marks."""
-    cells = re.split(r',?[\s;]+', line.rstrip(',;'))
-    return cells[0].split(',') if len(cells) == 1 else [cell.replace(',', '.') for cell in cells]
-
-
-def _pixels(values: list[float], size: tuple[int, int]) -> XYWH:
-    if len(values) < 4 or len(values) % 2:
-        raise InputError(f'a row needs a class and a box or polygon (found {len(values)} values)')
-    if max(values) > _MAX_SHARE:
-        raise InputError(f'values must be shares of the image, not pixels (found {max(values):g})')
-    pixels = [value * size[i % 2] for i, value in enumerate(values)]
-    if len(pixels) > 4:
-        return enclosing(pixels)
-    x, y, width, height = pixels
-    return [round(v, _PIXEL_DECIMALS) for v in (x - width / 2, y - height / 2, width, height)]
-
-
-def _mark_splits(reading: Reading, layout: Layout) -> None:
-    """Remember each image's split, so that writing YOLO again keeps validation apart."""
-    split_of = layout.splits()
-    reading.sources += [path for path in split_of if path.suffix == '.txt']
-    if not (reading.folder and split_of):
-        return
+def _mark_splits(
+    reading: Reading, layout: Layout, files: list[_LabelFile], recorded: dict[str, dict[str, Any]]
+) -> None:
+    root = layout.root.resolve()
+    places: dict[int, list[PurePath]] = {}
     for i, image in enumerate(reading.images):
-        path = reading.folder.root.resolve() / image.file_name
-        holders = (path.resolve(), *path.parents)
-        if splits := [split_of[holder] for holder in holders if holder in split_of]:
-            reading.images[i] = replace(image, extra={'split': splits[0]})
+        path = (reading.folder.root.resolve() if reading.folder else root) / image.file_name
+        places[i] = [path.relative_to(root) if path.is_relative_to(root) else Path(image.file_name)]
+    for file in files:
+        places[file.image].append(file.path.relative_to(layout.root))
+    splits = Splits(layout.root, places)
+    split_of = {} if reading.subset else splits.assign(layout.split_entries())
+    reading.sources += splits.lists
+    for entry in splits.unknown:
+        reading.warn(f'a validation split holds none of the images ({entry})')
+    for i, image in enumerate(reading.images):
+        record = recorded.get(str(without_suffix(PurePosixPath(image.file_name))), {})
+        split = split_of.get(i) or split_named(str(record.get('split'))) or image.split
+        reading.images[i] = replace(image, split=split, extra={'split': split} if split else {})
+    reading.take_splits_from_folders([paths[-1] for paths in places.values()])
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
     # The loader finds labels by replacing the last /images/, so there may be only one.
     names = relative_names(labels.images, without='images')
+    # It also passes over a JPEG under any other suffix.
+    names = [n.with_suffix('.jpg') if n.suffix.lower() in JPEG_ALIASES else n for n in names]
     files = image_copies(labels.images, names, 'images')
     recorded = {}
     splits: dict[str, list[str]] = {'train': []}
@@ -180,11 +223,16 @@ def write(labels: Annotations, path: Path) -> list[str]:
         rows = _rows(image, boxes) if boxes else []
         if rows or image.complete:
             files[f'labels/{without_suffix(name)}.txt'] = text_lines(rows)
-            split = image.extra['split'] if image.extra.get('split') in ('val', 'test') else 'train'
+            split = image.split or split_named(str(image.extra.get('split'))) or 'train'
             splits.setdefault(split, []).append(f'./images/{name}')
         width, height = image.size or (None, None)
         details = [{'row': row, **box.attributes} for row, box in zip(rows, boxes, strict=True)]
-        recorded[str(name)] = {'width': width, 'height': height, 'boxes': details}
+        recorded[str(name)] = {
+            'width': width,
+            'height': height,
+            'boxes': details,
+            **split_field(image),
+        }
     settings = {
         'train': 'train.txt',
         'val': 'train.txt',
@@ -194,7 +242,18 @@ def write(labels: Annotations, path: Path) -> list[str]:
     files['data.yaml'] = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()
     files[SIDE_FILE] = json_bytes({'mmcompletr_format': FORMAT_VERSION, 'images': recorded})
     write_folder(path, files | {f'{split}.txt': text_lines(splits[split]) for split in splits})
-    return _notes(labels, splits)
+    return [*_notes(labels, splits), _how_to_train(labels, path, bool(splits['train']))]
+
+
+def _how_to_train(labels: Annotations, folder: Path, has_training_images: bool) -> str:
+    if not has_training_images:
+        return 'train.txt is empty, as no labelled image is in the training split.'
+    command = ['yolo', 'detect', 'train', 'model=yolo11n.pt', f'data={folder.as_posix()}/data.yaml']
+    # With room for images that are fuller than any here, and for false boxes.
+    cap = 2 * int(np.bincount(labels.boxes.image, minlength=1).max())
+    if cap > _DEFAULT_MAX_DETECTIONS:
+        command.append(f'max_det={cap}')
+    return f'To train on it with Ultralytics: {shlex.join(command)}'
 
 
 def _rows(image: Image, boxes: list[Box]) -> list[str]:
@@ -210,7 +269,7 @@ def _rows(image: Image, boxes: list[Box]) -> list[str]:
 def _notes(labels: Annotations, splits: dict[str, list[str]]) -> list[str]:
     notes = []
     sizes = np.reshape([image.size or (0, 0) for image in labels.images], (-1, 2))
-    corners = labels.boxes.xyxy.round(_PIXEL_DECIMALS)
+    corners = labels.boxes.xyxy.round(PIXEL_DECIMALS)
     outside = (corners[:, :2] < 0) | (corners[:, 2:] > sizes[labels.boxes.image])
     if clipped := outside.any(1).sum():
         notes.append(f'Clipped {counted(clipped, "box")} to the image, as YOLO requires.')
@@ -220,7 +279,9 @@ def _notes(labels: Annotations, splits: dict[str, list[str]]) -> list[str]:
             'YOLO would train on them as background.'
         )
     if 'val' not in splits:
-        notes.append('data.yaml validates on the training images, as there is no val split.')
+        notes.append(
+            'data.yaml validates on the training images, as there is no val split. --val makes one.'
+        )
     if not any(image.path for image in labels.images):
         notes.append('No images were copied: give --images, or put them into images/.')
     lost = ('crowd flags', 'annotators', 'empty answers', 'outlines', 'attributes')

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
+from os.path import commonpath, isdir
 from pathlib import Path
 from typing import Any
 
+from boltons.iterutils import partition
+
 from ..annotations import InputError
-from ..annotations.names import as_path
-from .files import read_text, read_yaml, walk
+from ..annotations.split_names import Split, split_named
+from .files import read_head, read_json, read_text, read_yaml, walk
 from .values import expect, text, whole
 
 MAX_CLASSES = 100_000
 
-_CLASS_LISTS = ('classes.txt', 'obj.names', '_darknet.labels')
+_CLASS_LISTS = ('classes.txt', 'classes.names', 'obj.names', '_darknet.labels')
 _YAML_SUFFIXES = ('.yaml', '.yml')
-_NOT_LABELS = re.compile(r'(classes|train|val|valid|test|readme.*|requirements|license)\.txt')
+_ROW = re.compile(rb'^\W*\d[\d.]*([ \t,;]+[-+\d.eE]+){4}', re.MULTILINE)
 
 
 def may_name_classes(path: Path) -> bool:
     return path.suffix.lower() in _YAML_SUFFIXES or path.name.lower() in _CLASS_LISTS
+
+
+def holds_rows(path: Path) -> bool:
+    return not may_name_classes(path) and any(map(_ROW.match, read_head(path).splitlines()))
 
 
 @dataclass(frozen=True)
@@ -33,32 +44,47 @@ class Layout:
 
     @classmethod
     def find(cls, path: Path) -> Layout:
-        """From the dataset's folder, its ``labels`` folder, or the file of its classes."""
+        """From the dataset's folder, a folder of its labels, or the file of its classes."""
         class_file, settings = _find_class_file(path)
         root = path if path.is_dir() else path.parent
-        # A copied dataset's `path` may still name the original, so the labels at hand come first.
-        if class_file and isinstance(settings.get('path'), str) and not (root / 'labels').is_dir():
-            named = (class_file.parent / settings['path'].replace('\\', '/')).resolve()
-            if named.is_dir() and (root.resolve() in named.parents or not _label_files(root)):
-                root = named
+        if class_file and settings:
+            root = _declared_root(root, class_file, settings)
         return cls(root, class_file, settings)
 
-    def label_files(self) -> list[Path]:
-        return _label_files(self.root)
+    @property
+    def notes_file(self) -> Path | None:
+        """Label Studio's."""
+        return file if (file := self.root / 'notes.json').is_file() else None
+
+    @property
+    def keypoint_values(self) -> int:
+        what = f'{self.class_file}: kpt_shape'
+        shape = expect(self.settings.get('kpt_shape') or ['0'], list, what)
+        return math.prod(whole(length, what) for length in shape)
+
+    def text_files(self) -> tuple[list[Path], list[Path]]:
+        """The label files with any notes and lists among them, and apart from those predictions.
+
+        Ultralytics saves these in a ``labels`` folder, with its pictures beside it.
+        """
+        files = _text_files(self.root)
+        homes = {file: self._home_of(file) for file in files}
+        proper = {home for home in set(homes.values()) if (home / 'images').is_dir()}
+        results = (
+            {home for home in homes.values() if not split_named(home.name)} - proper - {self.root}
+        )
+        return partition(files, lambda file: not proper or homes[file] not in results)
+
+    def _home_of(self, file: Path) -> Path:
+        """The folder that holds a file's ``labels`` folder."""
+        return self.root.joinpath(*takewhile('labels'.__ne__, file.relative_to(self.root).parts))
 
     def classes(self) -> dict[int, str]:
         """Their names by number; empty if no file gives them."""
         file, names = self.class_file, self.settings.get('names')
-        if file is None:
-            return {}
         if not self.settings:
-            names = [line.strip() for line in read_text(file).rstrip().splitlines()] or ['']
-            if '' in names:
-                raise InputError(
-                    f'{file}, line {names.index("") + 1}: an empty line leaves the class numbers '
-                    'in doubt. Remove it, or name that class.'
-                )
-        elif not names:
+            return self._listed_classes()
+        if not names:
             names = list(range(min(whole(self.settings.get('nc'), f'{file}: nc'), MAX_CLASSES)))
         if not isinstance(names, dict):
             names = dict(enumerate(expect(names, list, f'{file}: names')))
@@ -68,30 +94,74 @@ class Layout:
         )
         return dict(sorted(numbered))
 
-    def splits(self) -> dict[Path, str]:
-        """The split of each folder, list file and listed image that the YAML names."""
-        split_of: dict[Path, str] = {}
-        for split in ('train', 'val', 'test'):
-            entries = self.settings.get(split) or []
-            for entry in entries if isinstance(entries, list) else [entries]:
-                path = self._resolve(text(entry, f'{self.class_file}: {split}'))
-                listed = read_text(path).splitlines() if path.is_file() else []
-                for member in (path, *map(self._resolve, filter(str.strip, listed))):
-                    split_of.setdefault(member, split)
-        return split_of
+    def _listed_classes(self) -> dict[int, str]:
+        names = []
+        if file := self.class_file:
+            names = [line.strip() for line in read_text(file).rstrip().splitlines()] or ['']
+            if '' in names:
+                raise InputError(
+                    f'{file}, line {names.index("") + 1}: an empty line leaves the class numbers '
+                    'in doubt. Remove it, or name that class.'
+                )
+        noted = self._noted_classes()
+        # Label Studio's rows use the ids in notes.json. Other names in the list are later edits.
+        edited = names and set(names) != set(noted.values())
+        in_order = list(noted) == list(range(len(noted)))
+        return dict(enumerate(names)) if edited and in_order else dict(sorted(noted.items()))
 
-    def _resolve(self, entry: str) -> Path:
-        """Roboflow's ../train/images means train/images."""
-        parts = (part for part in as_path(entry.strip()).parts if part != '..')
-        return self.root.joinpath(*parts).resolve()
+    def _noted_classes(self) -> dict[int, str]:
+        notes = read_json(file) if (file := self.notes_file) else {}
+        listed = notes.get('categories', []) if isinstance(notes, dict) else []
+        entries = [expect(e, dict, f'{file}: categories') for e in expect(listed, list, str(file))]
+        return {
+            whole(entry.get('id'), f'{file}: id'): text(entry.get('name'), f'{file}: name')
+            for entry in entries
+        }
+
+    def split_entries(self) -> dict[Split, list[str]]:
+        """The folders and list files of each split: from the YAML, Darknet's .data, or by name."""
+        darknet = (
+            (key.strip(), value.partition('#')[0])
+            for file in sorted(self.root.glob('*.data'))
+            for key, _, value in (line.partition('=') for line in read_text(file).splitlines())
+        )
+        lists = {file.stem: file.name for file in self.root.glob('*.txt') if not holds_rows(file)}
+        return _entries(self.settings) or _entries(dict(darknet)) or _entries(lists)
+
+
+def _entries(settings: dict[str, Any]) -> dict[Split, list[str]]:
+    entries: dict[Split, list[str]] = defaultdict(list)
+    for key, value in settings.items():
+        if (split := split_named(key)) and value not in ('', 'null', '~'):
+            entries[split] += map(str, value if isinstance(value, list) else [value])
+    return dict(entries)
+
+
+def _declared_root(given: Path, file: Path, settings: dict[str, Any]) -> Path:
+    """A copied dataset's paths may still name the original, so the labels at hand come first."""
+    if (given / 'labels').is_dir():
+        return given
+    named = (file.parent / str(settings.get('path', '.')).replace('\\', '/')).resolve()
+    if given.resolve() in named.parents and _has_rows(named):
+        return named
+    if _has_rows(given):
+        return given
+    paths = (named / entry for entries in _entries(settings).values() for entry in entries)
+    found = [path.resolve() for path in paths if isdir(path)]  # noqa: PTH112, raises on long names
+    if found and 'path' not in settings:
+        return Path(commonpath([Path(*takewhile('images'.__ne__, path.parts)) for path in found]))
+    return named if 'path' in settings and named.is_dir() else given
+
+
+def _has_rows(folder: Path) -> bool:
+    return any(map(holds_rows, _text_files(folder)))
 
 
 def _find_class_file(path: Path) -> tuple[Path | None, dict[str, Any]]:
     files = [path]
     if path.is_dir():
         files = sorted(walk(path), key=lambda file: (len(file.parts), file.stem != 'data'))
-        if path.resolve().name == 'labels':
-            files += sorted(path.resolve().parent.iterdir())
+        files += _files_above(path.resolve())
     for file in files:
         if file.suffix.lower() in _YAML_SUFFIXES:
             content = read_yaml(file)
@@ -103,8 +173,13 @@ def _find_class_file(path: Path) -> tuple[Path | None, dict[str, Any]]:
     return next((file for file in files if file.name.lower() in _CLASS_LISTS), None), {}
 
 
-def _label_files(root: Path) -> list[Path]:
-    files = [file for file in walk(root) if file.suffix.lower() == '.txt']
-    if proper := [file for file in files if 'labels' in file.relative_to(root).parts]:
-        return [file for file in proper if file.name.lower() not in _CLASS_LISTS]
-    return [file for file in files if not _NOT_LABELS.fullmatch(file.name.lower())]
+def _files_above(folder: Path) -> Iterator[Path]:
+    """For a folder such as set/labels/val, what lies in the folders up to the dataset's."""
+    while folder.name == 'labels' or split_named(folder.name):
+        folder = folder.parent
+        yield from sorted(filter(Path.is_file, folder.iterdir()))
+
+
+def _text_files(root: Path) -> list[Path]:
+    files = [f for f in walk(root) if f.suffix.lower() == '.txt' and not may_name_classes(f)]
+    return [file for file in files if 'labels' in file.relative_to(root).parts] or files

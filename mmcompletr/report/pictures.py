@@ -1,6 +1,7 @@
 """Copies of the images that any browser shows, upright, and just sharp enough for their boxes."""
 
 import io
+import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import PIL.Image
 
 from ..annotations import Annotations, Image
 from ..formats.digests import file_digest
 from ..formats.files import put_file
-from ..formats.images import load_image
+from ..formats.images import load_reduced
 
 # The longer side of a picture is one of few, so that a small change to the labels keeps it.
 SIDES = (1000, 1500, 2000, 3000, 4000, 6000, 8000)
@@ -25,6 +25,7 @@ SMALL_PERCENT, SMALL_BOX_PIXELS = 10, 32
 MAX_TOTAL_PIXELS = 4e9
 _QUALITY = 78
 _MAX_THREADS = 4
+_PIXELS_AT_ONCE = 200_000_000
 
 T = TypeVar('T')
 U = TypeVar('U')
@@ -77,8 +78,8 @@ def write_pictures(pictures: Iterable[Picture], folder: Path) -> None:
 
     def write(picture: Picture) -> None:
         image = picture.source
-        assert image.path and image.size
-        copy = PIL.Image.fromarray(load_image(image.path, enough=picture.side / max(image.size)))
+        assert image.path
+        copy = load_reduced(image.path, picture.side)
         for name, side in zip(picture.files, picture.sides, strict=True):
             copy.thumbnail((side, side))
             content = io.BytesIO()
@@ -86,10 +87,13 @@ def write_pictures(pictures: Iterable[Picture], folder: Path) -> None:
             put_file(folder / name, content.getvalue())
 
     missing = {p.files: p for p in pictures if not all((folder / f).exists() for f in p.files)}
-    _in_threads(write, missing.values())
+    largest = max((math.prod(p.source.size or ()) for p in missing.values()), default=1)
+    _in_threads(write, missing.values(), min(max(_PIXELS_AT_ONCE // largest, 1), _MAX_THREADS))
 
 
-def _in_threads(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+def _in_threads(
+    function: Callable[[T], U], items: Iterable[T], most: int = _MAX_THREADS
+) -> list[U]:
     """Hashing, decoding and resizing all release the interpreter's lock."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, most)) as threads:
         return list(threads.map(function, items))

@@ -108,6 +108,17 @@ def test_an_ignored_box_is_treated_as_a_crowd_and_written_as_it_came(put, coco):
     assert [(a['ignore'], a['iscrowd']) for a in to_dict(labels)['annotations']] == [(1, 0), (0, 0)]
 
 
+@pytest.mark.parametrize(
+    ('attributes', 'crowd'),
+    [({'occluded': False}, False), ({'occluded': False, 'is_crowd': True}, True), ({}, True)],
+)
+def test_cvats_mask_is_one_object_and_cocos_is_a_crowd(put, coco, attributes, crowd):
+    mask = {'segmentation': {'counts': [5000], 'size': [50, 100]}, 'iscrowd': 1}
+    labels = load_labels(put('a.json', coco({'bbox': BOX, **mask, 'attributes': attributes})))
+    assert labels.boxes.crowd.tolist() == [crowd]
+    assert load_labels(put('b.json', to_dict(labels))).boxes.crowd.tolist() == [crowd]
+
+
 def test_polygons_and_cvats_rotation_become_enclosing_boxes_once(put, coco):
     turned = {'bbox': [40, 20, 20, 10], 'attributes': {'rotation': 90}}
     outline = {'segmentation': [[1, 2, 9, 2, 5, 7], [20, 3, 21, 4, 20, 4]]}

@@ -41,7 +41,6 @@ ERRORS = [
     'a.json, images[2], broken.jpg: the image is unreadable',
     'a.json, images[3], gone.jpg: the image is missing',
     'a.json, images[4]: duplicate image id (id 1)',
-    'a.json, annotations[1]: the box is inverted',
     'a.json, annotations[2]: the box lies wholly outside',
     'a.json, annotations[4]: a coordinate is not finite',
     'a.json, annotations[6]: unknown category (category_id 9)',
@@ -51,6 +50,7 @@ ERRORS = [
 ]
 WARNINGS = [
     'a.json, annotations[0]: the box is empty',
+    'a.json, annotations[1]: the box ends before it starts',
     'a.json, annotations[3]: the box reaches outside',
     'a.json, annotations[5]: duplicate annotation id',
     "a.json, b.json: classes differ only in case or spaces, and are kept apart ('pear', 'Pear ')",
@@ -62,11 +62,11 @@ def test_check_lists_every_problem_at_once(faulty, cli):
     assert status == 2
     for line in [f'error: {e}' for e in ERRORS] + [f'warning: {w}' for w in WARNINGS]:
         assert line in printed
-    assert '11 errors, 4 warnings' in printed
+    assert '10 errors, 5 warnings' in printed
 
 
 def test_loading_runs_the_same_checks(faulty):
-    with pytest.raises(InputError, match='11 problems') as raised:
+    with pytest.raises(InputError, match='10 problems') as raised:
         load_labels(['a.json', 'b.json'], 'photos')
     assert all(error in str(raised.value) for error in ERRORS)
 
@@ -106,12 +106,6 @@ def test_format_overrides_recognition(put, cli):
     assert cli('check a.json --format csv')[0] == 0
 
 
-def test_a_folder_with_several_datasets_asks_which(put, coco, cli):
-    for split in ('train', 'valid'):
-        put(f'set/{split}/_annotations.coco.json', coco(BOX))
-    assert 'several label files (train/_annotations.coco.json, valid/' in cli('check set')[1]
-
-
 @pytest.mark.parametrize(
     ('to', 'out'),
     [
@@ -136,6 +130,31 @@ def test_no_input_or_foreign_folder_is_overwritten(put, photo, cli, to, out):
     before = contents()
     assert cli(f'convert set --to {to} --out {out}')[0] == 2
     assert contents() == before
+
+
+@pytest.mark.parametrize(
+    'line', ['convert a.json --to cvat', 'sample a.json --share 1', 'simulate a.json']
+)
+def test_a_file_in_the_way_is_kept_and_our_own_repeat_is_not(put, coco, cli, line):
+    put('a.json', coco(BOX))
+    put('thesis.txt', 'mine')
+    assert 'kept as thesis.txt.bak' in cli(f'{line} --out thesis.txt')[1]
+    assert 'kept as' not in cli(f'{line} --out thesis.txt')[1]
+    assert {path.name: path.read_text() for path in Path().glob('*.bak')} == {
+        'thesis.txt.bak': 'mine'
+    }
+
+
+def test_only_the_edited_files_of_an_exported_folder_are_kept(put, coco, cli):
+    for x in (1, 2):
+        boxes = ({'bbox': [x, 2, 3, 4], 'image_id': i} for i in (1, 2))
+        put('a.json', coco(*boxes, images=['a.jpg', 'b.jpg']))
+        printed = cli('convert a.json --to yolo --out out')[1]
+        put('out/labels/b.txt', 'corrected')
+    assert 'kept as b.txt.bak' in printed
+    assert {path.name: path.read_text() for path in Path().rglob('*.bak')} == {
+        'b.txt.bak': 'corrected'
+    }
 
 
 def test_writing_a_folder_again_removes_only_our_stale_files(put, coco):

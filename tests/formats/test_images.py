@@ -6,8 +6,8 @@ import pytest
 
 from mmcompletr.annotations import InputError
 from mmcompletr.formats.image_folder import ImageFolder
-from mmcompletr.formats.images import load_image, measure_image
-from mmcompletr.formats.loading import load_labels
+from mmcompletr.formats.images import load_image, load_reduced, measure_image
+from mmcompletr.formats.loading import load_labels, unlabelled_images
 
 # Where EXIF says that the stored top left corner is displayed, as (row, column).
 CORNERS = {
@@ -55,6 +55,47 @@ def test_every_depth_becomes_rgb_bytes(name, values, expected):
     assert pixels.tolist() == [[[value] * 3 for value in expected]]
 
 
+@pytest.mark.parametrize('stray', [65535, 40000])
+@pytest.mark.parametrize('side', [8, 200])
+def test_a_stray_pixel_does_not_darken_a_10_bit_image(side, stray):
+    values = np.full((side, side), 512, np.uint16)
+    values[0, :3] = stray, 1023, 0
+    PIL.Image.fromarray(values).save('a.tif')
+    assert load_image(Path('a.tif'))[0, :4, 0].tolist() == [255, 255, 0, 128]
+
+
+@pytest.mark.parametrize('mode', ['RGB', 'RGBA', 'P', 'I;16'])
+def test_reducing_in_strips_gives_the_whole_picture_upright(mode, monkeypatch):
+    monkeypatch.setattr('mmcompletr.formats.images._STRIP_PIXELS', 5000)
+    ramp = PIL.Image.linear_gradient('L').resize((400, 200))
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    ramp.convert(mode).save('a.png', exif=exif)
+    expected = PIL.Image.fromarray(load_image(Path('a.png'))).reduce(4)
+    assert expected.size == (50, 100)
+    np.testing.assert_array_equal(load_reduced(Path('a.png'), 100), expected)
+
+
+@pytest.mark.parametrize(('second', 'notes'), [((100, 50), 1), ((50, 25), 0)])
+def test_a_stack_is_told_from_a_pyramid(put, coco, second, notes):
+    first, more = PIL.Image.new('L', (100, 50)), [PIL.Image.new('L', second)]
+    first.save(put('photos/a.tif', ''), save_all=True, append_images=more)
+    labels = load_labels(put('a.json', coco(images=['a.tif'])), 'photos')
+    assert ['only the first page' in note for note in labels.notes] == [True] * notes
+
+
+def test_every_unreadable_image_of_a_folder_is_named(put, photo):
+    photo('photos/a.jpg')
+    put('photos/a.heic', 'the original of a.jpg')
+    assert [(i.file_name, i.size) for i in unlabelled_images('photos').images] == [
+        ('a.jpg', (100, 50))
+    ]
+    put('photos/b.jpg', 'x')
+    put('photos/c.heic', 'x')
+    with pytest.raises(InputError, match=r'(?s)2 problems.*b\.jpg.*c\.heic'):
+        unlabelled_images('photos')
+
+
 def test_a_palette_is_looked_up():
     PIL.Image.new('RGB', (1, 1), (255, 0, 0)).convert('P').save('a.png')
     assert load_image(Path('a.png')).tolist() == [[[255, 0, 0]]]
@@ -77,6 +118,7 @@ def folder(put):
     for name in [
         *names.split(),
         'x y.png',
+        'IMG (2).jpg',
         'twice.jpg',
         'twice.png',
         '20240101-cam.jpg',
@@ -103,6 +145,9 @@ def folder(put):
         ('s3://bucket/b/x%20y.png?signature=1', 'b/x y.png'),
         ('b\u00fcro.jpg', 'a/Bu\u0308ro.JPG'),
         ('x y', 'x y.png'),
+        ('images/5e6f7a8b__B%C3%BCro.jpg', 'a/Bu\u0308ro.JPG'),
+        ('/data/upload/3/5e6f7a8b-IMG_2.jpg', 'IMG (2).jpg'),
+        ('https://x.example/get?file=b%2F001.jpg', 'b/001.jpg'),
     ],
 )
 def test_a_name_finds_its_file(folder, name, file):
@@ -117,9 +162,10 @@ def test_a_name_finds_its_file(folder, name, file):
         ('c/Büro.jpg', 'missing'),
         ('20240102-cam.jpg', 'missing'),
         ('only.jpg', 'missing'),
+        ('x_y.png', 'missing'),
         ('x' * 5000, 'missing'),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_doubtful_name_is_an_error(folder, name, message):
     with pytest.raises(InputError, match=message):

@@ -109,11 +109,49 @@ def test_the_return_trip_has_one_prediction_and_the_projects_own_names(put, phot
     assert '<Image name="view" value="$photo"' in Path('out.interface.xml').read_text()
 
 
-def test_an_accepted_proposal_is_not_a_drawn_box_but_a_changed_one_is(put):
+def test_our_accepted_proposal_is_not_a_drawn_box_but_a_changed_one_is(put):
+    ours = {'meta': {'text': ['origin: completed']}}
     regions = region('p', origin='prediction'), region('q', origin='prediction-changed')
-    labels = load_labels(put('a.json', [task(answer(1, *regions))]))
+    labels = load_labels(put('a.json', [task(answer(1, *(r | ours for r in regions)))]))
     assert labels.boxes.origin.tolist() == [Origin.COMPLETED, Origin.DRAWN]
     assert 'not independent votes' in labels.notes[0]
+
+
+def test_another_models_proposal_that_was_submitted_is_the_persons_box(put):
+    labels = load_labels(
+        put('a.json', [task(answer(1, region(origin='prediction') | {'score': 0.6}))])
+    )
+    assert (labels.boxes.origin.tolist(), labels.boxes.score.tolist()) == ([Origin.DRAWN], [1])
+    assert 'not independent votes' in labels.notes[0]
+
+
+def test_a_box_dragged_past_its_corner_covers_the_same_area(put):
+    flipped = region(x=30, y=70, width=-20, height=-60)
+    labels = load_labels(put('a.json', [task(answer(1, flipped))]))
+    assert labels.boxes.xywh.tolist() == [[10, 5, 20, 30]]
+    assert 'corners are swapped' in labels.notes[0]
+
+
+@pytest.mark.parametrize(
+    ('first', 'second', 'images'),
+    [
+        ('https://x.example/image?id=1', 'https://x.example/image?id=2', 2),
+        ('https://x.example/a.jpg?camera=1', 'https://x.example/a.jpg?camera=2', 2),
+        ('s3://north/a.jpg', 's3://south/a.jpg', 2),
+        (
+            'https://x.example/a.jpg?X-Amz-Signature=1',
+            'https://x.example/a.jpg?X-Amz-Signature=2',
+            1,
+        ),
+    ],
+)
+def test_urls_are_one_image_only_if_they_differ_in_their_signature_alone(
+    put, first, second, images
+):
+    tasks = [task(answer(1, region()), url=first), task(answer(2, region()), url=second)]
+    labels = load_labels(put('a.json', tasks))
+    assert (len(labels.images), len(labels.boxes)) == (images, 2)
+    assert exported(labels)[0]['data']['photo'] == first
 
 
 def test_another_models_predictions_are_not_mixed_into_answers(put):

@@ -24,6 +24,7 @@ seeded = settings(
 AWKWARD = ['pear', 'no', '007', '=A1', "'-x", 'a, "b"; c', '<&>', 'груша 梨', 'a: b', '#1', '1,5']
 names = st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=4, unique=True)
 FILE_NAMES = ['a.jpg', 'sub/a.jpg', 'sub/deep/b.1.PNG', 'ä 梨.jpg', '50%20&#?.jpg', '-1.tif']
+splits = st.sampled_from(['train', 'val', 'test'])
 
 
 @st.composite
@@ -48,7 +49,8 @@ def datasets(draw):
     complete = [i not in image and rng.random() < 0.5 for i in range(len(file_names))]
     return Annotations(
         images=tuple(
-            Image(i + 1, name, *sizes[i].tolist(), complete[i]) for i, name in enumerate(file_names)
+            Image(i + 1, name, *sizes[i].tolist(), complete[i], split=draw(splits))
+            for i, name in enumerate(file_names)
         ),
         categories=tuple(Category(i + 1, name) for i, name in enumerate(classes)),
         boxes=boxes,
@@ -83,12 +85,21 @@ def test_write_then_read_gives_the_same_boxes(format, labels):
     assert facts_again == facts
     exact = format == 'coco' or (xywh == xywh.round(2)).all()
     np.testing.assert_allclose(xywh_again, xywh, rtol=0, atol=0 if exact else 1e-6)
+    listed = {image.file_name: image.split for image in labels.images}
+    assert {image.file_name: image.split for image in again.images}.items() <= listed.items()
     if format != 'cvat':
         assert {image.file_name for image in again.images if image.complete} == {
             image.file_name for image in labels.images if image.complete
         }
     if format in ('coco', 'csv', 'label-studio'):
         assert again.viewers_by_image() == labels.viewers_by_image()
+
+
+@pytest.mark.parametrize('format', ['coco', 'cvat', 'csv', 'label-studio'])
+@pytest.mark.parametrize('name', [' a.jpg', 'a\nb.jpg', 'a\r\n\tb.jpg', 'a.jpg '])
+def test_spaces_and_line_breaks_stay_in_a_name(format, name):
+    labels = Annotations((Image(1, name, 9, 9),), (Category(1, 'pear'),), Boxes.of([1, 2, 3, 4]))
+    assert [image.file_name for image in there_and_back(labels, format).images] == [name]
 
 
 def test_losses_are_told(put, coco):

@@ -22,6 +22,8 @@ CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
         CLEAN.replace(',', ' , '),
         CLEAN.replace('\n', ',,\n\n,,,,,\n'),
         HEADER + CLEAN,
+        'ä.jpg,10.5,20,1130,40.25,pear',
+        'ä.jpg;10,5;20;1130;40,25;pear;2000;90',
         'Orchard, "north" side\n\n' + CLEAN,
         'sep=;\n' + HEADER.replace(',', ';') + 'ä.jpg;pear;10,5;20;1130;40,25',
         HEADER + 'ä.jpg,pear,"10,5",20,1130,"40,25"',
@@ -42,6 +44,8 @@ def test_every_way_to_save_a_table_gives_the_same_box(put, rows, content):
         ((HEADER + 'a,pear,10,20,1.130,40').replace(',', ';'), 'thousands separators'),
         (HEADER + 'a,pear,10.5,20,"30,5",40', 'one decimal mark'),
         (HEADER + '\na,pear,ten,20,30,40', "line 3: x_min must be a number .found 'ten'"),
+        ('a.jpg,50,20,10,10,pear', 'add a header'),
+        ('a.jpg,0,10,20,30,40', 'no header row'),
         (HEADER + 'a,pear,,,,', 'x_min is missing'),
         (HEADER + 'a,,1,2,3,4', 'the class is missing'),
         (HEADER + 'a,pear,0.1,0.2,0.3,0.4', 'in pixels, not fractions'),
@@ -68,6 +72,39 @@ def test_no_finding_records_that_a_reader_looked(put, rows):
     assert labels.class_names == ('Nodule/Mass',)
     assert labels.viewers_by_image() == [['R1', 'R2'], ['R1']]
     assert [image.complete for image in labels.images] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ('table', 'note'),
+    [
+        (HEADER + 'a.jpg,pear,1,2,3,4\nb.jpg,pear,0,0,0,0', 'four zeros'),
+        (HEADER + 'a.jpg,pear,1,2,3,4\nb.jpg,No finding,0,0,1,1', 'its box is left out'),
+        ('b.jpg,,,,,\na.jpg,1,2,3,4,pear', 'no header'),
+    ],
+)
+def test_each_way_to_mark_an_empty_image_gives_a_negative_and_a_note(put, rows, table, note):
+    labels = load_labels(put('a.csv', table))
+    assert rows(labels) == [('a.jpg', 'pear', 1, 2, 2, 2)]
+    assert [image.file_name for image in labels.images if image.complete] == ['b.jpg']
+    assert any(note in told for told in labels.notes)
+
+
+def test_open_images_gives_shares_and_groups(put, photo, rows):
+    path = put(
+        'a.csv',
+        'ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax,IsGroupOf\n'
+        'a,/m/1,1,0.1,0.3,0.1,0.7,1\na,/m/2,1,0,1,0,1,-1',
+    )
+    labels = load_labels(path, photo('photos/a.jpg').parent)
+    assert rows(labels) == [('a.jpg', '/m/1', 10, 5, 20, 30), ('a.jpg', '/m/2', 0, 0, 100, 50)]
+    assert labels.boxes.crowd.tolist() == [True, False]
+    with pytest.raises(InputError, match='give --images'):
+        load_labels(path)
+
+
+def test_deepforests_scores_are_scores(put):
+    table = 'xmin,ymin,xmax,ymax,label,scores,image_path\n1,2,3,4,pear,0.25,a.jpg'
+    assert load_labels(put('a.csv', table)).boxes.score.tolist() == [0.25]
 
 
 def test_the_extent_stands_in_for_a_size_but_never_passes_for_one(put, photo):

@@ -79,6 +79,92 @@ def test_a_sixth_column_is_a_score_and_keypoints_are_not_a_polygon(dataset, rows
     assert rows(load_labels(posed)) == [('a.jpg', *BOX)]
 
 
+TURNED = '1 0.1 0.2 0.25 0.1 0.3 0.6 0.15 0.7'
+
+
+@pytest.mark.parametrize(
+    ('shape', 'ends', 'score', 'tracks'),
+    [
+        (ROW, ['0', '1'], 1, [0, 1]),
+        (ROW, ['1', '1'], 1, [None, None]),
+        (ROW, ['0.75 1', '0.75 17'], 0.75, [1, 17]),
+        (ROW, ['0.75 1'], 0.75, [1]),
+        (TURNED, ['', ''], 1, [None, None]),
+        (TURNED, ['0.75'], 0.75, [None]),
+        (TURNED, ['4', '5'], 1, [4, 5]),
+        (TURNED, ['0.75 1'], 0.75, [1]),
+        (ROW, ['0.2 0.2 2', '0 0 0'], 1, [None, None]),
+        (ROW, ['0.2 0.2 2 0.9 0.9 1 0.75'], 0.75, [None]),
+    ],
+)
+def test_what_follows_the_shape_is_told_apart(dataset, rows, shape, ends, score, tracks):
+    labels = load_labels(dataset(''.join(f'{shape.strip()} {end}\n' for end in ends)))
+    assert rows(labels) == [('a.jpg', *BOX)] * len(ends)
+    assert set(labels.boxes.score) == {score}
+    assert [extra and extra['attributes']['track_id'] for extra in labels.boxes.extra] == tracks
+
+
+@pytest.mark.parametrize('angles', [['1.57', '0.2'], ['-30', '10'], ['45', '45']])
+def test_an_angle_is_neither_a_score_nor_a_track(dataset, angles):
+    with pytest.raises(InputError, match='not by an angle'):
+        load_labels(dataset(''.join(f'{ROW.strip()} {angle}\n' for angle in angles)))
+
+
+def test_rows_that_fit_both_poses_and_polygons_need_a_word_in_the_yaml(dataset, rows):
+    doubtful = f'{ROW.strip()} 0.15 0.2 0.25 0.3 0.2 0.5\n' * 2
+    with pytest.raises(InputError, match='kpt_shape'):
+        load_labels(dataset(doubtful))
+    outline = rows(load_labels(dataset(doubtful, 'names: [fig, pear]\ntask: segment')))[0]
+    assert outline == ('a.jpg', 'pear', 15, 10, 10, 20)
+
+
+@pytest.mark.parametrize(
+    ('listed', 'name'), [('pear\nfig', 'pear'), ('fig\npear', 'pear'), ('fig\nquince', 'quince')]
+)
+def test_label_studios_ids_count_unless_the_classes_were_renamed_since(
+    dataset, put, rows, listed, name
+):
+    (dataset() / 'data.yaml').unlink()
+    put('set/classes.txt', listed)
+    put('set/notes.json', {'categories': [{'id': 0, 'name': 'fig'}, {'id': 1, 'name': 'pear'}]})
+    assert rows(load_labels('set'))[0][1] == name
+
+
+def test_a_label_file_may_have_any_name_and_a_readme_is_none(put, photo, rows):
+    for stem in ('test', 'row%201'):
+        photo(f'set/{stem}.jpg')
+        put(f'set/{stem}.txt', ROW)
+    put('set/classes.txt', 'fig\npear')
+    put('set/how we drew.txt', '2024: fallen fruit is left out')
+    assert rows(load_labels('set')) == [('row%201.jpg', *BOX), ('test.jpg', *BOX)]
+
+
+def test_a_trainers_plots_and_predictions_are_no_part_of_the_dataset(put, photo):
+    for name in ('train/images/a', 'runs/detect/predict/a', 'tries/first/plot', 'logo'):
+        photo(f'set/{name}.jpg')
+    for name in ('train/labels/a', 'runs/detect/predict/labels/a', 'guesses/labels/a'):
+        put(f'set/{name}.txt', ROW)
+    photo('set/guesses/a.jpg')
+    labels = load_labels(put('set/data.yaml', 'train: train/images\nnames: [fig, pear]'))
+    assert ([image.file_name for image in labels.images], len(labels.boxes)) == (
+        ['train/images/a.jpg'],
+        1,
+    )
+
+
+def test_a_jfif_is_read_and_exported_under_a_suffix_that_ultralytics_loads(dataset):
+    folder = dataset()
+    Path('set/images/a.jpg').rename('set/images/a.jfif')
+    formats.write(load_labels(folder), Path('out'), 'yolo')
+    assert Path('out/train.txt').read_text() == './images/a.jpg\n'
+
+
+@pytest.mark.parametrize(('boxes', 'end'), [(3, "data.yaml'"), (301, "data.yaml' max_det=602")])
+def test_the_command_that_trains_has_room_for_every_box(dataset, boxes, end):
+    notes = formats.write(load_labels(dataset(ROW * boxes)), Path('my set'), 'yolo')
+    assert notes[-1].endswith(f"yolo detect train model=yolo11n.pt 'data=my set/{end}")
+
+
 def test_an_empty_file_is_a_negative_and_no_file_is_unlabelled(dataset, put, photo):
     put('set/labels/empty.txt', '')
     photo('set/images/empty.jpg')
@@ -102,7 +188,7 @@ def test_roboflows_splits_stay_apart(put, photo):
     assert settings == {'train': 'train.txt', 'val': 'val.txt', 'names': {0: 'fig', 1: 'pear'}}
     assert Path('out/val.txt').read_text() == './images/valid/a_jpg.rf.9f.jpg\n'
     assert Path('out/labels/valid/a_jpg.rf.9f.txt').read_text() == ROW
-    assert [image.extra['split'] for image in load_labels('out').images] == ['train', 'val']
+    assert [image.split for image in load_labels('out').images] == ['train', 'val']
 
 
 def test_the_yaml_may_stand_apart_from_its_dataset(dataset, put, rows):

@@ -42,6 +42,9 @@ def _print_counts(labels: Annotations) -> None:
         f'{len(labels.images) - len(boxed) - empty:,} not yet labelled'
     )
     _print_table('class', labels.class_names, boxes.label, np.c_[boxes.image, boxes.label])
+    if any(image.split for image in labels.images):
+        names, split = np.unique([im.split or 'none' for im in labels.images], return_inverse=True)
+        _print_table('split', names.tolist(), split[boxes.image], np.c_[range(len(split)), split])
     if labels.annotators:
         signed = boxes[boxes.annotator != NO_ANNOTATOR]
         views = np.array(list(labels.views), np.intp).reshape(-1, 2)
