@@ -1,20 +1,21 @@
-"""COCO's average precision, and plain precision and recall, by pycocotools."""
+"""COCO's average precision, and plain precision and recall."""
 
-import contextlib
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 from ..annotations import Annotations, Boxes, InputError
+from ..annotations.joining import match_images
+from ..annotations.names import as_path
 from ..annotations.problems import counted
+from .matching import match_boxes
 
-_AT_50, _AT_75 = 0, 5  # among COCO's ten IoU thresholds
+_IOUS = np.linspace(0.5, 0.95, 10)
+_AT_50, _AT_75 = 0, 5
+_RECALLS = np.linspace(0, 1, 101)
 _UNKNOWN = -1
 
 
@@ -39,41 +40,44 @@ class Scores:
     notes: tuple[str, ...] = ()
 
 
+class _Outcome(NamedTuple):
+    """``right`` and ``wrong`` are IoU thresholds x ``boxes``; one on a crowd region is neither."""
+
+    boxes: Boxes
+    right: np.ndarray
+    wrong: np.ndarray
+    notes: tuple[str, ...]
+
+
 def score(found: Annotations, truth: Annotations) -> Scores:
     """Images and classes are joined by name, never by id."""
-    evaluator, names, notes = _evaluate(found, truth)
-    by_class = evaluator.eval['precision'][..., 0, 0].mean(axis=1)  # IoU threshold x class
-    in_truth = np.flatnonzero(by_class[_AT_50] >= 0)
-    per_image = list(filter(None, evaluator.evalImgs))
-    counts = [~each['dtIgnore'][_AT_50].astype(bool) for each in per_image]
-    right = sum(
-        np.count_nonzero(e['dtMatches'][_AT_50][c]) for e, c in zip(per_image, counts, strict=True)
-    )
-    listed, objects = sum(map(np.count_nonzero, counts)), np.count_nonzero(~truth.boxes.crowd)
+    outcome = _judge(found, truth, _IOUS)
+    by_class = _precisions_by_class(outcome, truth)
+    by_iou = np.mean(list(by_class.values()), axis=0)
+    right = np.count_nonzero(outcome.right[_AT_50])
+    listed = right + np.count_nonzero(outcome.wrong[_AT_50])
+    objects = np.count_nonzero(~truth.boxes.crowd)
     return Scores(
-        ap=float(by_class[:, in_truth].mean()),
-        ap50=float(by_class[_AT_50, in_truth].mean()),
-        ap75=float(by_class[_AT_75, in_truth].mean()),
+        ap=float(by_iou.mean()),
+        ap50=float(by_iou[_AT_50]),
+        ap75=float(by_iou[_AT_75]),
         precision=float(right / max(listed, 1)),
         recall=float(right / objects),
         f1=float(2 * right / (listed + objects)),
-        ap50_by_class={names[label]: float(by_class[_AT_50, label]) for label in in_truth},
-        max_boxes=evaluator.params.maxDets[0],
-        notes=notes,
+        ap50_by_class={name: float(ap[_AT_50]) for name, ap in by_class.items()},
+        max_boxes=int(np.bincount(outcome.boxes.image, minlength=1).max()),
+        notes=outcome.notes,
     )
 
 
 def average_precision(found: Annotations, truth: Annotations, iou: float) -> float:
     """As :attr:`Scores.ap50`, but at another IoU threshold, such as VinDr-CXR's 0.4."""
-    evaluator, _, _ = _evaluate(found, truth, iou)
-    precision = evaluator.eval['precision']
-    return float(precision[precision >= 0].mean())
+    by_class = _precisions_by_class(_judge(found, truth, np.array([iou])), truth)
+    return float(np.mean(list(by_class.values())))
 
 
-def _evaluate(
-    found: Annotations, truth: Annotations, iou: float | None = None
-) -> tuple[COCOeval, list[str], tuple[str, ...]]:
-    """The finished evaluator, the names of its classes, and notes for the user."""
+def _judge(found: Annotations, truth: Annotations, ious: np.ndarray) -> _Outcome:
+    """With the found boxes on the truth's images and classes, from the highest score down."""
     if truth.boxes.crowd.all():
         raise InputError('The truth has no box to score against.')
     images = _image_indices(found, truth)
@@ -81,58 +85,52 @@ def _evaluate(
     labels = np.array([names.index(name) for name in found.class_names], int)
     boxes = found.boxes.replace(image=images[found.boxes.image], label=labels[found.boxes.label])
     boxes = boxes[(boxes.image != _UNKNOWN) & ~boxes.crowd]
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        size = len(truth.images), len(names)
-        evaluator = COCOeval(_coco(truth.boxes, *size), _coco(boxes, *size), 'bbox')
-        evaluator.params.maxDets = [int(np.bincount(boxes.image, minlength=1).max())]
-        evaluator.params.areaRng = [[-np.inf, np.inf]]
-        if iou is not None:
-            evaluator.params.iouThrs = np.array([iou])
-        evaluator.evaluate()
-        evaluator.accumulate()
+    boxes = boxes[np.lexsort([boxes.image, -boxes.score])]
+    right, on_crowd = match_boxes(boxes, truth.boxes, ious)
     notes = _notes(int((images == _UNKNOWN).sum()), names[len(truth.categories) :])
-    return evaluator, names, notes
+    return _Outcome(boxes, right, ~right & ~on_crowd, notes)
+
+
+def _precisions_by_class(outcome: _Outcome, truth: Annotations) -> dict[str, np.ndarray]:
+    """For each class that the truth has objects of, its average precision at each threshold."""
+    objects = np.bincount(truth.boxes.label[~truth.boxes.crowd])
+    by_class = {}
+    for label in np.flatnonzero(objects):
+        rows = np.flatnonzero(outcome.boxes.label == label)
+        curves = zip(outcome.right[:, rows], outcome.wrong[:, rows], strict=True)
+        by_class[truth.class_names[label]] = np.array(
+            [_area_under(right[right | wrong], objects[label]) for right, wrong in curves]
+        )
+    return by_class
+
+
+def _area_under(right: np.ndarray, objects: int) -> float:
+    """The mean, over 101 levels of recall, of the best precision at that recall or above."""
+    hits = right.cumsum()
+    precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
+    best = np.maximum.accumulate(precision[::-1])[::-1]
+    return float(best[np.searchsorted(hits / objects, _RECALLS)].mean())
 
 
 def _image_indices(found: Annotations, truth: Annotations) -> np.ndarray:
-    """By the whole name, or else by its last part where that is unique on both sides."""
+    """By the whole name, by its last part where that is unique on both sides, or as files join."""
     exact = {image.file_name: index for index, image in enumerate(truth.images)}
-    ours, theirs = ([PureWindowsPath(i.file_name).name for i in s.images] for s in (found, truth))
+    ours, theirs = ([as_path(i.file_name).name for i in s.images] for s in (found, truth))
     uses = Counter(ours) | Counter(theirs)
     short = {name: index for index, name in enumerate(theirs) if uses[name] == 1}
-    indices = [
-        exact.get(image.file_name, short.get(name, _UNKNOWN))
-        for image, name in zip(found.images, ours, strict=True)
-    ]
-    if all(index == _UNKNOWN for index in indices):
-        raise InputError('The found boxes and the truth have no image name in common.')
-    return np.array(indices)
-
-
-def _coco(boxes: Boxes, num_images: int, num_classes: int) -> COCO:
-    columns = boxes.xywh, boxes.image, boxes.label, boxes.score, boxes.crowd
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    coco = COCO()
-    coco.dataset = dict(
-        images=[dict(id=index) for index in range(num_images)],
-        categories=[dict(id=index) for index in range(num_classes)],
-        annotations=[
-            # From 1, because pycocotools takes a match with box 0 for no match.
-            dict(
-                id=id,
-                bbox=xywh,
-                area=1,
-                image_id=image,
-                category_id=label,
-                score=score,
-                iscrowd=crowd,
-            )
-            for id, (xywh, image, label, score, crowd) in enumerate(rows, start=1)
+    indices = np.array(
+        [
+            exact.get(image.file_name, short.get(name, _UNKNOWN))
+            for image, name in zip(found.images, ours, strict=True)
         ],
+        int,
     )
-    coco.createIndex()
-    return coco
+    rest, free = np.flatnonzero(indices == _UNKNOWN), np.setdiff1d(range(len(theirs)), indices)
+    matches = match_images([found.images[i] for i in rest], [truth.images[j] for j in free])
+    indices[rest[list(matches)]] = free[list(matches.values())]
+    if (indices == _UNKNOWN).all():
+        raise InputError('The found boxes and the truth have no image name in common.')
+    return indices
 
 
 def _notes(unknown_images: int, unknown_classes: Sequence[str]) -> tuple[str, ...]:
