@@ -39,7 +39,7 @@ const isScored = (box) => SCORED.includes(box.kind);
 
 function shownBoxes(image, { nearMisses = false, votes = false } = {}) {
   return boxesOf(image).filter((box) => {
-    if (focus !== null && box.label !== focus) return false;
+    if (focusedLabel !== null && box.label !== focusedLabel) return false;
     if (box.state === 'vote') return votes;
     if (box.state !== 'left') return true;
     const far = data.thresholds && box.score < NEAR_MISS * thresholdOf(box.label);

@@ -72,7 +72,8 @@ function filterGallery() {
   const wanted = $('search').value.trim().toLowerCase();
   listed = images.filter(
     ({ name, labels }) =>
-      name.toLowerCase().includes(wanted) && (focus === null || labels.includes(focus)),
+      name.toLowerCase().includes(wanted) &&
+      (focusedLabel === null || labels.includes(focusedLabel)),
   );
   cardWatcher.disconnect();
   onScreen.clear();

@@ -4,9 +4,9 @@ const STEPS = data.steps;
 const allLabels = data.classes.map((_, label) => label);
 // For each class the slider's threshold, or null while the run's own choice stands.
 const tried = allLabels.map(() => null);
-let focus = null;
+let focusedLabel = null;
 
-const labelsInFocus = () => (focus === null ? allLabels : [focus]);
+const labelsInFocus = () => (focusedLabel === null ? allLabels : [focusedLabel]);
 // Fusion keeps boxes by rules of its own, which a threshold only comes near to.
 const thresholdOf = (label) => tried[label] ?? data.thresholds?.[label] ?? 0.5;
 

@@ -55,7 +55,7 @@ $('reset').onclick = () => tryThreshold(null);
 $('save').onclick = saveReview;
 $('class-filter').value = '';
 $('class-filter').onchange = ({ target }) => {
-  focus = target.value === '' ? null : Number(target.value);
+  focusedLabel = target.value === '' ? null : Number(target.value);
   filterGallery();
 };
 addEventListener('resize', changed);

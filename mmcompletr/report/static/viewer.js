@@ -120,7 +120,7 @@ function showControls() {
     ? `${STATE_NAMES[selected.state]}: ${selected.class}${score}`
     : 'Click a box, or press ↓';
   for (const id of ['accept', 'reject', 'withdraw']) $(id).disabled = !selected;
-  $('box-class').value = selected?.label ?? focus ?? chosenLabel();
+  $('box-class').value = selected?.label ?? focusedLabel ?? chosenLabel();
 
   $('complete').checked = isComplete(image);
   $('class-complete').checked = isClassComplete(image, chosenLabel());
