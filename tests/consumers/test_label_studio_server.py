@@ -14,7 +14,7 @@ from mmcompletr import formats
 from mmcompletr.completion.review import apply_review
 from mmcompletr.formats.loading import load_labels
 
-pytestmark = pytest.mark.consumers
+pytestmark = [pytest.mark.consumers, pytest.mark.installs]
 
 NO_CALLS_HOME = {
     'COLLECT_ANALYTICS': 'false',

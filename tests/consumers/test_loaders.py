@@ -49,6 +49,7 @@ def test_mmdetection(labels, assert_same_boxes, tmp_path):
     )
 
 
+@pytest.mark.installs
 @pytest.mark.parametrize(
     ('format', 'path', 'images', 'importer'),
     [
@@ -66,6 +67,7 @@ def test_datumaro(installed, labels, assert_same_boxes, tmp_path, format, path, 
     assert sorted(row[-1] for row in rows) == ['completed', 'drawn', 'drawn']
 
 
+@pytest.mark.installs
 def test_ultralytics(installed, labels, assert_same_boxes, tmp_path):
     formats.write(labels, tmp_path / 'yolo', 'yolo')
     rows, images = probe(
