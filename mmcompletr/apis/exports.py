@@ -1,12 +1,15 @@
 """Keeping every export in a run folder true to its labels."""
 
-import os
+import re
 from pathlib import Path
 
 from .. import formats
 from ..annotations import Annotations, InputError
 from .outputs import protect_inputs, result_paths, write_result
 from .run_folder import RunFolder
+
+# A writer's notes may name its file, which is about to move, with any slashes and quotes.
+_IN_THE_DRAFT = re.compile(r'\.unfinished[/\\]draft[/\\][^/\\]*[/\\]')
 
 
 def draft_labels(
@@ -29,9 +32,7 @@ def draft_labels(
             notes.append(f'{path} still holds earlier labels. {error}')
         else:
             notes.append(f'{path}, from an earlier --to {format}, now holds these labels too.')
-    # A writer's notes may name its file, which is about to move.
-    detour = f'{draft.relative_to(folder.root)}{os.sep}'
-    return [note.replace(detour, '') for note in notes]
+    return [_IN_THE_DRAFT.sub('', note) for note in notes]
 
 
 def _earlier_exports(folder: RunFolder, name: str) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """A second run into a folder costs the user nothing that the first gave, or that they added."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -77,6 +78,12 @@ def test_an_earlier_export_follows_the_labels(finished, capsys):
     assert f'Set {Path("run/completed-label-studio.interface.xml")} as' in notes
     assert '.unfinished' not in notes + (finished / 'report.html').read_text('utf-8')
     assert not list(finished.rglob('*.bak'))
+
+
+def test_a_command_in_a_note_names_the_published_export(finished, capsys):
+    assert run("predict run --images new --out it's --threshold 0.02 --to yolo") == 0
+    (command,) = (line for line in capsys.readouterr().err.splitlines() if 'data=' in line)
+    assert "data=it's/completed-yolo/data.yaml" in shlex.split(command)
 
 
 def test_an_export_that_is_an_input_stays_and_is_called_old(finished, capsys):
