@@ -13,7 +13,9 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
+from .exports import draft_labels
 from .outputs import result_paths, write_result
+from .publishing import lend_to_draft, publish, writing
 from .run_folder import RunFolder
 
 
@@ -55,16 +57,17 @@ def fuse(
         folder.annotators,
         *report_paths(out),
     ]
-    folder.claim('fuse', outputs, [*drawn.input_files, weights_file])
-
-    consensus = aggregator.fuse(drawn)
-    notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
-    notes += write_result(consensus.fused, out, 'fused', to)
-    notes += write_result(consensus.candidates, out, 'candidates')
-    write_annotators(consensus, folder.annotators)
-    consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
-    write_report(out, consensus=consensus)
-    return consensus
+    inputs = [*drawn.input_files, *filter(None, [weights_file])]
+    with writing(folder, 'fuse', outputs, inputs):
+        consensus, draft = aggregator.fuse(drawn), folder.draft
+        notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
+        notes += draft_labels(folder, consensus.fused, 'fused', to, inputs)
+        notes += write_result(consensus.candidates, draft.root, 'candidates')
+        write_annotators(consensus, draft.annotators)
+        consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
+        lend_to_draft(folder, folder.report)
+        write_report(draft.root, consensus=consensus)
+        return consensus.noting(*publish(folder))
 
 
 def write_annotators(consensus: Consensus, path: Path) -> None:
