@@ -50,14 +50,17 @@ def check_boxes(labels: Annotations, places: Sequence[str]) -> Iterator[Problem]
 
 
 def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
+    """The names of classes, and of annotators, that look like one another."""
+
     def as_it_looks(name: str) -> str:
         letters = unicodedata.normalize('NFKC', name).casefold()
         return ''.join(letter for letter in letters if letter.isprintable() and letter != ' ')
 
-    for names in bucketize(labels.class_names, as_it_looks).values():
-        if len(names) > 1:
-            cause = 'classes differ only in case or spaces, and are kept apart'
-            yield Problem(place, f'{cause} ({", ".join(map(repr, names))})', fatal=False)
+    for kind, listed in (('classes', labels.class_names), ('annotators', labels.annotators)):
+        for names in bucketize(listed, as_it_looks).values():
+            if len(names) > 1:
+                cause = f'{kind} differ only in case or spaces, and are kept apart'
+                yield Problem(place, f'{cause} ({", ".join(map(repr, names))})', fatal=False)
 
 
 def with_extents_for_sizes(labels: Annotations) -> Annotations:

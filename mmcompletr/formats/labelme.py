@@ -15,6 +15,7 @@ Json = dict[str, Any]
 
 # A mask's two points are the corners of its box.
 _OUTLINES = ('polygon', 'rotation', 'oriented_rectangle', 'quadrilateral', 'mask')
+_MARKS = ('point', 'points', 'line', 'linestrip', 'cuboid')
 
 
 def read(reading: Reading) -> None:
@@ -45,7 +46,7 @@ def _read_file(reading: Reading, file: Path, root: Path, content: Json) -> None:
 
 
 def _kind(shape: Json) -> str:
-    return str(shape.get('shape_type') or 'polygon')
+    return str(shape.get('shape_type') or 'polygon').strip().lower()
 
 
 def _object_of(shape: Json, position: int) -> int | str:
@@ -57,9 +58,11 @@ def _object_of(shape: Json, position: int) -> int | str:
 
 def _read_object(reading: Reading, image: int, parts: list[Json]) -> None:
     shape, kind = parts[0], _kind(parts[0])
-    if kind not in ('rectangle', 'circle', *_OUTLINES):
+    if kind in _MARKS:
         reading.tally[NOT_BOXES] += 1
         return
+    if kind not in ('rectangle', 'circle', *_OUTLINES):
+        raise InputError(f'unknown shape_type ({kind!r})')
     coordinates = [
         number(value, 'each coordinate')
         for part in parts

@@ -22,9 +22,9 @@ _SIGNATURES = {
     'coco': rb'^\{.*"(images|annotations)":\[',
 }
 _COLUMNS = {
-    'via': rb'region_shape_attributes',
-    'mturk': rb'workerid.*answer\.',
-    'zooniverse': rb'^(?=.*classification_id).*subject_(data|ids)',
+    'via': rb'region_?shape_?attributes',
+    'mturk': rb'^(?=.*answer\.).*worker_?id',
+    'zooniverse': rb'^(?=.*user_?name).*subject_?data',
 }
 # These have a label file for each image, so that their dataset is the whole folder.
 _PER_IMAGE = ('labelme', 'voc', 'yolo')

@@ -61,11 +61,12 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 class _Header(NamedTuple):
-    """``line`` is 0 for a table without a header, whose ``cells`` are those that it should have."""
+    """The boxes start after ``line``. If none is ``written``, ``cells`` are the usual ones."""
 
     delimiter: str
     line: int
     cells: list[str]
+    written: bool = True
 
 
 def has_boxes(head: bytes) -> bool:
@@ -91,7 +92,7 @@ def read(reading: Reading) -> None:
         for cell in (cells[columns[key]] for key in _CORNERS if columns[key] < len(cells))
         if 'e' not in cell.lower()
     )
-    if not header.line:
+    if not header.written:
         reading.warn(f'there is no header, so the columns are read as {", ".join(header.cells)}')
     for line, cells in rows():
         with reading.at(f'line {line}'):
@@ -103,21 +104,27 @@ def read(reading: Reading) -> None:
             row = {key: cells[i] if i < len(cells) else '' for key, i in columns.items()}
             if decimal_mark == ',':
                 row.update({k: row[k].replace(',', '.') for k in _NUMBERS if k in row})
-            _read_row(reading, row, in_shares, headed=header.line > 0)
+            _read_row(reading, row, in_shares, header.written)
 
 
 def _find_header(content: str) -> _Header | None:
     """The first row that names the columns we need or, failing that, has the look of a box."""
-    rows = list(map(_Header._make, possible_headers(content)))
+    rows = [_Header(*row) for row in possible_headers(content)]
     for row in rows:
         if not _missing(row.cells):
             return row
-    for delimiter, line, cells in rows:
-        if len(cells) in _HEADERLESS and _looks_like_a_box(cells):
-            above = [row.cells for row in rows if row.delimiter == delimiter and row.line < line]
-            if all(names_an_image(earlier[0]) for earlier in above):
-                return _Header(delimiter, 0, _HEADERLESS[len(cells)])
+    for delimiter, _, cells, _ in rows:
+        if (names := _HEADERLESS.get(_filled(cells))) and _looks_like_a_box(cells):
+            alike = [row for row in rows if row.delimiter == delimiter]
+            first = next(i for i, row in enumerate(alike) if names_an_image(row.cells[0]))
+            # A wide row above is a header that we do not understand, and no title.
+            if all(_filled(row.cells) < len(_CORNERS) for row in alike[:first]):
+                return _Header(delimiter, alike[first].line - 1, names, written=False)
     return None
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
 def _looks_like_a_box(cells: list[str]) -> bool:

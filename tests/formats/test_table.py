@@ -23,6 +23,7 @@ CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
         CLEAN.replace('\n', ',,\n\n,,,,,\n'),
         HEADER + CLEAN,
         'ä.jpg,10.5,20,1130,40.25,pear',
+        'Orchard, north\n\nä.jpg,10.5,20,1130,40.25,pear,,',
         'ä.jpg;10,5;20;1130;40,25;pear;2000;90',
         'Orchard, "north" side\n\n' + CLEAN,
         'sep=;\n' + HEADER.replace(',', ';') + 'ä.jpg;pear;10,5;20;1130;40,25',
@@ -45,6 +46,7 @@ def test_every_way_to_save_a_table_gives_the_same_box(put, rows, content):
         (HEADER + 'a,pear,10.5,20,"30,5",40', 'one decimal mark'),
         (HEADER + '\na,pear,ten,20,30,40', "line 3: x_min must be a number .found 'ten'"),
         ('a.jpg,50,20,10,10,pear', 'add a header'),
+        ('foto,a,b,c,d,art\na.jpg,1,2,3,4,pear', 'no header row'),
         ('a.jpg,0,10,20,30,40', 'no header row'),
         (HEADER + 'a,pear,,,,', 'x_min is missing'),
         (HEADER + 'a,,1,2,3,4', 'the class is missing'),
@@ -100,6 +102,11 @@ def test_open_images_gives_shares_and_groups(put, photo, rows):
     assert labels.boxes.crowd.tolist() == [True, False]
     with pytest.raises(InputError, match='give --images'):
         load_labels(path)
+
+
+def test_annotators_who_may_be_one_person_are_pointed_out(put):
+    table = 'image,class,x1,y1,x2,y2,worker\na,pear,1,2,3,4,ann\na,pear,1,2,3,4,Ann'
+    assert 'annotators differ only in case' in load_labels(put('a.csv', table)).notes[0]
 
 
 def test_deepforests_scores_are_scores(put):
