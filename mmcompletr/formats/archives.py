@@ -20,9 +20,13 @@ _NAMES_IN_UTF8 = 0x800
 _unpacked: list[tuple[TemporaryDirectory[str], Path]] = []
 
 
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == '.zip' and path.is_file()
+
+
 def opened(path: Path) -> Path:
     """The folder with a zip file's contents, and any other path as it is."""
-    return _unpack(path) if path.suffix.lower() == '.zip' and path.is_file() else path
+    return _unpack(path) if is_zip(path) else path
 
 
 def as_given(message: str) -> str:

@@ -12,6 +12,7 @@ from ..annotations.names import (
     NameIndex,
     as_path,
 )
+from ..annotations.split_names import split_mentioned, split_of_folders
 from .files import walk
 from .images import Frame, measure_image
 
@@ -56,8 +57,12 @@ class ImageFolder:
             return path
         found = self._index.lookup(path)
         if len(found) > 1 and subset:
-            narrower = self._index.lookup(subset / (path if inside else PurePosixPath(path.name)))
-            found = [file for file in narrower if file in found] or found
+            split = split_mentioned(subset)
+            found = (
+                [file for file in found if subset in file.parts]
+                or [file for file in found if split and split_of_folders(file) == split]
+                or found
+            )
         if len(found) > 1:
             raise InputError(f'several files could be meant ({", ".join(map(str, found[:5]))})')
         if not found:

@@ -34,9 +34,8 @@ def read(reading: Reading) -> None:
 
 def _read_file(reading: Reading, file: Path, root: Path, content: Json) -> None:
     shapes = [expect(s, dict, 'each shape') for s in expect(content.get('shapes'), list, 'shapes')]
-    name = reading.name_for(file.relative_to(root), str(content.get('imagePath') or ''))
     size = (side(content.get(key), key) for key in ('imageWidth', 'imageHeight'))
-    image = reading.add_labelled_image(name, *size)
+    image = reading.add_image_of(file.relative_to(root), str(content.get('imagePath') or ''), *size)
     if not shapes:
         reading.add_view(image)
         reading.tally[EMPTY_FILES] += 1

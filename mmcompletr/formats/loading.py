@@ -10,7 +10,7 @@ from ..annotations.checks import check_classes, with_extents_for_sizes
 from ..annotations.joining import join, join_subsets
 from ..annotations.problems import Problem, counted, raise_errors, warning_notes
 from ..annotations.split_names import without_split
-from .archives import as_given
+from .archives import as_given, is_zip
 from .image_folder import ImageFolder
 from .reading import Reading
 from .recognition import find_sources
@@ -57,7 +57,7 @@ def check(
     labels = join({})
     with _recorded_in(problems):
         labels = join_subsets(parts) if _are_splits(parts.values()) else join(parts)
-    labels = labels.replace(sources=tuple(dict.fromkeys([*files, *labels.sources])))
+    labels = labels.replace(sources=(*labels.sources, *filter(is_zip, files)))
     problems += check_classes(labels, ', '.join(map(str, files)))
     if len(files) < len(given):
         labels = labels.noting('A file that is named twice is read once.')

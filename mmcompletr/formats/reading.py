@@ -1,10 +1,10 @@
 """What every reader fills: the labels so far, where each came from, and what was wrong."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..annotations import NO_ANNOTATOR, Annotations, Boxes, Category, Image, InputError, Origin
@@ -40,6 +40,7 @@ class Reading:
         answers_only: The file is a review. Where it tells who answered what, only the answered
             images are read, each with its latest answer.
         subset: The name of the part of its dataset that the file is, such as ``valid``.
+        label_files: Where each image has a label file of its own, its path in the dataset.
         tally: How often each thing happened that the user should know of.
         keep_names: The tool that wrote the file matches images by name when it gets them back.
         sizes_ignore_exif: That tool gives sizes as stored, but boxes as displayed.
@@ -65,6 +66,7 @@ class Reading:
         self.images: list[Image] = []
         self.image_places: list[str] = []
         self.box_places: list[str] = []
+        self.label_files: dict[int, Path] = {}
         self._split = split_mentioned(subset or '')
         self._place = str(path)
         self._image_index: dict[str, int] = {}
@@ -142,11 +144,14 @@ class Reading:
                 self.images[index] = replace(self.images[index], split=split)
                 self.tally[NO_FILE] += 1
 
-    def name_for(self, label_file: Path, written: str) -> str:
-        """The image of a label file, given relative to the dataset, that also writes its name.
+    def add_image_of(self, label_file: Path, written: str, *size: int | None) -> int:
+        """List the image of a label file, given relative to the dataset, that writes its name."""
+        image = self.add_labelled_image(self._name_for(label_file, written), *size)
+        self.label_files[image] = label_file
+        return image
 
-        The file's own name counts first, as the written one goes stale when people rename both.
-        """
+    def _name_for(self, label_file: Path, written: str) -> str:
+        """The file's own name counts first, as the written one goes stale when both are renamed."""
         parts = label_file.with_suffix('').parts
         own = PurePosixPath(*(p for p in parts[:-1] if p.lower() not in _LABEL_FOLDERS), parts[-1])
         named = as_path(written or label_file.stem)
@@ -172,14 +177,13 @@ class Reading:
         self.add_image(listed.file_name, frame.width, frame.height)
         return frame.width, frame.height
 
-    def take_splits_from_folders(self, places: Iterable[PurePath] = ()) -> None:
-        """Where the images lie in folders such as train and valid, those are their splits.
-
-        Args:
-            places: For each image, a path to go by instead of its name.
-        """
-        paths = places or (as_path(image.file_name) for image in self.images)
-        named = list(map(split_of_folders, paths))
+    def take_splits_from_folders(self) -> None:
+        """Where labels or images lie in folders such as train and valid, those are the splits."""
+        named = [
+            split_of_folders(self.label_files.get(i, Path()))
+            or split_of_folders(as_path(image.file_name))
+            for i, image in enumerate(self.images)
+        ]
         if len(set(named) - {None}) > 1:
             self.images = [
                 replace(image, split=image.split or split)

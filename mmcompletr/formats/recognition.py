@@ -6,11 +6,12 @@ from pathlib import Path
 from boltons.iterutils import bucketize
 
 from ..annotations import InputError
+from ..annotations.split_names import without_split
 from . import table
 from .archives import opened
 from .files import read_head, squeezed_head, walk
 from .sources import Source, as_datasets
-from .yolo_layout import holds_rows, may_name_classes
+from .yolo_layout import Layout, holds_rows, may_name_classes
 
 # Patterns for a file's `squeezed_head`. The first that fits counts.
 _SIGNATURES = {
@@ -28,7 +29,7 @@ _COLUMNS = {
 }
 # These have a label file for each image, so that their dataset is the whole folder.
 _PER_IMAGE = ('labelme', 'voc', 'yolo')
-_SUFFIXES = ('.csv', '.json', '.tsv', '.txt', '.xml')
+_OTHER_SUFFIXES = ('.csv', '.json', '.tsv', '.xml')
 _PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.tgz', '.xls', '.xlsx')
 
 
@@ -43,6 +44,8 @@ def find_sources(path: Path, format: str | None = None) -> list[Source]:
     if not path.exists():
         raise InputError(f'{path}: no such file or folder.')
     folder = opened(path)
+    if not format and _describes_its_folder(path):
+        folder = path.parent
     if not folder.is_dir():
         return [Source(format or _known_format(path) or _likeliest_format(path), path)]
     if format in _PER_IMAGE:
@@ -68,11 +71,21 @@ def find_sources(path: Path, format: str | None = None) -> list[Source]:
     return datasets[0]
 
 
+def _describes_its_folder(path: Path) -> bool:
+    """Darknet's obj.data, or a trainer's data.yaml beside labels that are not YOLO's."""
+    if not may_name_classes(path):
+        return path.suffix == '.data' and path.is_file()
+    layout = Layout.find(path)
+    if layout.has_rows or layout.root.resolve() != path.parent.resolve():
+        return False
+    return any(_known_format(f) for f in walk(path.parent) if f.suffix.lower() in _OTHER_SUFFIXES)
+
+
 def _label_files(folder: Path) -> dict[str, list[Path]]:
     """By format, those that surely hold labels or, failing that, those that may."""
-    files = [f for f in walk(folder) if f.suffix.lower() in _SUFFIXES or may_name_classes(f)]
+    files = list(walk(folder))
     texts = [file for file in files if file.suffix.lower() == '.txt' or may_name_classes(file)]
-    others = sorted(set(files) - set(texts))
+    others = [file for file in files if file.suffix.lower() in _OTHER_SUFFIXES]
     found = bucketize(others, _known_format, key_filter=bool)
     if rows := next(filter(holds_rows, texts), None):
         found['yolo'] = [rows]
@@ -83,10 +96,16 @@ def _label_files(folder: Path) -> dict[str, list[Path]]:
         if theirs or not found:
             found['coco'] = theirs or coco
     if found:
-        return found
+        return {format: _with_other_splits(files, others) for format, files in found.items()}
     if any(map(may_name_classes, texts)) and not all(map(may_name_classes, texts)):
         return {'yolo': texts}
     return bucketize(others, _likeliest_format) or ({'yolo': texts} if texts else {})
+
+
+def _with_other_splits(known: list[Path], files: list[Path]) -> list[Path]:
+    """A damaged val.json beside train.json is read too, so that it gets its error."""
+    names = {without_split(str(file)) for file in known}
+    return sorted({*known, *(file for file in files if without_split(str(file)) in names)})
 
 
 def _known_format(path: Path) -> str | None:

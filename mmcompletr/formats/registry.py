@@ -54,8 +54,7 @@ def examine(
         InputError: If nothing can be read.
     """
     (dataset,) = as_datasets(find_sources(path, format))
-    labels, problems = examine_dataset(dataset, folder, answers_only)
-    return labels.replace(sources=tuple(dict.fromkeys([path, *labels.sources]))), problems
+    return examine_dataset(dataset, folder, answers_only)
 
 
 def examine_dataset(

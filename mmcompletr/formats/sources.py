@@ -61,11 +61,13 @@ def _innermost_split(parts: Sequence[str], is_file: bool) -> str | None:
 
 
 def _tools_subset(source: Source) -> str | None:
-    """Roboflow's valid/_annotations.*, and COCO's and CVAT's annotations/instances_val.json."""
+    """Roboflow's valid/_annotations.*, YOLO's labels/val, COCO's and CVAT's instances_val.json."""
     path = source.path.absolute()
     if path.name.startswith('_annotations.') and split_named(path.parent.name):
         return path.parent.name
+    if path.parent.name == 'labels' and split_named(path.name) and path.is_dir():
+        return path.name
     if (subset := path.stem.removeprefix('instances_')) != path.stem:
         has_own_images = (path.parent.parent / 'images' / subset).is_dir()
-        return subset if split_named(subset) or has_own_images else None
+        return subset if split_named(subset) or has_own_images or subset == 'default' else None
     return None

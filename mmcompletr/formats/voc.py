@@ -56,8 +56,7 @@ def read(reading: Reading) -> None:
             if content.tag != 'annotation':
                 raise InputError(f'not Pascal VOC (the root is <{content.tag}>, not <annotation>)')
             size = (side(_text(content, f'size/{key}'), key) for key in ('width', 'height'))
-            name = reading.name_for(file.relative_to(root), _text(content, 'filename'))
-            image = reading.add_labelled_image(name, *size)
+            image = reading.add_image_of(file.relative_to(root), _text(content, 'filename'), *size)
             objects = content.findall('.//object')
             if not objects:
                 reading.add_view(image)
@@ -67,7 +66,7 @@ def read(reading: Reading) -> None:
                     _read_object(reading, image, parent)
     if not alone:
         reading.add_unlabelled_images()
-        _mark_splits(reading, root)
+        _mark_splits(reading, root.parent / 'ImageSets' if root.name == 'Annotations' else root)
 
 
 def _text(parent: Element, path: str) -> str:

@@ -1,5 +1,6 @@
 """YOLO folders: a text file an image, and the classes in data.yaml or classes.txt."""
 
+import re
 import shlex
 from collections import defaultdict
 from dataclasses import replace
@@ -37,6 +38,8 @@ SUFFIX = ''
 SIDE_FILE = 'mmcompletr.json'
 
 _DEFAULT_MAX_DETECTIONS = 300  # Ultralytics'
+_PREDICTIONS = 'Label files without a folder of images beside theirs, left out as predictions'
+_README = re.compile('readme|license|requirements', re.IGNORECASE)
 
 
 class _LabelFile(NamedTuple):
@@ -50,33 +53,43 @@ class _LabelFile(NamedTuple):
 
 def read(reading: Reading) -> None:
     layout = Layout.find(reading.path)
+    reading.sources += filter(None, [layout.class_file, layout.notes_file])
     classes = layout.classes()
     _warn_of_gaps(reading, layout, classes)
-    reading.sources += filter(None, [layout.class_file, layout.notes_file])
     recorded = _read_side_file(reading, layout.root / SIDE_FILE)
     if not reading.folder:
         _use_own_images(reading, layout.root, recorded)
-    files = []
-    texts, predictions = layout.text_files()
-    reading.tally[
-        'Label files without a folder of images beside theirs, left out as predictions'
-    ] += len(predictions)
-    for path in texts:
-        with reading.in_file(path):
-            stem = _image_stem(path.relative_to(layout.root))
-            if (image := _add_image(reading, path, stem, recorded.get(stem, {}))) is not None:
-                files.append(_LabelFile(path, image, recorded.get(stem, {}), _parse(reading, path)))
+    files = _read_label_files(reading, layout, recorded)
     classes = classes or _numbered_classes(files)
     for index, name in classes.items():
         reading.declare_class(name, index + 1)
-    columns = _columns(layout, files)
-    if columns.keypoint_values and not layout.keypoint_values:
-        reading.warn('the rows have keypoints, so they are read as poses, of which the box counts')
+    columns = _columns(reading, layout, files)
     for file in files:
         with reading.at('its rows', file.path):
             _add_boxes(reading, file, columns, classes)
     reading.add_unlabelled_images()
-    _mark_splits(reading, layout, files, recorded)
+    _mark_splits(reading, layout, recorded)
+
+
+def _read_label_files(
+    reading: Reading, layout: Layout, recorded: dict[str, dict[str, Any]]
+) -> list[_LabelFile]:
+    paths, predictions = layout.text_files()
+    reading.tally[_PREDICTIONS] += len(predictions)
+    files = []
+    for path in paths:
+        with reading.in_file(path):
+            stem = _image_stem(relative := path.relative_to(layout.root))
+            record = recorded.get(stem, {})
+            if (image := _add_image(reading, path, stem, record)) is not None:
+                reading.label_files[image] = relative
+                files.append(_LabelFile(path, image, record, _parse(reading, path)))
+    strangers = [
+        path for path in paths if not _README.match(path.name) and not split_named(path.stem)
+    ]
+    if strangers and not files and not any(problem.fatal for problem in reading.problems):
+        raise InputError(f'{strangers[0]} is no YOLO label file, and {layout.root} holds no other.')
+    return files
 
 
 def _warn_of_gaps(reading: Reading, layout: Layout, classes: dict[int, str]) -> None:
@@ -155,16 +168,19 @@ def _parse(reading: Reading, file: Path) -> list[tuple[int, str, int, Row]]:
     return rows
 
 
-def _columns(layout: Layout, files: list[_LabelFile]) -> Columns:
+def _columns(reading: Reading, layout: Layout, files: list[_LabelFile]) -> Columns:
     long_rows = [[row for *_, row in file.rows if len(row) > 4] for file in files]
     keypoint_values, outlines = (
         layout.keypoint_values,
         layout.settings.get('task') in ('obb', 'segment'),
     )
     try:
-        return Columns.of(long_rows, keypoint_values, outlines)
+        columns = Columns.of(long_rows, keypoint_values, outlines)
     except InputError as error:
         raise InputError(f'{layout.root}: {error}') from error
+    if columns.keypoint_values != keypoint_values:
+        reading.warn('the rows have keypoints, so they are read as poses, of which the box counts')
+    return columns
 
 
 def _add_boxes(
@@ -189,16 +205,14 @@ def _add_boxes(
             reading.add_box(file.image, classes[index], xywh, attributes)
 
 
-def _mark_splits(
-    reading: Reading, layout: Layout, files: list[_LabelFile], recorded: dict[str, dict[str, Any]]
-) -> None:
+def _mark_splits(reading: Reading, layout: Layout, recorded: dict[str, dict[str, Any]]) -> None:
     root = layout.root.resolve()
     places: dict[int, list[PurePath]] = {}
     for i, image in enumerate(reading.images):
         path = (reading.folder.root.resolve() if reading.folder else root) / image.file_name
         places[i] = [path.relative_to(root) if path.is_relative_to(root) else Path(image.file_name)]
-    for file in files:
-        places[file.image].append(file.path.relative_to(layout.root))
+    for i, file in reading.label_files.items():
+        places[i].append(file)
     splits = Splits(layout.root, places)
     split_of = {} if reading.subset else splits.assign(layout.split_entries())
     reading.sources += splits.lists
@@ -208,7 +222,10 @@ def _mark_splits(
         record = recorded.get(str(without_suffix(PurePosixPath(image.file_name))), {})
         split = split_of.get(i) or split_named(str(record.get('split'))) or image.split
         reading.images[i] = replace(image, split=split, extra={'split': split} if split else {})
-    reading.take_splits_from_folders([paths[-1] for paths in places.values()])
+    reading.take_splits_from_folders()
+    if split_of:
+        outside = sum(not reading.images[i].split for i in reading.label_files)
+        reading.tally['Labelled images that no split lists, which count as training'] += outside
 
 
 def write(labels: Annotations, path: Path) -> list[str]:

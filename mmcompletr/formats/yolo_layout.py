@@ -21,13 +21,17 @@ from .values import expect, text, whole
 
 MAX_CLASSES = 100_000
 
-_CLASS_LISTS = ('classes.txt', 'classes.names', 'obj.names', '_darknet.labels')
+_CLASS_LISTS = ('classes.txt', '_darknet.labels', '_classes.txt')
 _YAML_SUFFIXES = ('.yaml', '.yml')
 _ROW = re.compile(rb'^\W*\d[\d.]*([ \t,;]+[-+\d.eE]+){4}', re.MULTILINE)
 
 
 def may_name_classes(path: Path) -> bool:
-    return path.suffix.lower() in _YAML_SUFFIXES or path.name.lower() in _CLASS_LISTS
+    return path.suffix.lower() in _YAML_SUFFIXES or _lists_classes(path)
+
+
+def _lists_classes(path: Path) -> bool:
+    return path.name.lower() in _CLASS_LISTS or path.suffix.lower() == '.names'
 
 
 def holds_rows(path: Path) -> bool:
@@ -47,6 +51,8 @@ class Layout:
         """From the dataset's folder, a folder of its labels, or the file of its classes."""
         class_file, settings = _find_class_file(path)
         root = path if path.is_dir() else path.parent
+        if root.name == 'labels' and (root.parent / 'images').is_dir():
+            root = root.parent
         if class_file and settings:
             root = _declared_root(root, class_file, settings)
         return cls(root, class_file, settings)
@@ -54,13 +60,18 @@ class Layout:
     @property
     def notes_file(self) -> Path | None:
         """Label Studio's."""
-        return file if (file := self.root / 'notes.json').is_file() else None
+        file = (self.class_file.parent if self.class_file else self.root) / 'notes.json'
+        return file if file.is_file() else None
 
     @property
     def keypoint_values(self) -> int:
         what = f'{self.class_file}: kpt_shape'
         shape = expect(self.settings.get('kpt_shape') or ['0'], list, what)
         return math.prod(whole(length, what) for length in shape)
+
+    @property
+    def has_rows(self) -> bool:
+        return _has_rows(self.root)
 
     def text_files(self) -> tuple[list[Path], list[Path]]:
         """The label files with any notes and lists among them, and apart from those predictions.
@@ -170,7 +181,7 @@ def _find_class_file(path: Path) -> tuple[Path | None, dict[str, Any]]:
                 return file, settings
             if file == path or file.stem == 'data':
                 raise InputError(f'{file}: there is no "names" list of the classes.')
-    return next((file for file in files if file.name.lower() in _CLASS_LISTS), None), {}
+    return next(filter(_lists_classes, files), None), {}
 
 
 def _files_above(folder: Path) -> Iterator[Path]:

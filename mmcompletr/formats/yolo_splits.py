@@ -43,6 +43,7 @@ class Splits:
     def _images_of(self, split: Split, entries: Sequence[str]) -> Iterator[int]:
         for entry in entries:
             path = as_path(entry.strip())
+            path = path.parent if '*' in path.name else path
             if path.suffix.lower() == '.txt':
                 found = self._listed(path)
             else:

@@ -45,6 +45,16 @@ def test_other_files_in_a_folder_do_not_hide_its_labels(dataset, rows):
     assert (rows(labels), labels.images[0].path) == (FOUND, Path('set/a.jpg'))
 
 
+def test_a_trainers_yaml_stands_for_the_labels_beside_it(dataset, rows):
+    assert rows(load_labels(dataset / 'data.yaml')) == FOUND
+
+
+def test_text_files_of_another_format_do_not_pass_for_an_unlabelled_dataset(put, photo):
+    put('set/_annotations.txt', 'a.jpg 1,2,3,4,0')
+    with pytest.raises(InputError, match=r'_annotations.txt is no YOLO label file'):
+        load_labels(photo('set/a.jpg').parent)
+
+
 @pytest.mark.parametrize('inside', [{'root_dir': 'set'}, {'root_dir': '.', 'base_dir': 'set'}])
 def test_a_zip_is_read_as_its_folder_and_is_never_overwritten(dataset, rows, cli, inside):
     shutil.make_archive('export', 'zip', **inside)

@@ -63,6 +63,14 @@ def test_files_named_after_splits_find_their_own_images(put, photo, coco, cli, t
     assert Path('out/labels/val2017/a.txt').read_text().startswith('0 0.5 ')
 
 
+@pytest.mark.parametrize('content', ['', '// comment\n{"images": []}'])
+def test_a_damaged_split_is_not_passed_over(put, coco, content):
+    put('set/train.json', coco(BOX))
+    put('set/val.json', content)
+    with pytest.raises(InputError, match=r'val.json: not valid JSON'):
+        load_labels('set')
+
+
 def test_without_images_namesakes_get_their_split_in_front(put, coco):
     labels = load_labels([put('train.json', coco(BOX)), put('val.json', coco(BOX))])
     assert splits(labels) == {'train/a.jpg': 'train', 'val/a.jpg': 'val'}
@@ -128,6 +136,23 @@ def test_vocs_image_sets_give_the_splits_also_of_unlabelled_images(put, photo):
     formats.write(labels := load_labels('voc'), Path('out'), 'voc')
     assert splits(labels) == {'a.jpg': 'train', 'b.jpg': 'val', 'c.jpg': 'test'}
     assert splits(load_labels('out')) == splits(labels)
+
+
+def test_the_folders_of_label_files_are_splits_wherever_the_images_lie(put, photo):
+    for split, stem in (('train', 'a'), ('valid', 'b')):
+        put(f'set/{split}/{stem}.xml', VOC)
+        photo(f'photos/{stem}.jpg')
+    assert splits(load_labels('set', 'photos')) == {'a.jpg': 'train', 'b.jpg': 'val'}
+
+
+def test_a_splits_images_may_lie_deeper_in_its_folder(put, photo, coco):
+    for split in ('train', 'validation'):
+        put(f'set/{split}/labels.json', coco(BOX))
+        photo(f'set/{split}/data/a.jpg')
+    assert splits(load_labels('set')) == {
+        'train/data/a.jpg': 'train',
+        'validation/data/a.jpg': 'val',
+    }
 
 
 def test_a_tables_column_gives_the_splits(put):

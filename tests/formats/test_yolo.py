@@ -127,7 +127,7 @@ def test_label_studios_ids_count_unless_the_classes_were_renamed_since(
     (dataset() / 'data.yaml').unlink()
     put('set/classes.txt', listed)
     put('set/notes.json', {'categories': [{'id': 0, 'name': 'fig'}, {'id': 1, 'name': 'pear'}]})
-    assert rows(load_labels('set'))[0][1] == name
+    assert {rows(load_labels(given))[0][1] for given in ('.', 'set', 'set/labels')} == {name}
 
 
 def test_a_label_file_may_have_any_name_and_a_readme_is_none(put, photo, rows):
