@@ -1,5 +1,7 @@
 """Finding the file that a label file's image name means."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from os.path import isfile
 from pathlib import Path, PurePosixPath
@@ -13,20 +15,21 @@ from ..annotations.names import (
     as_path,
 )
 from ..annotations.split_names import split_mentioned, split_of_folders
+from .archives import opened
 from .files import walk
 from .images import Frame, measure_image
 
 
 class ImageFolder:
-    """The images below one folder, by their paths relative to it."""
+    """The images below one folder, or in a zip file, by their paths relative to it."""
 
     def __init__(self, root: Path) -> None:
-        if not root.is_dir():
+        self.root = opened(root)
+        if not self.root.is_dir():
             raise InputError(f'{root} is not a folder.')
-        self.root = root
 
     @classmethod
-    def of_dataset(cls, root: Path) -> 'ImageFolder | None':
+    def of_dataset(cls, root: Path) -> ImageFolder | None:
         """The images that a dataset's own folder holds, if it holds any."""
         usual = (child for child in sorted(root.iterdir()) if child.name.lower() in IMAGE_FOLDERS)
         folders = map(cls, filter(Path.is_dir, [*usual, root]))

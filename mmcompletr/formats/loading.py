@@ -57,7 +57,8 @@ def check(
     labels = join({})
     with _recorded_in(problems):
         labels = join_subsets(parts) if _are_splits(parts.values()) else join(parts)
-    labels = labels.replace(sources=(*labels.sources, *filter(is_zip, files)))
+    archives = filter(is_zip, [*files, *label_paths(images or ())])
+    labels = labels.replace(sources=(*labels.sources, *archives))
     problems += check_classes(labels, ', '.join(map(str, files)))
     if len(files) < len(given):
         labels = labels.noting('A file that is named twice is read once.')

@@ -17,7 +17,7 @@ from .yolo_layout import Layout, holds_rows, may_name_classes
 _SIGNATURES = {
     'cvat': rb'^(<[?!][^<]*)*<(\w+:)?annotations\b',
     'voc': rb'^(<[?!][^<]*)*<(\w+:)?annotation\b',
-    'via': rb'^\{.*"(_via_\w+|shape_attributes|file_attributes)":',
+    'via': rb'^\{(?!.*"images":\[).*"(_via_\w+|shape_attributes|file_attributes)":',
     'labelme': rb'^\{(?!.*"annotations":\[).*"(shapes":\[|imagedata":)',
     'label-studio': rb'^(\[\{.*"(data":\{|completed_by":)|\{(?=.*"data":\{).*"result":\[)',
     'coco': rb'^\{.*"(images|annotations)":\[',

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,23 +40,14 @@ _HEADERS = {
 _CORNERS = ('x_min', 'y_min', 'x_max', 'y_max')
 _SIDES = ('x_min', 'y_min', 'width', 'height')
 _NUMBERS = (*_CORNERS, 'width', 'height', 'image_width', 'image_height', 'score')
-_WRITTEN = [
-    'image_id',
-    'image_width',
-    'image_height',
-    'annotator',
-    'class_name',
-    *_CORNERS,
-    'score',
-    'origin',
-    'iscrowd',
-]
+_WRITTEN = 'image_id,image_width,image_height,annotator,class_name,x_min,y_min,x_max,y_max'
 # The columns of the tables that have no header: keras-retinanet's and SKU-110K's.
 _HEADERLESS = {
     6: ['image', *_CORNERS, 'class'],
     8: ['image', *_CORNERS, 'class', 'image_width', 'image_height'],
 }
 _OPEN_IMAGES = {'imageid', 'labelname', *map(plain, _CORNERS)}
+_MAX_SHARE = 2
 _BLANKS = ('', 'nan', 'na', 'n/a', 'null', 'none')
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -79,19 +71,14 @@ def read(reading: Reading) -> None:
     header = _checked_header(content, reading.path)
     columns = _columns(header.cells)
     # In our own tables, a space at either end of a name belongs to it.
-    ours = content.startswith(','.join(_WRITTEN))
+    ours = content.startswith(f'{_WRITTEN},score,origin,')
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         numbered = rows_of(content, header.delimiter, header.line, strip=not ours)
         return (row for row in numbered if row[1] != header.cells)  # files pasted together
 
     decimal_mark = _decimal_mark(rows(), columns, header.delimiter, reading)
-    in_shares = _OPEN_IMAGES.issubset(map(plain, header.cells)) and not any(
-        re.match(r'0*([2-9]|[1-9]\d)', cell)
-        for _, cells in rows()
-        for cell in (cells[columns[key]] for key in _CORNERS if columns[key] < len(cells))
-        if 'e' not in cell.lower()
-    )
+    in_shares = _OPEN_IMAGES.issubset(map(plain, header.cells)) and not _has_pixels(rows(), columns)
     if not header.written:
         reading.warn(f'there is no header, so the columns are read as {", ".join(header.cells)}')
     for line, cells in rows():
@@ -144,8 +131,7 @@ def _checked_header(content: str, path: Path) -> _Header:
         rows = [[], *(cells for _, _, cells in possible_headers(content))]
         lacking = min(map(_missing, rows), key=len)
         raise InputError(
-            f'{path}: no header row with a column for '
-            f'{", ".join(lacking)}. A CSV needs image_id, '
+            f'{path}: no header row with a column for {", ".join(lacking)}. A CSV needs image_id, '
             'class_name, x_min, y_min, and x_max, y_max or width, height.'
         )
     names = [plain(cell) for cell in header.cells]
@@ -168,6 +154,15 @@ def _columns(header: list[str]) -> dict[str, int]:
         columns.setdefault('image_width', names.index('width'))
         columns.setdefault('image_height', names.index('height'))
     return columns
+
+
+def _has_pixels(rows: Iterable[tuple[int, list[str]]], columns: dict[str, int]) -> bool:
+    """Open Images' own corners are shares, but its downloaders turn them into pixels."""
+    for _, cells in rows:
+        with suppress(IndexError, ValueError):  # it is told when the row is read
+            if float(cells[columns['x_max']].replace(',', '.')) > _MAX_SHARE:
+                return True
+    return False
 
 
 def _decimal_mark(
@@ -256,7 +251,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
 
 def _written_rows(labels: Annotations) -> Iterator[list[object]]:
     has_splits = any(image.split for image in labels.images)
-    yield [*_WRITTEN, *['split'] * has_splits]
+    yield [*_WRITTEN.split(','), 'score', 'origin', 'iscrowd', *['split'] * has_splits]
     classes, no_box = [as_text(name) for name in labels.class_names], [''] * 7
     for (image, boxes), viewers in zip(
         boxes_by_image(labels), labels.viewers_by_image(), strict=True

@@ -81,9 +81,8 @@ class Layout:
         files = _text_files(self.root)
         homes = {file: self._home_of(file) for file in files}
         proper = {home for home in set(homes.values()) if (home / 'images').is_dir()}
-        results = (
-            {home for home in homes.values() if not split_named(home.name)} - proper - {self.root}
-        )
+        others = set(homes.values()) - proper - {self.root}
+        results = {home for home in others if not split_named(home.name)}
         return partition(files, lambda file: not proper or homes[file] not in results)
 
     def _home_of(self, file: Path) -> Path:
@@ -108,7 +107,7 @@ class Layout:
     def _listed_classes(self) -> dict[int, str]:
         names = []
         if file := self.class_file:
-            names = [line.strip() for line in read_text(file).rstrip().splitlines()] or ['']
+            names = _lines(file) or ['']
             if '' in names:
                 raise InputError(
                     f'{file}, line {names.index("") + 1}: an empty line leaves the class numbers '
@@ -181,7 +180,22 @@ def _find_class_file(path: Path) -> tuple[Path | None, dict[str, Any]]:
                 return file, settings
             if file == path or file.stem == 'data':
                 raise InputError(f'{file}: there is no "names" list of the classes.')
-    return next(filter(_lists_classes, files), None), {}
+    lists = list(filter(_lists_classes, files))
+    return _longest_list([file for file in lists if file.is_relative_to(path)] or lists[:1]), {}
+
+
+def _longest_list(lists: list[Path]) -> Path | None:
+    """labelImg leaves a classes.txt in each folder that it saves to, and these must agree."""
+    names = {file: _lines(file) for file in lists if file.name == lists[0].name}
+    longest = max(names, key=lambda file: len(names[file]), default=None)
+    for file in names:
+        if longest and names[file] != names[longest][: len(names[file])]:
+            raise InputError(f'{longest} and {file} differ. Name their folders one by one.')
+    return longest
+
+
+def _lines(file: Path) -> list[str]:
+    return [line.strip() for line in read_text(file).rstrip().splitlines()]
 
 
 def _files_above(folder: Path) -> Iterator[Path]:

@@ -61,6 +61,7 @@ def test_a_zip_is_read_as_its_folder_and_is_never_overwritten(dataset, rows, cli
     labels = load_labels('export.zip')
     assert rows(labels) == FOUND
     assert labels.images[0].path.read_bytes() == Path('set/a.jpg').read_bytes()
+    assert rows(load_labels(dataset, 'export.zip')) == FOUND
     assert 'would overwrite the input' in cli('convert export.zip --to coco --out export.zip')[1]
 
 

@@ -130,6 +130,16 @@ def test_label_studios_ids_count_unless_the_classes_were_renamed_since(
     assert {rows(load_labels(given))[0][1] for given in ('.', 'set', 'set/labels')} == {name}
 
 
+def test_two_folders_that_number_their_classes_differently_are_not_mixed_up(put, photo, rows):
+    for split, classes in (('train', 'fig\npear'), ('val', 'pear\nfig')):
+        put(f'set/{split}/classes.txt', classes)
+        put(f'set/{split}/a.txt', ROW)
+        photo(f'set/{split}/a.jpg')
+    with pytest.raises(InputError, match='differ'):
+        load_labels('set')
+    assert [row[1] for row in rows(load_labels(['set/train', 'set/val']))] == ['pear', 'fig']
+
+
 def test_a_label_file_may_have_any_name_and_a_readme_is_none(put, photo, rows):
     for stem in ('test', 'row%201'):
         photo(f'set/{stem}.jpg')
