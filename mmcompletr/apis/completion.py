@@ -158,15 +158,13 @@ def _draft_model(
     cfg: Config, work_dir: Path, draft: RunFolder, threshold: float | None, device: str | None
 ) -> tuple[Completion, Consensus | None]:
     """Train and detect, as far as ``work_dir`` does not hold that yet, and save the model."""
-    from ..engine.access import bare_model, training_set
     from ..engine.completion import complete_training_set
     from ..engine.weights import Weights
 
     detections = work_dir / draft.detections.name
     with _trained(cfg, work_dir, detections, device) as runner:
         completion, consensus = complete_training_set(runner, threshold, detections)
-    tensors, scale = bare_model(runner).state_dict(), training_set(runner).metainfo.get('scale')
-    Weights(tensors, completion.given.categories, scale, completion.thresholds).save(draft.weights)
+    Weights.of(runner, completion.thresholds).save(draft.weights)
     save_config(cfg, draft.config)
     return completion, consensus
 

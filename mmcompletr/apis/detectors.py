@@ -102,9 +102,9 @@ def pseudo_label(
     runner.load_checkpoint(str(checkpoint))
 
     drawn = labels.boxes[labels.boxes.origin != Origin.COMPLETED]
-    found = detect_in(runner, dataset.all_items)
+    found = detect_in(runner, dataset.all_items).boxes
     found = distinct(found[found.score >= threshold])
-    keep = is_new(found, drawn) & dataset.is_open(found)
+    keep = is_new(found, drawn) & dataset.reviewed.allows(found)
     if (dataset.sampling or {}).get('protocol') == 'partial-images':
         keep &= ~np.isin(found.image, drawn[~drawn.crowd].image)
     labels = labels.replace(boxes=Boxes.concatenate([drawn, found[keep]]))

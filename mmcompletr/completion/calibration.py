@@ -9,9 +9,11 @@ averaged over their posterior, which is steady even on a dozen held-out boxes.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, gammaincinv, logit, softmax
 
 from ..annotations import Boxes
+from .habits import readiness
 from .merging import finds, is_new
 
 # With fewer held-out boxes found than this, nothing is estimated and the fallback applies.
@@ -30,7 +32,8 @@ RARITY_CONFIDENCE = 0.9
 # Someone who drew a class at a higher rate than this was not sampling all classes alike.
 MAX_SAMPLING_RATE = 0.25
 
-_LOGITS = np.linspace(-7, 7, 561)
+_PASSES = 3
+_LOGITS = np.linspace(-7, 7, 281)
 _MIDPOINTS = np.linspace(-5, 3, 81)
 _SLOPES = TYPICAL_SLOPE * np.exp(LOG_SLOPE_SPREAD * np.linspace(-2.5, 2.5, 11))
 # midpoint x slope x logit
@@ -59,30 +62,41 @@ class Calibration:
         return np.count_nonzero(self.hits) >= MIN_EVIDENCE
 
 
-def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes) -> Calibration:
-    candidates = found[is_new(found, trained_on)]
+def calibrate(found: Boxes, trained_on: Boxes, held_out: Boxes, sizes: np.ndarray) -> Calibration:
+    """``found`` are distinct, and ``sizes`` holds each image's width and height."""
+    new, learned = is_new(found, trained_on), finds(found, trained_on)
+    candidates = found[new]
     hits = finds(candidates, held_out)
-    learned = found.score[finds(found, trained_on)]
-    typical = np.median(learned) if len(learned) else 1
-    if hits.sum() < MIN_EVIDENCE:
-        midpoint = _fallback_midpoint(candidates.score, typical)
-        real = expit(TYPICAL_SLOPE * (logit(candidates.score) - logit(midpoint)))
-        real *= _plausible(candidates, real, hits, np.r_[trained_on.label, held_out.label])
-        return Calibration(candidates, real, real * ~hits, hits, len(held_out))
+    typical = np.median(found.score[learned]) if learned.any() else 1
+    estimated = hits.sum() >= MIN_EVIDENCE
+    midpoint, valley = PRIOR_SHARE * typical, _valley(found.score, typical)
+    above_valley = _curve(candidates.score, valley)
+    real = np.maximum(_curve(candidates.score, midpoint), above_valley)
 
+    # Each of the two depends on the other: which objects there are, and which of them were drawn.
+    everywhere = np.ones(len(found))
+    for _ in range(_PASSES):
+        everywhere[new] = real
+        shown = readiness(found, everywhere, ~new, sizes)[new]
+        odds = shown / (1 - shown)
+        if estimated:
+            real = np.maximum(_chances(candidates, hits, odds, logit(midpoint)), above_valley)
+    hidden = (odds * len(held_out) / max(len(trained_on), 1)).clip(max=1 - 1e-3)
+    drawn = shown + (1 - shown) * hidden
+    real *= _plausible(candidates, real, hits, np.r_[trained_on.label, held_out.label])
+    missing = real * (1 - drawn) / (1 - real * drawn)
+    return Calibration(candidates, real, missing * ~hits, hits, len(held_out))
+
+
+def _chances(candidates: Boxes, hits: np.ndarray, odds: np.ndarray, expected: float) -> np.ndarray:
+    """``odds`` say how readily each candidate would have been drawn, beside the others."""
     bins = np.searchsorted(_LOGITS[:-1], logit(candidates.score))
     classes = [candidates.label == label for label in np.unique(candidates.label)]
-    likelihoods = [_likelihood(bins[rows], hits[rows]) for rows in classes]
-    real, missing = np.zeros((2, len(candidates)))
-    posteriors = _class_posteriors(likelihoods, logit(PRIOR_SHARE * typical))
-    for rows, posterior in zip(classes, posteriors, strict=True):
-        real[rows] = chance = np.tensordot(posterior, _CURVES)[bins[rows]]
-        rate = min(hits[rows].sum() / chance.sum(), 1 - 1e-6)
-        missing[rows] = chance * (1 - rate) / (1 - chance * rate)
-    plausible = _plausible(candidates, real, hits, np.r_[trained_on.label, held_out.label])
-    return Calibration(
-        candidates, real * plausible, missing * plausible * ~hits, hits, len(held_out)
-    )
+    likelihoods = [_likelihood(bins[rows], hits[rows], odds[rows]) for rows in classes]
+    real = np.zeros(len(candidates))
+    for rows, posterior in zip(classes, _class_posteriors(likelihoods, expected), strict=True):
+        real[rows] = np.tensordot(posterior, _CURVES)[bins[rows]]
+    return real
 
 
 def _plausible(
@@ -111,27 +125,35 @@ def _plausible(
     return plausible
 
 
-def _fallback_midpoint(scores: np.ndarray, typical: float) -> float:
-    """A share of the typical score, or a lower one at which objects and background part most."""
-    cautious = PRIOR_SHARE * typical
-    ordered = np.sort(scores[scores > 0])
-    below, above = ordered[:-1], ordered[1:]
-    ratios = above / below * (above > BACKGROUND_SCORE) * (below < cautious)
-    if ratios.max(initial=0) < GAP_RATIO:
-        return cautious
-    # A few stray boxes leave narrower gaps between them.
-    widest = ratios.argmax()
-    return min(cautious, np.sqrt(below[widest] * above[widest]))
+def _curve(scores: np.ndarray, midpoint: float | None) -> np.ndarray:
+    if midpoint is None:
+        return np.zeros(len(scores))
+    return expit(TYPICAL_SLOPE * (logit(scores) - logit(midpoint)))
 
 
-def _likelihood(bins: np.ndarray, hits: np.ndarray) -> np.ndarray:
+def _valley(scores: np.ndarray, typical: float) -> float | None:
+    """The score at which objects and background part, if the objects form a hill of their own."""
+    counts = np.bincount(np.searchsorted(_LOGITS[:-1], logit(scores)), minlength=len(_LOGITS))
+    width = 0.2 / (_LOGITS[1] - _LOGITS[0])
+    density = gaussian_filter1d(counts.astype(float), width) * width * 2.5 + 2
+    depth = density / np.maximum.accumulate(density[::-1])[::-1]
+    depth[(_LOGITS < logit(BACKGROUND_SCORE)) | (_LOGITS > logit(typical))] = 1
+    if depth.min() > 0.55:
+        return None
+    return float(expit(np.median(_LOGITS[depth <= 1.1 * depth.min()])))
+
+
+def _likelihood(bins: np.ndarray, hits: np.ndarray, odds: np.ndarray) -> np.ndarray:
     """Of each curve, at the labelling rate that explains the number of hits under it."""
     if not hits.any():
         return np.ones(_CURVES.shape[:2])
-    hit, other = (np.bincount(bins[rows], minlength=len(_LOGITS)) for rows in (hits, ~hits))
+    # Candidates with about the same score and odds are counted together.
+    kinds, kind = np.unique(np.c_[bins, np.log2(odds).round()], axis=0, return_inverse=True)
+    hit, other = (np.bincount(kind.ravel()[rows], minlength=len(kinds)) for rows in (hits, ~hits))
     # Even the lowest scores hide an object now and then, so one such hit must not move the curve.
-    real = 0.005 + 0.99 * _CURVES
-    chance = real * np.minimum(hit.sum() / (real @ (hit + other)), 1)[..., None]
+    real, relative = 0.005 + 0.99 * _CURVES[..., kinds[:, 0].astype(int)], 2 ** kinds[:, 1]
+    rate = hit.sum() / (real @ (relative * (hit + other)))
+    chance = real * np.minimum(rate[..., None] * relative, 1)
     return softmax(np.log(chance) @ hit + np.log1p(-chance) @ other) + 1e-300
 
 

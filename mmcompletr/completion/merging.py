@@ -20,12 +20,17 @@ _IMAGE_SPACING = 1e9
 
 def distinct(found: Boxes) -> Boxes:
     """The best box of each object, whatever the classes and tiles that its boxes came from."""
-    found = found[np.lexsort((-found.score, found.image))]
-    rows, others = same_object(found, found)
+    return found[distinct_rows(found)]
+
+
+def distinct_rows(found: Boxes) -> np.ndarray:
+    """The rows of :func:`distinct`, by image and then by falling score."""
+    order = np.lexsort((-found.score, found.image))
+    rows, others = same_object(found[order], found[order])
     keep = np.ones(len(found), bool)
     for better, worse in zip(rows[rows < others], others[rows < others], strict=True):
         keep[worse] &= not keep[better]
-    return found[keep]
+    return order[keep]
 
 
 def is_new(found: Boxes, drawn: Boxes) -> np.ndarray:
@@ -33,7 +38,7 @@ def is_new(found: Boxes, drawn: Boxes) -> np.ndarray:
     new = np.ones(len(found), bool)
     new[same_object(drawn[~drawn.crowd], found)[1]] = False
     crowds = drawn[drawn.crowd]
-    crowd, row = _near(crowds, found)
+    crowd, row = near(crowds, found)
     inside = share_inside(found.xyxy[row], crowds.xyxy[crowd]) > IN_CROWD_SHARE
     new[row[inside & (found.label[row] == crowds.label[crowd])]] = False
     return new
@@ -51,17 +56,17 @@ def finds(found: Boxes, wanted: Boxes) -> np.ndarray:
 
 def same_object(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of rows that show one object, in the order of ``a``."""
-    rows, others = _near(a, b)
+    rows, others = near(a, b)
     same = iou(a.xyxy[rows], b.xyxy[others]) > SAME_OBJECT_IOU
     return rows[same], others[same]
 
 
-def _near(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of rows within reach of ``a``'s box. All pairs would be too many in a crowd."""
-    reach = _REACH * a.xywh[:, 2:].max(axis=1).clip(0, _IMAGE_SPACING / 2)
-    near = KDTree(_centres(b)).query_ball_point(_centres(a), reach, p=np.inf)
-    counts = np.fromiter(map(len, near), int)
-    return np.repeat(np.arange(len(a)), counts), np.fromiter(chain.from_iterable(near), int)
+def near(a: Boxes, b: Boxes, reach: float = _REACH) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of rows within so many sides of ``a``'s box. All pairs would be too many."""
+    radii = reach * a.xywh[:, 2:].max(axis=1).clip(0, _IMAGE_SPACING / 2)
+    lists = KDTree(_centres(b)).query_ball_point(_centres(a), radii, p=np.inf)
+    counts = np.fromiter(map(len, lists), int)
+    return np.repeat(np.arange(len(a)), counts), np.fromiter(chain.from_iterable(lists), int)
 
 
 def _centres(boxes: Boxes) -> np.ndarray:

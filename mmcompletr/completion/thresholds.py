@@ -34,6 +34,10 @@ class Thresholds:
         return cls((value,) * num_classes, 'fixed')
 
     @classmethod
+    def stored(cls, fields: dict) -> Thresholds:
+        return cls(**{k: v for k, v in fields.items() if k != 'counts'})
+
+    @classmethod
     def estimate(cls, calibration: Calibration, num_drawn: int, num_classes: int) -> Thresholds:
         """Those under which drawn and accepted boxes together have the best expected F1."""
         candidates, missing = calibration.candidates, calibration.missing

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
 
 from ..annotations import Boxes
+from ..annotations.geometry import area
+
+# Each coarser scale is this many times smaller than the one before, and so costs a sixteenth.
+SCALE_STEP = 4
+# Neighbouring scales both answer for objects within this factor of the size at which they meet.
+_SIZE_OVERLAP = 1.3
+# How many times the work may grow for each share of the drawn boxes that is of a small class.
+_WORK_PER_SHARE = 40
 
 
 @dataclass(frozen=True)
@@ -20,11 +29,14 @@ class Tile:
         core: The corners of the part that it answers for. An image's cores do not overlap, and
             together cover the plane.
         size: The width and height that the window is resized to.
+        sides: It answers for objects between these sizes, in the image's pixels. Tiles of other
+            scales see the rest.
     """
 
     window: tuple[float, float, float, float]
     core: tuple[float, float, float, float]
     size: tuple[int, int]
+    sides: tuple[float, float] = (0, math.inf)
 
     @classmethod
     def whole(cls, width: int, height: int) -> Tile:
@@ -42,14 +54,23 @@ class Tile:
         left, top, right, bottom = self.window
         return self.size[0] / (right - left), self.size[1] / (bottom - top)
 
+    def working_corners(self, xyxy: np.ndarray) -> np.ndarray:
+        """From the image's pixels to those of the resized window."""
+        return (xyxy - self.origin) * np.tile(self.scale_factor, 2)
+
+    def suits(self, xyxy: np.ndarray) -> np.ndarray:
+        """Which boxes have a size that it answers for."""
+        sides = np.sqrt(area(xyxy).clip(0))
+        return (self.sides[0] <= sides) & (sides < self.sides[1])
+
     def answers_for(self, xyxy: np.ndarray) -> np.ndarray:
-        """Which boxes reach the core with their middle half.
+        """Which boxes suit it, and reach the core with their middle half.
 
         Centres would not do: two tiles may each see an object's centre just across their seam.
         """
         quarter = (xyxy[:, 2:] - xyxy[:, :2]) / 4
         starts, ends = xyxy[:, :2] + quarter, xyxy[:, 2:] - quarter
-        return ((ends >= self.core[:2]) & (starts < self.core[2:])).all(axis=1)
+        return ((ends >= self.core[:2]) & (starts < self.core[2:])).all(axis=1) & self.suits(xyxy)
 
 
 @dataclass(frozen=True)
@@ -59,10 +80,11 @@ class Tiling:
     Attributes:
         cell: A cell's side in working pixels.
         typical_side: The side that the median box is scaled to, at least.
-        smallest_side: The same for the median box of the smallest class.
+        smallest_side: The same for the median box of each class, as far as it earns the work.
         max_scale: Enlarging further only costs time: it shows the backbone nothing new.
         longest: The longest side of a tile.
         margin: How far a tile reaches past its core.
+        largest_side: Seams would cut larger objects, so they get a coarser scale.
     """
 
     cell: int = 14
@@ -71,18 +93,43 @@ class Tiling:
     max_scale: float = 3
     longest: int = 80
     margin: int = 6
+    largest_side: float = 16
 
     def working_scale(self, boxes: Boxes) -> float:
         """It moves in quarter octaves, so that a few more boxes keep cached features valid."""
-        sides = np.sqrt(boxes.xywh[:, 2:].prod(axis=1)) / self.cell
-        smallest = min(np.median(sides[boxes.label == label]) for label in np.unique(boxes.label))
-        scale = max(self.typical_side / np.median(sides), self.smallest_side / smallest)
+        sides = np.sqrt(area(boxes.xyxy)) / self.cell
+        typical = scale = self.typical_side / np.median(sides)
+        for label, count in zip(*np.unique(boxes.label, return_counts=True), strict=True):
+            # One box may be a slip of the mouse, and earns nothing.
+            work = min(count**2, 1 + _WORK_PER_SHARE * count / len(boxes))
+            wanted = self.smallest_side / np.median(sides[boxes.label == label])
+            scale = max(scale, min(wanted, typical * math.sqrt(work)))
         return 2 ** (round(4 * math.log2(min(scale, self.max_scale))) / 4)
 
-    def split(self, width: int, height: int, scale: float) -> list[Tile]:
-        return [
+    def coarse_scales(self, boxes: Boxes, scale: float) -> tuple[float, ...]:
+        """Those that boxes need which are too large for the working scale, the finest first."""
+        excess = np.sqrt(area(boxes.xyxy)) * scale / (self.largest_side * self.cell)
+        steps = np.ceil(np.log(excess[excess > 1]) / math.log(SCALE_STEP))
+        return tuple(float(scale / SCALE_STEP**step) for step in np.unique(steps))
+
+    def split(
+        self, width: int, height: int, scale: float, coarse_scales: Sequence[float] = ()
+    ) -> list[Tile]:
+        """An image that fits into one tile has no seams, and so needs no coarser scale."""
+        tiles = [
             Tile((x[0], y[0], x[1], y[1]), (x[2], y[2], x[3], y[3]), (x[4], y[4]))
             for y, x in product(self._spans(height, scale), self._spans(width, scale))
+        ]
+        if len(tiles) == 1 or not coarse_scales:
+            return tiles
+        meeting = self.largest_side * self.cell / scale
+        coarser = self.split(width, height, coarse_scales[0], coarse_scales[1:])
+        return [
+            *(replace(tile, sides=(0, meeting * _SIZE_OVERLAP)) for tile in tiles),
+            *(
+                replace(tile, sides=(max(tile.sides[0], meeting / _SIZE_OVERLAP), tile.sides[1]))
+                for tile in coarser
+            ),
         ]
 
     def _spans(self, pixels: int, scale: float) -> list[tuple[float, float, float, float, int]]:

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
-from mmengine.dataset import Compose
+from mmengine.dataset import Compose, force_full_init
 
 from ..annotations import Annotations, Boxes, InputError
-from ..annotations.geometry import intersection
+from ..annotations.geometry import area, intersection
 from ..annotations.sampling import sample
-from ..completion.merging import is_new
 from ..completion.review import apply_decisions, apply_review
-from ..completion.tiling import Tile, Tiling, centred_in
+from ..completion.targets import Targets, TargetStore
+from ..completion.tiling import Tiling, centred_in
 from ..formats.loading import load_labels
 from .patches import REJECTED, Patch, PatchPool
-from .targets import Targets, TargetStore
+from .tiles import TileBank
 
 
 @DATASETS.register_module()
@@ -86,19 +86,14 @@ class CompletionDataset(BaseDetDataset):
                 'Crowd boxes and boxes with no area do not count.'
             )
         if self.tiling and 'scale' not in self._metainfo and given.drawn.any():
-            self._metainfo['scale'] = self.tiling.working_scale(given.boxes[given.drawn])
-        self.all_items = [
-            dict(
-                img_id=image.id,
-                img_path=str(image.path),
-                image_index=index,
-                tile=tile,
-                width=round(tile.window[2] - tile.window[0]),
-                height=round(tile.window[3] - tile.window[1]),
-            )
-            for index, image in enumerate(self.labels.images)
-            for tile in self._tiles(image.width or 0, image.height or 0)
-        ]
+            drawn = given.boxes[given.drawn]
+            self._metainfo['scale'] = scale = self.tiling.working_scale(drawn)
+            self._metainfo['coarse_scales'] = self.tiling.coarse_scales(drawn, scale)
+        self.tiles = TileBank(
+            self.tiling, self._metainfo.get('scale'), self._metainfo.get('coarse_scales', ())
+        )
+        self.tiles.add_files(self.labels.images)
+        self.all_items = self.tiles.items
         self.working_items = self.all_items
         self.revise()
         return self.all_items
@@ -122,9 +117,9 @@ class CompletionDataset(BaseDetDataset):
         self.targets = self.store.current
         self._rows = self.targets.boxes.rows_by_image()
         self.pool = PatchPool(self._patches())
-        # Images x classes. An image with hidden boxes is not complete as far as training knows.
+        # Images x classes. A hidden image is not complete as far as training knows.
         self._closed = self.reviewed.complete_classes.copy()
-        self._closed[[*self.store.held_out.image, *self.store.spared]] = False
+        self._closed[list(self.store.spared)] = False
 
     def work_on(self, items: list[dict]) -> None:
         chosen = set(map(id, items))
@@ -135,12 +130,15 @@ class CompletionDataset(BaseDetDataset):
     def targets_in(self, item: dict) -> Targets:
         """The targets that reach into an item's tile, in the image's pixels."""
         targets = self.targets[self._rows[item['image_index']]]
-        return targets[intersection(targets.boxes.xyxy, np.array(item['tile'].window)) > 0]
+        corners, tile = targets.boxes.xyxy, item['tile']
+        # What is too small for a coarse tile is background to it.
+        visible = area(corners) >= tile.sides[0] ** 2
+        return targets[visible & (intersection(corners, np.array(tile.window)) > 0)]
 
     def targets_of(self, item: dict) -> Targets:
-        """Those that are centred in the tile's core, so that each belongs to one tile."""
-        targets = self.targets_in(item)
-        return targets[centred_in(targets.boxes.xyxy, item['tile'].core)]
+        """Those that are centred in the tile's core, and of a size that it answers for."""
+        targets, tile = self.targets_in(item), item['tile']
+        return targets[centred_in(targets.boxes.xyxy, tile.core) & tile.suits(targets.boxes.xyxy)]
 
     def drawn_in_working_items(self) -> Boxes:
         """Hidden from training or not."""
@@ -154,13 +152,10 @@ class CompletionDataset(BaseDetDataset):
     def is_complete(self, item: dict) -> bool:
         return self._closed[item['image_index']].all()
 
-    def is_open(self, found: Boxes) -> np.ndarray:
-        """Which detections may be objects without a box, and may be learned from."""
-        settled = self._closed[found.image, found.label] | np.isin(found.image, self.store.spared)
-        return ~settled & is_new(found, self.reviewed.rejected)
-
+    @force_full_init
     def get_data_info(self, idx: int) -> dict:
-        item = super().get_data_info(idx)
+        # Upstream's deep copy would take longer than the rest of the pipeline.
+        item = dict(self.data_list[idx], sample_idx=idx, predicting=self.test_mode)
         targets, tile = self.targets_in(item), item['tile']
         corners = targets.boxes.xyxy
         ignored = targets.boxes.crowd | targets.rejected | ~centred_in(corners, tile.window)
@@ -193,11 +188,6 @@ class CompletionDataset(BaseDetDataset):
         self.unreviewed = sample(labels, **self.sampling) if self.sampling else labels
         self.reviewed = apply_decisions(self.unreviewed, reviewed.decisions)
         self.labels = self.reviewed.labels
-
-    def _tiles(self, width: int, height: int) -> list[Tile]:
-        if self.tiling is None:
-            return [Tile.whole(width, height)]
-        return self.tiling.split(width, height, self._metainfo.get('scale', 1))
 
     def _patches(self) -> list[Patch]:
         patches = []

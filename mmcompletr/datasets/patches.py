@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from boltons.iterutils import bucketize
+
+from ..completion.tiling import Tile
 
 # The label of a patch that a reviewer rejected. It serves as a negative patch only.
 REJECTED = -1
@@ -22,8 +24,12 @@ class Patch(NamedTuple):
     @property
     def corners_in_tile(self) -> tuple[float, ...]:
         """In the tile's working pixels."""
-        tile = self.item['tile']
-        return tuple((self.corners - tile.origin) * np.tile(tile.scale_factor, 2))
+        return _in_tile(self.item['tile'], self.corners)
+
+
+@lru_cache(maxsize=2**14)
+def _in_tile(tile: Tile, corners: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(tile.working_corners(np.array(corners)).tolist())
 
 
 class PatchPool:

@@ -6,6 +6,7 @@ from .hooks.bdc import BDCHook
 from .hooks.burn_in import BurnInTeacherHook
 from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
+from .hooks.linear_heads import LinearHeadsHook
 from .hooks.progress import ProgressHook
 from .hooks.self_training import SelfTrainingHook
 from .hooks.thresholds import ThresholdHook
@@ -22,6 +23,7 @@ __all__ = [
     'CpuAmpOptimWrapper',
     'DenseCocoMetric',
     'FeatureCacheHook',
+    'LinearHeadsHook',
     'ProgressHook',
     'RoundsLR',
     'SelfTrainingHook',

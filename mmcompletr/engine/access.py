@@ -1,6 +1,7 @@
 """Reaching the parts of a runner that MMEngine may have wrapped."""
 
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -41,6 +42,13 @@ def loading_workers(model: Module, configured: int = 0) -> int:
     """How many processes decode images ahead of the model. A CPU has no core to spare for that."""
     on_cuda = next(model.parameters()).is_cuda
     return configured or (min(CUDA_WORKERS, os.cpu_count() or 0) if on_cuda else 0)
+
+
+def announce(runner: Runner, message: str) -> None:
+    """In the log and, as ``complete`` keeps that in a file, on the standard error stream too."""
+    runner.logger.info(message)
+    if is_main_process():
+        tqdm.write(message, sys.stderr)
 
 
 def progress(steps: Iterable | None, description: str, **options: Any) -> tqdm:

@@ -1,7 +1,7 @@
 """Completing the training set with a trained model."""
 
-import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,11 @@ from mmengine.runner import Runner
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
-from ..completion.merging import distinct, is_new
 from ..completion.result import Completion
-from ..completion.review import apply_decisions, permitted
+from ..completion.review import apply_decisions
+from ..completion.sightings import Sightings
 from ..completion.thresholds import Thresholds
 from ..completion.tiling import centred_in
-from ..datasets.targets import columns_of
-from ..formats.files import write_atomically
 from ..fusion import Consensus
 from .access import bare_model, find_hook, progress, training_set
 from .detection import detect_in, latest_detections
@@ -50,15 +48,15 @@ def complete_training_set(
     else:
         raise InputError('The model was trained without ThresholdHook: give --threshold.')
 
-    detections = Boxes.concatenate(list(_detect_everywhere(runner, journal)))
+    seen = Sightings.concatenate(list(_detect_everywhere(runner, journal)))
     fusion = find_hook(runner, BDCHook)
-    consensus = fusion.consensus(runner, detections) if fusion else None
+    consensus = fusion.consensus(runner, seen.boxes) if fusion else None
     given = dataset.labels
     if consensus:
         given = apply_decisions(consensus.fused, dataset.reviewed.decisions).labels
-    found = thresholds.candidates(distinct(detections))
+    found = thresholds.candidates(seen.distinct().boxes)
     given = given.noting(*_saturation(runner, found[thresholds.accepts(found)]))
-    found = found[is_new(found, given.boxes) & permitted(found, dataset.reviewed)]
+    found = found[replace(dataset.reviewed, labels=given).may_add(found)]
     # The yardstick was measured at the estimated thresholds, and says nothing of another.
     yardstick = estimator.yardstick if estimator and threshold is None else None
     cache = find_hook(runner, FeatureCacheHook)
@@ -77,7 +75,7 @@ def load_trained(runner: Runner, checkpoint: str) -> None:
         patches.embed_pool(runner)
 
 
-def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
+def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Sightings]:
     """Tiles that the cache does not hold are streamed through the backbone."""
     dataset = training_set(runner)
     latest = latest_detections(runner)
@@ -86,16 +84,14 @@ def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
     parts = bucketize(dataset.all_items, lambda item: item['image_index'] // part_size)
     for part, items in progress(parts.items(), 'Completing', unit='part'):
         path = journal and journal / f'{part}.npz'
-        if path and path.exists():
-            with np.load(path) as columns:
-                yield Boxes.of(**columns)
+        if path and (kept := Sightings.load(path)) is not None:
+            yield kept
             continue
         found = detect_in(runner, (item for item in items if id(item) not in working))
         if latest is not None:
-            found = Boxes.concatenate([latest[latest.image // part_size == part], found])
+            found = Sightings.concatenate([latest[latest.boxes.image // part_size == part], found])
         if path:
-            np.savez(buffer := io.BytesIO(), **columns_of(found))
-            write_atomically(path, buffer.getvalue())
+            found.save(path)
         yield found
 
 

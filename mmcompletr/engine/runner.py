@@ -1,17 +1,16 @@
-"""Building MMEngine's runner, or only a model and a dataset, for the device at hand."""
+"""Building MMEngine's runner, or only a model, for the device at hand."""
 
 from itertools import count
 from pathlib import Path
 
 import torch
-from mmdet.registry import DATASETS, MODELS
+from mmdet.registry import MODELS
 from mmengine.config import Config
 from mmengine.hooks import SyncBuffersHook
 from mmengine.model import BaseModel
 from mmengine.registry import init_default_scope
 
 from ..annotations import InputError
-from ..datasets import CompletionDataset
 from .distributed import distribute_on_cpu
 from .portable_runner import PortableRunner
 from .weights import Weights
@@ -47,24 +46,6 @@ def build_model(cfg: Config, weights: Weights, device: str | None = None) -> Bas
             f'{cfg.filename} does not describe the weights beside it: {error}'
         ) from error
     return model.to(_usable(device))
-
-
-def build_dataset(
-    cfg: Config, labels: Path, images: Path, scale: float | None
-) -> CompletionDataset:
-    """Other images, shown to the model as its training images were when it completed them."""
-    init_default_scope(cfg.default_scope)
-    trained_on = cfg.train_dataloader.dataset
-    settings = dict(
-        type=trained_on.type,
-        ann_file=str(labels),
-        data_prefix=dict(img=str(images)),
-        metainfo=dict(scale=scale),
-        tiling=trained_on.get('tiling'),
-        pipeline=trained_on.predict_pipeline,
-        test_mode=True,
-    )
-    return DATASETS.build(settings)
 
 
 def _named_apart(cfg: Config) -> Config:

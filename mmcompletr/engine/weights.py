@@ -8,13 +8,15 @@ from pathlib import Path
 
 import safetensors
 import safetensors.torch
+from mmengine.runner import Runner
 from torch import Tensor
 
 from ..annotations import Category, InputError
 from ..completion.thresholds import Thresholds
 from ..formats.files import write_atomically
+from .access import bare_model, training_set
 
-WEIGHTS_FORMAT = 1
+WEIGHTS_FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +27,21 @@ class Weights:
     categories: tuple[Category, ...]
     scale: float | None
     thresholds: Thresholds
+    coarse_scales: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, runner: Runner, thresholds: Thresholds) -> Weights:
+        dataset = training_set(runner)
+        scale, coarse_scales = map(dataset.metainfo.get, ('scale', 'coarse_scales'))
+        tensors = bare_model(runner).state_dict()
+        return cls(tensors, dataset.labels.categories, scale, thresholds, coarse_scales or ())
 
     def save(self, path: Path) -> None:
         about = dict(
             format_version=WEIGHTS_FORMAT,
             categories=[dict(id=each.id, name=each.name) for each in self.categories],
             scale=self.scale,
+            coarse_scales=self.coarse_scales,
             thresholds=asdict(self.thresholds),
         )
         # Copied, because safetensors refuses the layers that MMDetection shares.
@@ -48,7 +59,8 @@ class Weights:
                 safetensors.torch.load_file(path),
                 tuple(Category(**each) for each in about['categories']),
                 about['scale'],
-                Thresholds(**about['thresholds']),
+                Thresholds.stored(about['thresholds']),
+                tuple(about.get('coarse_scales', ())),
             )
         except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a model of mmcompletr's.") from error

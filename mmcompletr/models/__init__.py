@@ -4,6 +4,7 @@ from .backbones.dinov2 import FrozenDINOv2
 from .backbones.resnet_stem import ResNetStem
 from .dense_heads.centernet_proposal_head import CenterNetProposalHead
 from .dense_heads.completr_head import CompleTRHead
+from .dense_heads.linear_heads import LinearHeads
 from .dense_heads.proposal_queries import ProposalQueries
 from .detectors.completr import CompleTR
 from .detectors.unbiased_teacher import UnbiasedTeacher
@@ -14,6 +15,7 @@ from .losses.recalibration import BackgroundRecalibrationLoss
 from .losses.soft_sampling import SoftSampling
 from .losses.softmax_focal import SoftmaxFocalLoss
 from .necks.token_neck import TokenNeck
+from .proposers.owl_vit import OwlViTProposer
 from .roi_heads.probabilistic_roi_head import ProbabilisticRoIHead
 from .roi_heads.soft_roi_head import SoftRoIHead
 
@@ -26,6 +28,8 @@ __all__ = [
     'CroppedPatchEncoder',
     'FrozenDINOv2',
     'LearnedQueries',
+    'LinearHeads',
+    'OwlViTProposer',
     'PooledPatchEncoder',
     'ProbabilisticRoIHead',
     'ProposalQueries',

@@ -8,6 +8,7 @@ import torch
 from mmdet.structures.bbox import HorizontalBoxes
 
 from mmcompletr.annotations import Boxes, InputError
+from mmcompletr.completion.targets import Targets
 from mmcompletr.completion.tiling import Tile
 from mmcompletr.datasets import (
     AddCloseUps,
@@ -18,7 +19,6 @@ from mmcompletr.datasets import (
 )
 from mmcompletr.datasets.feature_cache import FeatureCache, entry_bytes
 from mmcompletr.datasets.patches import Patch, PatchPool
-from mmcompletr.datasets.targets import Targets
 
 TILE = Tile.whole(56, 28)
 

@@ -18,7 +18,7 @@ from mmcompletr.annotations import Annotations, Boxes, Origin
 from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
-from mmcompletr.models.backbones.dinov2 import bfloat16_is_faster
+from mmcompletr.models.backbones.frozen import bfloat16_is_faster
 
 MODEL = 'google/owlvit-base-patch32'
 # Of the best overlap with a drawn box: proposals that reach it may stand for that box.

@@ -1,6 +1,6 @@
 """A person's corrections to a result, and how they bind the next run."""
 
-from .applying import Reviewed, apply_decisions, permitted
+from .applying import Reviewed, apply_decisions
 from .decisions import Decisions
 from .runs import DECISIONS_FILE, apply_review, keep_review
 
@@ -11,5 +11,4 @@ __all__ = [
     'apply_decisions',
     'apply_review',
     'keep_review',
-    'permitted',
 ]

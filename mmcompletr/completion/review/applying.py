@@ -8,7 +8,8 @@ import numpy as np
 from ...annotations import Annotations, Boxes, Category, Origin
 from ...annotations.geometry import iou
 from ...annotations.problems import counted
-from ..merging import SAME_OBJECT_IOU, is_new
+from ..evidence import Evidence
+from ..merging import is_new
 from .decisions import ACCEPTED, REJECTED, Decisions, Offer, positions_by_name, same_place
 
 # A given box that overlaps a judged one by more than this is that box, drawn or fused again. It is
@@ -20,27 +21,16 @@ Likeness = Callable[[Boxes, Boxes], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Reviewed:
-    """Labels after a review.
+class Reviewed(Evidence):
+    """The evidence after a review, in which accepted boxes count as drawn ones.
 
     Attributes:
-        labels: With the accepted boxes as drawn ones, and without the rejected ones.
-        rejected: Places where there is no object of the box's class.
-        complete_classes: Images x classes; true where nothing is to be added.
         decisions: All that are in force, also on images that the labels no longer list.
         offers: What later exports are to be compared with.
     """
 
-    labels: Annotations
-    rejected: Boxes
-    complete_classes: np.ndarray
     decisions: Decisions = field(repr=False)
     offers: Sequence[Offer] = field(default=(), repr=False)
-
-
-def permitted(found: Boxes, reviewed: Reviewed) -> np.ndarray:
-    """Which found boxes repeat no rejected one, of any class, and lie where boxes may be added."""
-    return is_new(found, reviewed.rejected) & ~reviewed.complete_classes[found.image, found.label]
 
 
 def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:
@@ -57,8 +47,8 @@ def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:
     replaced = ~drawn & _any(boxes, accepted, _redrawn)
     kept = boxes[~deleted & ~replaced]
     given = Boxes.concatenate([kept, accepted[~_any(accepted, kept, _redrawn)]])
-    # A box that was only moved or resized lay on an object, and must not teach otherwise.
-    negatives = rejected[~rejected.crowd & ~_any(rejected, given, _same_object)]
+    # A box that was only moved, resized or renamed lay on an object, and must not teach otherwise.
+    negatives = rejected[~rejected.crowd & is_new(rejected, given[~given.crowd])]
 
     images, complete = list(labels.images), np.zeros((len(positions), len(labels.categories)), bool)
     for name, decided in listed.items():
@@ -132,10 +122,6 @@ def _any(boxes: Boxes, others: Boxes, alike: Likeness) -> np.ndarray:
 
 def _same_box(a: Boxes, b: Boxes) -> np.ndarray:
     return same_place(a.xywh, b.xywh)
-
-
-def _same_object(a: Boxes, b: Boxes) -> np.ndarray:
-    return iou(a.xyxy[:, None], b.xyxy) > SAME_OBJECT_IOU
 
 
 def _redrawn(a: Boxes, b: Boxes) -> np.ndarray:

@@ -43,6 +43,10 @@ class CropAroundTarget(BaseTransform):
         for key in ('gt_bboxes', 'gt_bboxes_labels', 'gt_ignore_flags'):
             results[key] = results[key][keep]
         results['gt_bboxes'].translate_([-left, -top])
+        if 'proposals' in results:
+            keep = centred_in(results['proposals'], (left, top, right, bottom))
+            results['proposals'] = results['proposals'][keep] - np.float32([left, top] * 2)
+            results['proposals_scores'] = results['proposals_scores'][keep]
         return results
 
     @staticmethod

@@ -31,17 +31,26 @@ class SpareLookalikes(BaseTransform):
         self.boxes = boxes
 
     def transform(self, results: dict) -> dict:
-        average = _average_cell(results['cache_entry'])
+        pool = results['pool']
+        if 'class_patches' in results:
+            drawn = sum(len(pool.by_class[label]) for label in results['patch_labels'])
+            self._spare(results, 'positive', results['class_patches'], drawn)
+            return results
         for kind, key in (('positive', 'target_label'), ('negative', 'negative_label')):
-            label = results.get(key, REJECTED)
-            drawn = np.inf if label == REJECTED else len(results['pool'].by_class[label])
-            if (least := np.interp(drawn, self.boxes, (0, 1))) < 1:
-                axis = results[f'{kind}_patches'].mean(axis=0) - average
-                along = (results['features'] - average) @ axis / max(axis @ axis, 1e-6)
-                results[f'{kind}_trust'] = np.interp(along, self.resemblance, (1, least))
+            if (label := results.get(key, REJECTED)) != REJECTED:
+                patches = results[f'{kind}_patches'][None]
+                self._spare(results, kind, patches, len(pool.by_class[label]))
         return results
+
+    def _spare(self, results: dict, kind: str, patches: np.ndarray, drawn: int) -> None:
+        """``patches`` are classes x patches x channels."""
+        if (least := np.interp(drawn, self.boxes, (0, 1))) < 1:
+            average = _average_cell(results['cache_entry'])
+            axes = patches.mean(axis=1) - average
+            along = (results['features'] - average) @ axes.T / (axes**2).sum(axis=1).clip(1e-6)
+            results[f'{kind}_trust'] = np.interp(along.max(axis=-1), self.resemblance, (1, least))
 
 
 @lru_cache(maxsize=2**12)
 def _average_cell(entry: CacheEntry) -> np.ndarray:
-    return entry.load_features()[::2, ::2].mean(axis=(0, 1), dtype=np.float32)
+    return entry.load('features')[::2, ::2].mean(axis=(0, 1), dtype=np.float32)

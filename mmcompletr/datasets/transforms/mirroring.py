@@ -3,6 +3,7 @@
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
+from mmdet.structures.bbox import HorizontalBoxes
 
 
 @TRANSFORMS.register_module()
@@ -20,5 +21,9 @@ class MirrorCells(BaseTransform):
             if np.random.randint(2):
                 grids = [np.flip(grid, axis) for grid in grids]
                 boxes.flip_(results['img_shape'], direction)
+                if 'proposals' in results:
+                    proposals = HorizontalBoxes(results['proposals'])
+                    proposals.flip_(results['img_shape'], direction)
+                    results['proposals'] = proposals.numpy()
         results.update(img=grids[0], features=grids[1])
         return results

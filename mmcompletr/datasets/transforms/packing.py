@@ -7,6 +7,10 @@ from mmdet.registry import TRANSFORMS
 
 _ARRAYS = (
     'features',
+    'semantics',
+    'corners',
+    'embeddings',
+    'class_patches',
     'positive_patches',
     'negative_patches',
     'positive_trust',
@@ -25,9 +29,16 @@ class PackTargets(PackDetInputs):
 
     def __init__(self) -> None:
         super().__init__()
-        self.meta_keys += ('tile', 'complete_classes', 'target_label', 'negative_label')
+        self.meta_keys += ('tile', 'complete_classes', 'patch_labels')
+        self.meta_keys += ('target_label', 'negative_label')
 
     def transform(self, results: dict) -> dict:
+        if 'scale' in results and 'homography_matrix' in results:
+            # Resize replaces the factor that LoadTile applied, but records its own in the matrix.
+            factors = (
+                np.abs(results['homography_matrix'].diagonal()[:2]) * results['tile'].scale_factor
+            )
+            results = dict(results, scale_factor=tuple(factors.tolist()))
         # Cached pixels and features are read-only maps of their files until they are copied here.
         packed = super().transform(dict(results, img=np.array(results['img'])))
         sample = packed['data_samples']

@@ -10,7 +10,7 @@ from torchvision import transforms
 from ...completion.tiling import Tile
 from ..feature_cache import CacheEntry
 from ..patches import Patch
-from .loading import read_tile
+from ..tiles import pixels_of
 
 
 @TRANSFORMS.register_module()
@@ -30,7 +30,7 @@ class CroppedPatches:
 
     def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
         box = Tile(patch.corners, patch.corners, (self.size, self.size))
-        pixels = read_tile(patch.item['img_path'], box)
+        pixels = pixels_of(patch.item, box)
         if augment:
             pixels = np.array(self.augmentation(Image.fromarray(pixels[..., ::-1])))[..., ::-1]
         return pixels.transpose(2, 0, 1)
@@ -46,8 +46,9 @@ class PooledPatches:
 
 @lru_cache(maxsize=2**14)
 def _pool(entry: CacheEntry, corners: tuple[float, ...]) -> np.ndarray:
-    features = entry.load_features()
-    left, top, right, bottom = np.divide(corners, entry.load_pixels().shape[1] / features.shape[1])
+    features = entry.load('features')
+    cell = entry.load('pixels').shape[1] / features.shape[1]
+    left, top, right, bottom = np.divide(corners, cell)
     rows, columns = np.arange(features.shape[0]), np.arange(features.shape[1])
     cover = np.outer(
         (np.minimum(rows + 1, bottom) - np.maximum(rows, top)).clip(0),

@@ -21,6 +21,8 @@ class QueryPool(BaseTransform):
         max_class_patches: How many patches stand for a class in prediction.
         same_image: The chance that positive patches come from the sample's own image.
         negatives: Whether to draw negative patches.
+        every_class: Instead of those two kinds, add the ``class_patches`` of all ``patch_labels``,
+            for a model that finds every class in one pass.
     """
 
     def __init__(
@@ -30,12 +32,14 @@ class QueryPool(BaseTransform):
         max_class_patches: int = 64,
         same_image: float = 0,
         negatives: bool = True,
+        every_class: bool = False,
     ) -> None:
         self.loader = TRANSFORMS.build(loader)
         self.num_patches = num_patches
         self.max_class_patches = max_class_patches
         self.same_image = same_image
         self.negatives = negatives
+        self.every_class = every_class
 
     def transform(self, results: dict) -> dict:
         pool: PatchPool = results['pool']
@@ -43,6 +47,9 @@ class QueryPool(BaseTransform):
         present = set(present[~results['gt_ignore_flags']].tolist())
         classes = pool.classes
         target = int(np.random.choice([c for c in classes if c in present] or classes))
+        if self.every_class:
+            patches = np.stack([self._draw(pool, label) for label in classes])
+            return dict(results, target_label=target, class_patches=patches, patch_labels=classes)
         own = self.same_image and np.random.random() < self.same_image
         positives = self._draw(pool, target, results['image_index'] if own else None)
         results.update(target_label=target, positive_patches=positives)

@@ -1,6 +1,7 @@
 """Bayesian Detector Combination, as a hook for any detector."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from mmengine.runner import Runner
 
 from ...annotations import Boxes
 from ...completion.merging import distinct, same_object
-from ...datasets.targets import Targets
+from ...completion.targets import Targets
 from ...fusion import Consensus, Posteriors, Predictions, build_aggregator
 from ..access import training_set
 from ..detection import detect
@@ -30,7 +31,7 @@ class BDCHook(RevisingHook):
         warmup_epochs: The detector has its say from the end of this epoch on.
     """
 
-    priority = 45  # before self-training, which adds to the consensus
+    priority = 45
 
     def __init__(
         self,
@@ -49,16 +50,17 @@ class BDCHook(RevisingHook):
         consensus = self.aggregator.fuse(training_set(runner).unreviewed)
         for note in consensus.notes:
             runner.logger.info(note)
-        self._adopt(runner, consensus)
+        training_set(runner).revise(given=self._targets(runner, consensus))
 
-    def after_train_epoch(self, runner: Runner) -> None:
-        if self.posteriors is None:
-            return
+    def steps(self, runner: Runner) -> dict:
+        return {} if self.posteriors is None else dict(fuse=partial(self._fuse, runner))
+
+    def _fuse(self, runner: Runner) -> Targets:
         if runner.epoch + 1 >= self.warmup_epochs:
-            consensus = self.consensus(runner, detect(runner))
+            consensus = self.consensus(runner, detect(runner).boxes)
         else:
             consensus = self.aggregator.fuse(training_set(runner).unreviewed, None, self.posteriors)
-        self._adopt(runner, consensus)
+        return self._targets(runner, consensus)
 
     def consensus(self, runner: Runner, detections: Boxes) -> Consensus:
         """From the annotators' boxes, the latest posteriors and the detections."""
@@ -91,7 +93,7 @@ class BDCHook(RevisingHook):
             }
             self.posteriors = Posteriors.from_dict(arrays)
 
-    def _adopt(self, runner: Runner, consensus: Consensus) -> None:
+    def _targets(self, runner: Runner, consensus: Consensus) -> Targets:
         self.posteriors = consensus.posteriors
         fused = Targets(
             consensus.boxes,
@@ -99,8 +101,8 @@ class BDCHook(RevisingHook):
             consensus.weights.astype(np.float32),
         )[consensus.accepted]
         dataset = training_set(runner)
-        dataset.revise(given=fused.corrected(dataset.reviewed).learnable(dataset.labels))
         runner.logger.info(f'Fused {len(consensus.labels.boxes)} boxes into {len(fused)} objects')
+        return fused.corrected(dataset.reviewed).learnable(dataset.labels)
 
 
 def with_class_vectors(found: Boxes, num_classes: int) -> Predictions:

@@ -1,26 +1,35 @@
 """Filling the feature cache."""
 
+import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import torch
+import numpy as np
 from mmdet.registry import HOOKS
-from mmengine.dist import barrier
+from mmengine.dist import barrier, broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
-from torch.utils.data import DataLoader
 
-from ...datasets.feature_cache import CacheEntry, FeatureCache, default_directory, entry_bytes
-from ...datasets.transforms.loading import read_tile
+from ...completion.proposals import USEFUL_SHARE, fitted
+from ...datasets.feature_cache import FeatureCache, default_directory
+from ...datasets.tiles import Extractor, TileBank
 from ...datasets.working_set import most_instructive
-from ...formats.digests import file_digest
-from ..access import bare_model, loading_workers, progress, training_set
+from ..access import announce, bare_model, loading_workers, progress, training_set
 from ..distributed import place_on_machine
+from ..extractors import backbone_of, proposer_of
+from ..forecast import forecast
+
+# The proposer is tried on the tiles with the most drawn boxes, up to this many.
+TRIAL_TILES = 8
+# So many tiles are timed for the forecast. The first also loads the networks, and does not count.
+_TIMED_TILES = 3
 
 
 @HOOKS.register_module()
 class FeatureCacheHook(Hook):
-    """Runs the frozen backbone once over the tiles to train on, and points each at its entry.
+    """Runs the frozen models once over the tiles to train on, and points each at its entries.
+
+    A proposer first has to show on a few tiles that it fits the drawn boxes, or it is left out.
 
     Args:
         directory: Where the cache lives; by default in the user's cache folder.
@@ -33,58 +42,74 @@ class FeatureCacheHook(Hook):
     def __init__(self, directory: str | None = None, max_gb: float = 6) -> None:
         self.directory = Path(directory) if directory else default_directory()
         self.max_bytes = max_gb * 1e9
+        self._cache = FeatureCache(self.directory)
 
     def before_train(self, runner: Runner) -> None:
-        dataset, model, cache = training_set(runner), bare_model(runner), self._cache(runner)
-
-        def size(item: dict) -> int:
-            return entry_bytes(item['tile'], model.backbone.cell, model.neck.in_channels)
-
-        items = most_instructive(dataset, list(map(size, dataset.all_items)), self.max_bytes)
-        for item in items:
-            item['cache_entry'] = _entry(cache, item)
+        dataset, model = training_set(runner), bare_model(runner)
+        extractors = [backbone_of(model)]
+        if (proposer := proposer_of(model)) and self._fits_drawn_boxes(runner, proposer):
+            extractors.append(proposer)
+        sizes = [sum(each.size(item['tile']) for each in extractors) for item in dataset.all_items]
+        items = most_instructive(dataset, sizes, self.max_bytes)
+        missing = self._assign(items, extractors)
         dataset.work_on(items)
-
-        # Shared out within each machine, because machines need not share the cache's disk.
-        place, processes = place_on_machine()
-        if place == 0:
-            cache.make_room({item['cache_entry']: size(item) for item in items}, self.max_bytes)
-        barrier()
-        mine = items[place::processes]
-        missing = [item for item in mine if not item['cache_entry'].exists()]
-        if missing:
-            _extract(model, missing, loading_workers(model, runner.train_dataloader.num_workers))
         runner.logger.info(f'Training on {len(items)} of {len(dataset.all_items)} tiles')
+
+        workers = loading_workers(model, runner.train_dataloader.num_workers)
+        done, times = TileBank.fill(missing, extractors, workers), []
+        for _ in zip(range(_TIMED_TILES), done, strict=False):
+            times.append(time.perf_counter())
+        left = len(missing) - len(times) + len(dataset.all_items) - len(items)
+        announce(runner, forecast(runner, left * min(np.diff(times), default=0)))
+        total = len(missing) - len(times)
+        for _ in progress(done, 'Extracting features', unit='tile', total=total):
+            pass
         runner.logger.info(f'Extracted the features of {len(missing)} tiles')
         barrier()
 
     def use_existing(self, runner: Runner) -> None:
         """For a runner that only predicts: nothing is extracted ahead of its use."""
-        cache = self._cache(runner)
-        for item in training_set(runner).all_items:
-            if (entry := _entry(cache, item)).exists():
-                item['cache_entry'] = entry
-
-    def _cache(self, runner: Runner) -> FeatureCache:
         model = bare_model(runner)
-        normalisation = model.data_preprocessor.mean.tolist(), model.data_preprocessor.std.tolist()
-        return FeatureCache(repr((model.backbone.settings, normalisation)), self.directory)
+        entries = [
+            (item, extractor.slot, TileBank.entry(item, extractor, self._cache))
+            for extractor in filter(None, (backbone_of(model), proposer_of(model)))
+            for item in training_set(runner).all_items
+        ]
+        self._cache.reserve(entry for *_, entry in entries)
+        for item, slot, entry in entries:
+            if entry.exists():
+                item[slot] = entry
 
+    def _fits_drawn_boxes(self, runner: Runner, proposer: Extractor) -> bool:
+        dataset = training_set(runner)
+        drawn = [t.boxes.xyxy[t.drawn] for t in map(dataset.targets_of, dataset.all_items)]
+        fullest = np.argsort([-len(corners) for corners in drawn], kind='stable')[:TRIAL_TILES]
+        trial = [dict(dataset.all_items[i], drawn=drawn[i]) for i in fullest if len(drawn[i])]
+        missing = self._assign(trial, [proposer], max_bytes=np.inf)
+        list(progress(TileBank.fill(missing, [proposer]), 'Trying the proposer', leave=False))
+        barrier()
+        fits = [
+            fitted(item['tile'].working_corners(item['drawn']), item[proposer.slot].load('corners'))
+            for item in trial
+        ]
+        shares = [np.concatenate(fits).mean()]
+        broadcast_object_list(shares)  # other machines may round otherwise
+        runner.logger.info(f'The proposer fits {shares[0]:.0%} of the drawn boxes it was tried on')
+        return shares[0] >= USEFUL_SHARE
 
-def _extract(model: Any, items: Any, workers: int) -> None:
-    tiles = DataLoader(items, collate_fn=_pixels, num_workers=workers)
-    for item, pixels in zip(
-        items, progress(tiles, 'Extracting features', unit='tile'), strict=True
-    ):
-        batch = model.data_preprocessor(dict(inputs=[pixels.permute(2, 0, 1)]))
-        tokens = model.backbone(batch['inputs'])[0][0].permute(1, 2, 0)
-        item['cache_entry'].save(pixels.numpy(), tokens.half().contiguous().cpu().numpy())
-
-
-def _pixels(batch: list[dict]) -> torch.Tensor:
-    (item,) = batch
-    return torch.from_numpy(read_tile(item['img_path'], item['tile']))
-
-
-def _entry(cache: FeatureCache, item: dict) -> CacheEntry:
-    return cache.entry(file_digest(item['img_path']), item['tile'])
+    def _assign(
+        self, items: list[dict], extractors: Sequence[Extractor], max_bytes: float | None = None
+    ) -> list[dict]:
+        """Give the items their entries, and make room. Returns those left to this process."""
+        sizes = {}
+        for item in items:
+            for extractor in extractors:
+                item[extractor.slot] = entry = TileBank.entry(item, extractor, self._cache)
+                sizes[entry] = extractor.size(item['tile'])
+        # Shared out within each machine, because machines need not share the cache's disk.
+        place, processes = place_on_machine()
+        if place == 0:
+            self._cache.make_room(sizes, max_bytes or self.max_bytes)
+        barrier()
+        mine = items[place::processes]
+        return [item for item in mine if not all(item[e.slot].exists() for e in extractors)]

@@ -1,16 +1,24 @@
 """What the hooks that revise training targets have in common."""
 
+from collections import ChainMap
+from functools import partial
+
 import torch
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, set_random_seed
 
 from ...annotations import Boxes
-from ...datasets.targets import Targets, TargetStore, columns_of
+from ...completion.rounds import Round, Steps, finish_round
+from ...completion.targets import Targets, TargetStore, columns_of
 from ..access import training_set
+from ..detection import detect
 
 
 class RevisingHook(Hook):
-    """Gets new targets to the dataloader's workers, and through a checkpoint to a resumed run."""
+    """Gets new targets to the dataloader's workers, and through a checkpoint to a resumed run.
+
+    At the end of an epoch, the first such hook has :func:`finish_round` take the ``steps`` of all.
+    """
 
     def __init__(self) -> None:
         self._saved_store: dict | None = None
@@ -22,6 +30,17 @@ class RevisingHook(Hook):
         """Called instead in a resumed run."""
         if self._saved_store:
             training_set(runner).revise(**_store_from_state(self._saved_store))
+
+    def state(self, runner: Runner) -> dict:
+        """The fields of the ``Round`` that this hook keeps."""
+        return {}
+
+    def steps(self, runner: Runner) -> dict:
+        """The fields of ``Steps`` that this hook asks for."""
+        return {}
+
+    def adopt(self, runner: Runner, outcome: Round) -> None:
+        """Called when a round is finished."""
 
     def before_train(self, runner: Runner) -> None:
         if not hasattr(runner.train_loop, 'run_epoch'):
@@ -35,6 +54,18 @@ class RevisingHook(Hook):
         # Checkpoints hold no random state. Seeding each epoch makes it needless.
         set_random_seed(runner.seed + runner.epoch, diff_rank_seed=True)
         restart_workers(runner)
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        hooks = [hook for hook in runner.hooks if isinstance(hook, RevisingHook)]
+        if self is not hooks[0]:
+            return
+        dataset = training_set(runner)
+        state = Round(dataset.store, **ChainMap(*(hook.state(runner) for hook in hooks)))
+        steps = Steps(partial(detect, runner), **ChainMap(*(hook.steps(runner) for hook in hooks)))
+        outcome = finish_round(state, dataset.reviewed, steps, runner.max_epochs - runner.epoch - 1)
+        dataset.revise(**vars(outcome.store))
+        for hook in hooks:
+            hook.adopt(runner, outcome)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint['targets'] = _store_to_state(training_set(runner).store)

@@ -1,11 +1,14 @@
 """Learning from the detector's own finds."""
 
+import numpy as np
 from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
-from ...datasets.targets import Targets
+from ...annotations import Boxes, Origin
+from ...annotations.geometry import to_xywh
+from ...completion.merging import distinct
+from ...completion.rounds import Round, SelfTraining
 from ..access import training_set
-from ..detection import calibrated
 from .revising import RevisingHook
 
 
@@ -13,7 +16,8 @@ from .revising import RevisingHook
 class SelfTrainingHook(RevisingHook):
     """After each epoch, makes targets of the detections that are probably real.
 
-    Each has its chance of being real as its soft label. The previous epoch's are discarded.
+    Each has its chance of being real as its soft label. The previous epoch's are discarded. Before
+    the first epoch, a proposer's likely boxes stand in for them.
 
     Args:
         min_chance: Detections less likely than this stay background.
@@ -27,13 +31,34 @@ class SelfTrainingHook(RevisingHook):
         self.min_chance = min_chance
         self.weight = weight
 
-    def after_train_epoch(self, runner: Runner) -> None:
-        if self.is_last_train_epoch(runner):
-            return
-        calibration = calibrated(runner)
-        likely = calibration.real >= self.min_chance
-        num_classes = training_set(runner).num_classes
-        found = Targets.of(calibration.candidates[likely], num_classes, calibration.real[likely])
-        found.weights[:] = self.weight
-        training_set(runner).revise(found=found)
-        runner.logger.info(f'Self-training on {len(found)} found boxes')
+    def before_train_epoch(self, runner: Runner) -> None:
+        dataset = training_set(runner)
+        if not runner.epoch and 'proposals' in dataset.working_items[0]:
+            found = distinct(Boxes.concatenate([*map(_proposals_in_image, dataset.working_items)]))
+            found = found[dataset.store.may_learn(found, dataset.reviewed)]
+            dataset.revise(found=self._step.targets(found, dataset.store, dataset.reviewed))
+            runner.logger.info(f'Starting from {len(dataset.store.found)} proposed boxes')
+        super().before_train_epoch(runner)
+
+    def steps(self, runner: Runner) -> dict:
+        return dict(self_training=self._step)
+
+    def adopt(self, runner: Runner, outcome: Round) -> None:
+        runner.logger.info(f'Self-training on {len(outcome.store.found)} found boxes')
+
+    @property
+    def _step(self) -> SelfTraining:
+        return SelfTraining(self.min_chance, self.weight)
+
+
+def _proposals_in_image(item: dict) -> Boxes:
+    tile = item['tile']
+    corners = item['proposals'] / np.tile(tile.scale_factor, 2) + tile.origin
+    boxes = Boxes.of(
+        to_xywh(corners),
+        image=item['image_index'],
+        label=item['proposals_labels'],
+        score=item['proposals_scores'],
+        origin=Origin.COMPLETED,
+    )
+    return boxes[tile.answers_for(corners)]

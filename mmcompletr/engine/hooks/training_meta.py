@@ -13,7 +13,7 @@ from ...datasets import LoadTargets
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 # A cascade's heads are numbered.
 _HEAD = re.compile(r'bbox_head(\.\d+)?$')
 
@@ -60,10 +60,10 @@ class TrainingMetaHook(Hook):
     def _apply(self, runner: Runner, loop: BaseLoop, dataloader: dict) -> None:
         if not self.metainfo:
             return
-        scale = self.metainfo.get('scale')
-        if scale and scale != loop.dataloader.dataset.metainfo.get('scale'):
-            # The scale decides the number of tiles, which the sampler has already counted.
-            dataset = dict(dataloader['dataset'], metainfo=dict(scale=scale))
+        scales, own = _scales(self.metainfo), _scales(loop.dataloader.dataset.metainfo)
+        if scales['scale'] and scales != own:
+            # The scales decide the number of tiles, which the sampler has already counted.
+            dataset = dict(dataloader['dataset'], metainfo=scales)
             loop.dataloader = runner.build_dataloader(
                 dict(dataloader, dataset=dataset), runner.seed
             )
@@ -73,6 +73,10 @@ class TrainingMetaHook(Hook):
 def checkpoint_metainfo(path: Path) -> dict:
     """The classes and working scale that a checkpoint was trained with."""
     return _metainfo(CheckpointLoader.load_checkpoint(str(path), map_location='cpu'))
+
+
+def _scales(metainfo: dict) -> dict:
+    return dict(scale=metainfo.get('scale'), coarse_scales=metainfo.get('coarse_scales', ()))
 
 
 def _metainfo(checkpoint: dict) -> dict:

@@ -1,10 +1,8 @@
 """DINOv2 as a frozen feature extractor."""
 
-import timeit
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,14 +10,14 @@ from boltons.iterutils import chunked
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from ...annotations import InputError
 from ...completion.tiling import split_axis
-from ...formats.digests import file_digest
+from ...formats.pretrained import model_identity
+from .frozen import fastest_precision, load_network, precision_of
 
 
 @MODELS.register_module()
 class FrozenDINOv2(nn.Module):
-    """Returns one map of tokens, the chosen layers side by side.
+    """Returns one map of tokens, the chosen layers side by side, and on request a second.
 
     The weights are loaded on first use and are no part of a checkpoint.
 
@@ -31,6 +29,8 @@ class FrozenDINOv2(nn.Module):
         margin: How many tokens a window sees past those that it contributes.
         batch_size: How many windows go through the network at once: by default 16 on CUDA, and 1
             on a CPU, where more only overflow its caches.
+        semantics: Whether to return the last layer too. It is worse at where objects are, and
+            better at what they are.
     """
 
     cell = 14  # a token's side in pixels
@@ -42,6 +42,7 @@ class FrozenDINOv2(nn.Module):
         window: int = 32,
         margin: int = 1,
         batch_size: int | None = None,
+        semantics: bool = False,
     ) -> None:
         super().__init__()
         self.pretrained = pretrained
@@ -49,48 +50,42 @@ class FrozenDINOv2(nn.Module):
         self.window = window
         self.margin = margin
         self.batch_size = batch_size
+        self.semantics = semantics
 
     @property
-    def settings(self) -> str:
+    def num_maps(self) -> int:
+        return 1 + self.semantics
+
+    def settings(self, device: torch.device) -> str:
         """Everything besides the image that the tokens depend on."""
-        files = sorted(path for path in Path(self.pretrained).glob('*') if path.is_file())
-        weights = [file_digest(path) for path in files] or self.pretrained
-        return repr((weights, self.out_layers, self.window, self.margin))
+        views = self.out_layers, self.semantics, self.window, self.margin
+        return repr((model_identity(self.pretrained), *views, precision_of(device)))
 
     @cached_property
     def network(self) -> Any:
-        import transformers  # slow to import, and needless with a full cache
-
-        transformers.logging.disable_progress_bar()
-        try:
-            network = transformers.Dinov2Backbone.from_pretrained(
-                self.pretrained, out_indices=self.out_layers
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f'Cannot load the backbone {self.pretrained!r}. Without a connection to '
-                'huggingface.co, copy the model to a folder and name it as '
-                f'model.backbone.pretrained in a config. The cause: {error}'
-            ) from error
-        del network.encoder.layer[max(self.out_layers) :]
-        return network.eval()
+        network = load_network('Dinov2Model', self.pretrained, 'backbone')
+        if not self.semantics:
+            del network.encoder.layer[max(self.out_layers) :]
+        return network
 
     @torch.no_grad()
-    def forward(self, images: Tensor) -> tuple[Tensor]:
-        network = self.network.to(images.device)
-        cell = self.cell
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        network, cell = self.network.to(images.device), self.cell
         rows, columns = (side // cell for side in images.shape[-2:])
-        channels = network.config.hidden_size * len(self.out_layers)
+        layers = [*self.out_layers, *[-1] * self.semantics]
+        width = network.config.hidden_size
         # Half precision is what the cache holds, so cached and fresh tokens are the same.
-        tokens = images.new_empty(len(images), channels, rows, columns, dtype=torch.half)
+        tokens = images.new_empty(len(images), rows, columns, width * len(layers), dtype=torch.half)
         windows = product(*(split_axis(n, self.window, self.margin) for n in (rows, columns)))
         for batch in chunked(windows, self.batch_size or (16 if images.is_cuda else 1)):
             views = [images[..., _times(ys, cell), _times(xs, cell)] for (ys, _), (xs, _) in batch]
-            with torch.autocast(images.device.type, enabled=images.is_cuda or bfloat16_is_faster()):
-                maps = torch.cat(network(torch.cat(views)).feature_maps, dim=1)
+            with fastest_precision(images.device):
+                states = network(torch.cat(views), output_hidden_states=True).hidden_states
+                maps = torch.cat([network.layernorm(states[n][:, 1:]) for n in layers], dim=-1)
+            maps = maps.unflatten(1, (-1, views[0].size(-1) // cell))
             for (y, x), part in zip(batch, maps.split(len(images)), strict=True):
-                tokens[..., y[1], x[1]] = part[..., _core(*y), _core(*x)]
-        return (tokens.float(),)
+                tokens[:, y[1], x[1]] = part[:, _core(*y), _core(*x)]
+        return tokens.permute(0, 3, 1, 2).float().split(width * len(self.out_layers), dim=1)
 
 
 def _times(span: slice, factor: int) -> slice:
@@ -100,14 +95,3 @@ def _times(span: slice, factor: int) -> slice:
 def _core(window: slice, core: slice) -> slice:
     """Counted from the window's start."""
     return slice(core.start - window.start, core.stop - window.start)
-
-
-@cache
-def bfloat16_is_faster() -> bool:
-    """On this CPU. It is timed, as no one flag tells for every maker's processors."""
-
-    def seconds(dtype: torch.dtype) -> float:
-        matrix = torch.ones(384, 384, dtype=dtype)
-        return min(timeit.repeat(lambda: nn.functional.linear(matrix, matrix), number=1, repeat=8))
-
-    return seconds(torch.bfloat16) < 0.7 * seconds(torch.float32)

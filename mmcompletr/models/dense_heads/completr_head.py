@@ -86,7 +86,7 @@ class CompleTRHead(DeformableDETRHead):
         if any(isinstance(loss, QualityFocalLoss) for loss in self.loss_cls.modules()):
             scores = chances * bbox_overlaps(corners.detach(), wanted, is_aligned=True)
         matched = chances > 0
-        box_weights = (chances * weights)[matched, None].expand(-1, 4)
+        box_weights = (chances * weights)[matched].unsqueeze(1).expand(-1, 4)
         return dict(
             loss_cls=classification_loss(
                 self.loss_cls,

@@ -7,11 +7,15 @@ from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_xyxy_to_cxcywh
 from mmengine.model import BaseModule, constant_init
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import nms
 
-from ..layers.queries import Encoded, Goal, PatchTargets, Queries, likeness
+from ..layers.queries import Encoded, Goal, PatchTargets, Queries
+from ..layers.two_sources import Joined, join
 from ..losses.soft_sampling import classification_loss
 
+# The logit of a cell that is neither like nor unlike the patch.
+_PRIOR_LOGIT = -2.5
 # More than any two logits differ by: adding it puts a cell before all others.
 _PROMOTION = 100
 # Proposals under this score are plain background: not worth fitting, nor a query of their own.
@@ -29,6 +33,9 @@ class ProposalQueries(BaseModule):
     Nothing here depends on a place in the image, and the number of queries grows with its area,
     so a model trained on crops applies to whole tiles and no count stops at a fixed cap.
 
+    Given the patches of several classes at once, it scores a cell by its likeness to any of them,
+    and each query gets the patch that it resembles. A proposer's boxes join the cells' own.
+
     Args:
         stride: A cell's side in pixels.
         box_fitter: Moves the likely proposals onto their objects before the decoder gets them.
@@ -37,6 +44,7 @@ class ProposalQueries(BaseModule):
         typical_side: The side in cells of a box before anything is learned.
         radius: Cells this near to a box's centre, as a share of its size, learn to find it.
         nms_iou: Proposals that overlap by more are duplicates.
+        class_weight: That of the loss for resembling the wrong one of several patches.
     """
 
     def __init__(
@@ -51,6 +59,7 @@ class ProposalQueries(BaseModule):
         typical_side: float = 7.5,
         radius: float = 0.4,
         nms_iou: float = 0.45,
+        class_weight: float = 0.1,
     ) -> None:
         super().__init__()
         self.stride = stride
@@ -59,6 +68,7 @@ class ProposalQueries(BaseModule):
         self.typical_side = typical_side
         self.radius = radius
         self.nms_iou = nms_iou
+        self.class_weight = class_weight
         self.loss_cls = MODELS.build(loss_cls)
         self.loss_iou = MODELS.build(loss_iou)
         self.box_fitter = MODELS.build(box_fitter) if box_fitter else None
@@ -73,24 +83,57 @@ class ProposalQueries(BaseModule):
     def forward(
         self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
     ) -> tuple[Queries, dict[str, Tensor]]:
+        """``patch`` is batch x channels, or batch x classes x channels."""
         feat, sizes = encoded.feats[0], encoded.sizes
         cells, centres = feat.flatten(2).mT, self._cell_centres(feat)
         inside = (centres < sizes[:, None]).all(dim=-1)
-        keys = self.key(cells) / math.sqrt(cells.size(-1))
-        logits = likeness(keys, patch)
-        boxes = self._boxes(cells, centres, patch)
+        patches = patch.view(len(patch), -1, patch.size(-1))
+        likeness = (self.key(cells) @ patches.mT).float() / math.sqrt(cells.size(-1))
+        logits = likeness.logsumexp(dim=-1) - math.log(patches.size(1)) + _PRIOR_LOGIT
+        shares = likeness.detach().softmax(dim=-1)
+        boxes = self._boxes(cells, centres, shares @ self.size_from_patch(patches).float())
         chosen = self._choose(logits.detach().view_as(feat[:, 0]), boxes.detach(), inside)
 
-        proposals = bbox_xyxy_to_cxcywh(boxes.detach().take_along_dim(chosen[..., None], dim=1))
-        doubts = self._fit(proposals, logits.detach().gather(1, chosen), encoded.images)
+        proposals = bbox_xyxy_to_cxcywh(_rows(boxes.detach(), chosen))
+        priors, opinions = logits.detach().gather(1, chosen), None
+        priors = priors - self._fit(proposals, priors, encoded.images)
+        if encoded.proposals is not None:
+            proposals, priors, opinions, chosen = self._with_proposer(
+                proposals, priors, chosen, encoded
+            )
         queries = Queries(
-            content=cells.take_along_dim(chosen[..., None], dim=1),
+            content=_rows(cells, chosen),
             position=self.position((proposals[..., 2:] / self.stride / self.typical_side).log()),
             references=proposals / sizes.repeat(1, 2)[:, None],
-            keys=keys.take_along_dim(chosen[..., None], dim=1),
-            doubts=doubts,
+            priors=priors,
+            patches=_rows(shares, chosen) @ patches if patch.dim() == 3 else None,
+            opinions=opinions,
         )
-        return queries, self._loss(logits, boxes, centres, inside, goal) if goal else {}
+        return queries, self._loss(logits, likeness, boxes, centres, inside, goal) if goal else {}
+
+    def _with_proposer(
+        self, boxes: Tensor, priors: Tensor, chosen: Tensor, encoded: Encoded
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The boxes, logits, opinions and cells of the best distinct queries of both sources."""
+        assert encoded.proposals is not None and encoded.proposer_share is not None
+        per_image = [
+            join(corners, logits, proposals, encoded.proposer_share, self.nms_iou)
+            for corners, logits, proposals in zip(
+                bbox_cxcywh_to_xyxy(boxes), priors, encoded.proposals, strict=True
+            )
+        ]
+        joined = Joined(
+            *(pad_sequence([*c], batch_first=True) for c in zip(*per_image, strict=True))
+        )
+        real = pad_sequence([torch.ones_like(image.kept) for image in per_image], batch_first=True)
+        best = self._best(joined.logits.masked_fill(~real, torch.inf), joined.kept, chosen.size(1))
+
+        boxes = bbox_xyxy_to_cxcywh(joined.corners)
+        grid = chosen.new_tensor(encoded.feats[0].shape[:1:-1])
+        x, y = (boxes[..., :2] // self.stride).long().clamp(min=0).minimum(grid - 1).unbind(dim=-1)
+        cells = torch.cat([chosen, (y * grid[0] + x)[:, chosen.size(1) :]], dim=1)
+        logits, cells = joined.logits.gather(1, best), cells.gather(1, best)
+        return _rows(boxes, best), logits, _rows(joined.opinions, best), cells
 
     def _fit(self, proposals: Tensor, logits: Tensor, images: Tensor) -> Tensor:
         """Move the likely proposals in place. Vague edges speak against there being an object."""
@@ -108,11 +151,11 @@ class ProposalQueries(BaseModule):
         rows, columns = (torch.arange(side, device=feat.device) for side in feat.shape[-2:])
         return (torch.cartesian_prod(rows, columns).flip(1) + 0.5) * self.stride
 
-    def _boxes(self, cells: Tensor, centres: Tensor, patch: Tensor) -> Tensor:
+    def _boxes(self, cells: Tensor, centres: Tensor, patch_growth: Tensor) -> Tensor:
         """Each cell's box, as corners in pixels."""
         shift, growth = (2 * self.box_from_cell(cells)).float().chunk(2, dim=-1)
         # The patch's part is damped, as it moves all boxes at once.
-        growth = growth + 0.1 * self.size_from_patch(patch)[:, None]
+        growth = growth + 0.1 * patch_growth
         sides = self.stride * self.typical_side * growth.clamp(-4, 4).exp()
         return bbox_cxcywh_to_xyxy(torch.cat([centres + shift * sides / 4, sides], dim=-1))
 
@@ -123,37 +166,51 @@ class ProposalQueries(BaseModule):
         for image, is_peak in enumerate(peaks & inside):
             cells = is_peak.nonzero().flatten()
             kept[image, cells[nms(boxes[image, cells], logits[image, cells], self.nms_iou)]] = True
+        return self._best(logits, kept, math.ceil(logits.size(1) / self.cells_per_query))
+
+    @staticmethod
+    def _best(logits: Tensor, kept: Tensor, least: int) -> Tensor:
+        """At least this many of each image, and all the kept ones that are likely."""
         likely = (kept & (logits.sigmoid() > LIKELY_SCORE)).sum(dim=1).max().item()
-        count = max(math.ceil(logits.size(1) / self.cells_per_query), int(likely))
+        count = min(max(least, int(likely)), int(logits.isfinite().sum(dim=1).min()) or least)
         # Spare queries go to the plainest background. On an object's other cells, they would teach
         # the decoder to doubt the object.
         return torch.where(kept, logits + _PROMOTION, -logits).topk(count).indices
 
     def _loss(
-        self, logits: Tensor, boxes: Tensor, centres: Tensor, inside: Tensor, goal: Goal
+        self,
+        logits: Tensor,
+        likeness: Tensor,
+        boxes: Tensor,
+        centres: Tensor,
+        inside: Tensor,
+        goal: Goal,
     ) -> dict[str, Tensor]:
         per_image = [
             self._targets(centres, predicted, image)
             for predicted, image in zip(boxes.detach(), goal.images, strict=True)
         ]
-        scores, weights, overlaps, wanted = map(torch.cat, zip(*per_image, strict=True))
-        positive = scores > 0
-        return dict(
+        scores, weights, overlaps, wanted, classes = map(torch.cat, zip(*per_image, strict=True))
+        positive, count = scores > 0, goal.num_objects * self._cells_per_object
+        emphasis = (scores * weights)[positive]
+        losses = dict(
             loss_proposal_cls=classification_loss(
                 self.loss_cls,
                 logits.reshape(-1, 1),
                 scores[:, None],
                 weights * inside.flatten(),
                 overlaps,
-                avg_factor=goal.num_objects * self._cells_per_object,
+                avg_factor=count,
             ),
             loss_proposal_iou=self.loss_iou(
-                boxes.flatten(0, 1)[positive],
-                wanted[positive],
-                (scores * weights)[positive],
-                avg_factor=goal.num_objects * self._cells_per_object,
+                boxes.flatten(0, 1)[positive], wanted[positive], emphasis, avg_factor=count
             ),
         )
+        if likeness.size(-1) > 1:
+            logs = likeness.flatten(0, 1)[positive].log_softmax(dim=1)
+            surprise = -(classes[positive] * logs).sum(dim=1)
+            losses['loss_proposal_class'] = self.class_weight * (emphasis * surprise).sum() / count
+        return losses
 
     @property
     def _cells_per_object(self) -> float:
@@ -161,11 +218,13 @@ class ProposalQueries(BaseModule):
 
     def _targets(
         self, centres: Tensor, predicted: Tensor, image: PatchTargets
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For each cell: its score, its weight, its overlap for soft sampling, and its box."""
+    ) -> tuple[Tensor, ...]:
+        """For each cell: its score, weight, overlap for soft sampling, box and classes."""
         weights, overlaps = image.background(predicted)
+        classes = image.chances[:, None] if image.classes is None else image.classes
         if not len(image.boxes):
-            return torch.zeros_like(weights), weights, overlaps, predicted
+            no_classes = classes.new_zeros(len(weights), classes.size(1))
+            return torch.zeros_like(weights), weights, overlaps, predicted, no_classes
 
         middles, sides = bbox_xyxy_to_cxcywh(image.boxes).chunk(2, dim=-1)
         distances = ((centres[:, None] - middles) / sides / self.radius).square().sum(dim=-1)
@@ -181,4 +240,10 @@ class ProposalQueries(BaseModule):
             torch.where(positive, box_weights[nearest], weights),
             overlaps.masked_fill(positive, 1),
             image.boxes[nearest],
+            classes[nearest],
         )
+
+
+def _rows(table: Tensor, rows: Tensor) -> Tensor:
+    """Batch x rows x channels."""
+    return table.take_along_dim(rows[..., None], dim=1)

@@ -14,19 +14,23 @@ from mmdet.models import (
     SinePositionalEncoding,
 )
 from mmdet.registry import MODELS
-from mmdet.structures import SampleList
+from mmdet.structures import DetDataSample, SampleList
 from mmdet.structures.bbox import scale_boxes
 from mmdet.utils import reduce_mean
 from mmengine.model import stack_batch
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..layers.queries import Encoded, Goal, PatchTargets, likeness
+from ..layers.queries import Encoded, Goal, PatchTargets, Queries
+from ..layers.resizable import resize_buffers
 
 
 @MODELS.register_module()
 class CompleTR(DeformableDETR):
-    """Finds the objects of one class at a time: the class of the patch added to its queries.
+    """Finds the objects that the patches added to its queries show.
+
+    As in the paper, it takes one pass for each class. With ``linear_heads`` it takes one for all:
+    each query gets the patch that it resembles, and the heads name the class of its box.
 
     ``encoder`` may be None, for a backbone that is a transformer already. ``test_cfg.score_thr``
     is the lowest score that is reported; there is no cap on the number of boxes.
@@ -36,6 +40,8 @@ class CompleTR(DeformableDETR):
         query_generator: Makes the object queries, and has its own losses if it needs any.
         spare_negative_class: The paper makes everything background under a negative patch, even
             boxes of that patch's own class. If true, those boxes are ignored instead.
+        linear_heads: Judge the proposer's boxes, and name classes.
+        proposer: A pre-trained detector, whose likely boxes become queries too.
     """
 
     class_labels: Tensor
@@ -46,6 +52,8 @@ class CompleTR(DeformableDETR):
         patch_encoder: dict,
         query_generator: dict,
         spare_negative_class: bool = False,
+        linear_heads: dict | None = None,
+        proposer: dict | None = None,
         **kwargs: Any,
     ) -> None:
         if kwargs.get('with_box_refine'):
@@ -54,6 +62,8 @@ class CompleTR(DeformableDETR):
         self.patch_encoder = MODELS.build(patch_encoder)
         self.query_generator = MODELS.build(query_generator)
         self.spare_negative_class = spare_negative_class
+        self.linear_heads = MODELS.build(linear_heads) if linear_heads else None
+        self.proposer = MODELS.build(proposer) if proposer and linear_heads else None
         # Buffers, so that a checkpoint predicts without the images that its patches came from.
         self.register_buffer('class_labels', torch.empty(0, dtype=torch.long))
         self.register_buffer('class_embeddings', torch.empty(0, self.embed_dims))
@@ -81,17 +91,21 @@ class CompleTR(DeformableDETR):
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         samples = batch_data_samples
         encoded = self.encode(batch_inputs, samples)
-        positives = [PatchTargets.positive(sample) for sample in samples]
+        one_pass = 'class_patches' in samples[0]
+        positives = [*map(PatchTargets.any_class if one_pass else PatchTargets.positive, samples)]
         num_objects = reduce_mean(torch.cat([image.chances for image in positives]).sum())
-        kinds = [([sample.positive_patches for sample in samples], positives)]
+        kinds = [('class_patches' if one_pass else 'positive_patches', positives)]
         if 'negative_patches' in samples[0]:
             negatives = [PatchTargets.negative(s, self.spare_negative_class) for s in samples]
-            kinds.append(([sample.negative_patches for sample in samples], negatives))
+            kinds.append(('negative_patches', negatives))
 
         losses: dict[str, Any] = defaultdict(float)
-        for patches, targets in kinds:
+        for kind, targets in kinds:
             goal = Goal(targets, max(num_objects.item(), 1))
-            patch = self.embed(torch.stack(patches))
+            patches = torch.stack([sample.get(kind) for sample in samples])
+            patch = self.embed(patches.flatten(0, 1) if kind == 'class_patches' else patches)
+            if kind == 'class_patches':
+                patch = patch.unflatten(0, patches.shape[:2])
             decoded, generator_losses = self.decode(encoded, patch, goal)
             head_losses = self.bbox_head.loss(decoded, encoded.sizes, goal)
             for name, loss in (generator_losses | head_losses).items():
@@ -104,7 +118,21 @@ class CompleTR(DeformableDETR):
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
     ) -> SampleList:
-        encoded = self.encode(batch_inputs, batch_data_samples)
+        samples, heads = batch_data_samples, self.linear_heads
+        if heads and heads.names_classes:
+            self._run_frozen_models(batch_inputs, samples)
+            found = self._predict_at_once(self.encode(batch_inputs, samples), samples)
+        else:
+            found = self._predict_each_class(self.encode(batch_inputs, samples))
+        for sample, instances in zip(samples, found, strict=True):
+            if rescale:
+                instances.bboxes = scale_boxes(
+                    instances.bboxes, [1 / factor for factor in sample.scale_factor]
+                )
+            sample.pred_instances = instances
+        return samples
+
+    def _predict_each_class(self, encoded: Encoded) -> list[InstanceData]:
         per_class = [
             self.bbox_head.predict(decoded, encoded.sizes)
             for decoded in self._decode_classes(encoded)
@@ -112,17 +140,68 @@ class CompleTR(DeformableDETR):
         # Classes need not have equally many queries.
         counts = self.class_labels.new_tensor([scores.size(1) for scores, _ in per_class])
         labels = self.class_labels.repeat_interleave(counts)
-        scores, boxes = (torch.cat(column, dim=1) for column in zip(*per_class, strict=True))
-        for sample, image_scores, image_boxes in zip(
-            batch_data_samples, scores, boxes, strict=True
-        ):
-            if rescale:
-                image_boxes = scale_boxes(image_boxes, [1 / f for f in sample.scale_factor])
-            keep = image_scores >= self.test_cfg['score_thr']
-            sample.pred_instances = InstanceData(
-                bboxes=image_boxes[keep], scores=image_scores[keep], labels=labels[keep]
-            )
-        return batch_data_samples
+        columns = (torch.cat(column, dim=1) for column in zip(*per_class, strict=True))
+        return [
+            InstanceData(bboxes=boxes, scores=scores, labels=labels)[scores >= self._least_score]
+            for scores, boxes in zip(*columns, strict=True)
+        ]
+
+    def _predict_at_once(self, encoded: Encoded, samples: SampleList) -> list[InstanceData]:
+        assert self.linear_heads
+        patches = self.class_embeddings.expand(len(samples), -1, -1)
+        queries, _ = self.query_generator(encoded, patches)
+        scores, boxes = self.bbox_head.predict(
+            self._refine(encoded, queries, patches), encoded.sizes
+        )
+        found = []
+        for index, sample in enumerate(samples):
+            instances = InstanceData(bboxes=boxes[index], objectness=scores[index])
+            if queries.opinions is not None:
+                instances.opinions = queries.opinions[index]
+            instances = instances[scores[index] >= self._least_score]
+            instances.features, sides = self.describe(sample, instances.bboxes)
+            inputs = self.linear_heads.class_inputs(instances.features, sides)
+            instances.class_chances = self.linear_heads.class_chances(inputs)
+            chances, instances.labels = instances.class_chances.max(dim=1)
+            instances.scores = instances.objectness * chances
+            found.append(instances)
+        return found
+
+    def describe(self, sample: DetDataSample, corners: Tensor) -> tuple[Tensor, Tensor]:
+        """What boxes in a sample look like, and their sides in the image's own pixels."""
+        assert self.linear_heads
+        describer = self.linear_heads.describer
+        maps = [sample.get(name) for name in ('features', 'semantics') if name in sample]
+        sides = (corners[:, 2:] - corners[:, :2]) / corners.new_tensor(sample.scale_factor)
+        return describer(describer.pool(maps, corners / self.backbone.cell)), sides
+
+    def propose(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The proposer's boxes and embeddings, for an image that is normalised as usual."""
+        assert self.proposer
+        preprocessor = self.data_preprocessor
+        return self.proposer((image * preprocessor.std + preprocessor.mean) / 255)
+
+    def _run_frozen_models(self, images: Tensor, samples: SampleList) -> None:
+        """Give the samples what the cache did not."""
+        heads = self.linear_heads
+        assert heads
+        for padded, sample in zip(images, samples, strict=True):
+            image = padded[:, : sample.img_shape[0], : sample.img_shape[1]]
+            if 'features' not in sample:
+                maps = self.backbone(image[None])
+                for name, tokens in zip(('features', 'semantics'), maps, strict=False):
+                    sample.set_field(tokens[0].permute(1, 2, 0), name)
+            if heads.judges_proposals and 'proposals' not in sample:
+                cached = sample.get('corners'), sample.get('embeddings')
+                corners, embeddings = cached if 'corners' in sample else self.propose(image)
+                # In half precision, as the heads learned from.
+                inputs = heads.object_inputs(*self.describe(sample, corners), embeddings).half()
+                rows, logits = heads.likely_proposals(corners, inputs)
+                sample.proposals = InstanceData(bboxes=corners[rows], scores=logits.sigmoid())
+
+    @property
+    def _least_score(self) -> float:
+        return self.test_cfg['score_thr']
 
     def _forward(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> tuple:
         encoded = self.encode(batch_inputs, batch_data_samples)
@@ -138,7 +217,13 @@ class CompleTR(DeformableDETR):
         memory = self.forward_encoder(**encoder_inputs)['memory'] if self.encoder else None
         decoder_inputs['memory'] = encoder_inputs['feat'] if memory is None else memory
         sizes = images.new_tensor([sample.img_shape[::-1] for sample in samples])
-        return Encoded(images, sizes, feats, decoder_inputs)
+        encoded = Encoded(images, sizes, feats, decoder_inputs)
+        if self.linear_heads and all('proposals' in sample for sample in samples):
+            proposals = [sample.proposals for sample in samples]
+            return encoded._replace(
+                proposals=proposals, proposer_share=self.linear_heads.proposer_share
+            )
+        return encoded
 
     def embed(self, patches: Tensor) -> Tensor:
         """The mean embedding of each set of patches: sets x patches x ... to sets x channels."""
@@ -150,15 +235,19 @@ class CompleTR(DeformableDETR):
     ) -> tuple[dict, dict[str, Tensor]]:
         """The head's inputs for one patch embedding per image, and the generator's losses."""
         queries, losses = self.query_generator(encoded, patch, goal)
+        return self._refine(encoded, queries, patch), losses
+
+    def _refine(self, encoded: Encoded, queries: Queries, patch: Tensor) -> dict:
+        patches = patch[:, None] if queries.patches is None else queries.patches
         decoded = self.forward_decoder(
-            query=queries.content + patch[:, None],  # equation 2
+            query=queries.content + patches,  # equation 2
             query_pos=queries.position,
             reference_points=queries.references,
             **encoded.decoder_inputs,
         )
-        if queries.keys is not None:
-            decoded['priors'] = (likeness(queries.keys, patch).detach() - queries.doubts)[..., None]
-        return decoded, losses
+        if queries.priors is not None:
+            decoded['priors'] = queries.priors[..., None]
+        return decoded
 
     @torch.no_grad()
     def set_class_patches(self, patches: Mapping[int, Tensor]) -> None:
@@ -185,7 +274,5 @@ class CompleTR(DeformableDETR):
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
         # The number of classes is the checkpoint's, not the config's.
-        for name in ('class_labels', 'class_embeddings'):
-            if (saved := state_dict.get(prefix + name)) is not None:
-                setattr(self, name, getattr(self, name).new_empty(saved.shape))
+        resize_buffers(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args)

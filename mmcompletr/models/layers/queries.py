@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
 from torch import Tensor
 
 from ..losses.soft_sampling import highest_overlaps
@@ -16,40 +17,40 @@ MIN_CHANCE = 0.05
 IGNORED_SHARE = 0.5
 # A prediction that overlaps a known box by more is about that object, not a lookalike of it.
 NEAR_KNOWN_IOU = 0.2
-# The logit of a proposal that is neither like nor unlike the patch.
-PRIOR_LOGIT = -2.5
 
 
 class Encoded(NamedTuple):
     """A batch of images, as far as it gets without a patch.
 
-    ``sizes`` holds each image's width and height, without the batch's padding.
+    Attributes:
+        sizes: Each image's width and height, without the batch's padding.
+        proposals: Each image's likely boxes from a pre-trained proposer, if one is used, and
+            ``proposer_share`` its say in a query.
     """
 
     images: Tensor
     sizes: Tensor
     feats: tuple[Tensor, ...]
     decoder_inputs: dict
+    proposals: list[InstanceData] | None = None
+    proposer_share: Tensor | None = None
 
 
 class Queries(NamedTuple):
     """Object queries before the patch is added, each batch x queries x channels.
 
     ``references`` are points (x, y) or boxes (cx, cy, w, h), as fractions of the image.
-    Proposals also have ``keys``, from which their logit under any patch follows, and ``doubts``,
-    which are taken off that logit.
+    Proposals also have ``priors``, the logits that they were chosen for. Under the patches of
+    several classes at once, each has its own of ``patches``. If they come from two sources,
+    ``opinions`` holds each source's logit.
     """
 
     content: Tensor
     position: Tensor
     references: Tensor
-    keys: Tensor | None = None
-    doubts: Tensor | None = None
-
-
-def likeness(keys: Tensor, patch: Tensor) -> Tensor:
-    """The logit that each key shows its image's patch's class: batch x keys."""
-    return (keys @ patch[..., None]).squeeze(-1).float() + PRIOR_LOGIT
+    priors: Tensor | None = None
+    patches: Tensor | None = None
+    opinions: Tensor | None = None
 
 
 class PatchTargets(NamedTuple):
@@ -62,6 +63,7 @@ class PatchTargets(NamedTuple):
         ignored: Regions that are not background.
         trust: A map of how far background is to be believed, over an image of this ``size``.
         complete: Whether all background is surely background.
+        classes: Under the patches of several classes at once, each box's share in each of them.
     """
 
     boxes: Tensor
@@ -72,6 +74,24 @@ class PatchTargets(NamedTuple):
     trust: Tensor | None
     size: tuple[int, int]
     complete: bool = False
+    classes: Tensor | None = None
+
+    @classmethod
+    def any_class(cls, sample: DetDataSample) -> PatchTargets:
+        instances, labels = sample.gt_instances, list(sample.patch_labels)
+        soft_labels = instances.soft_labels[:, labels]
+        chances = soft_labels.sum(dim=1).clamp(max=1)
+        wanted = chances >= MIN_CHANCE
+        return cls(
+            instances.bboxes[wanted],
+            chances[wanted],
+            instances.weights[wanted],
+            *_known_and_ignored(sample),
+            sample.get('positive_trust'),
+            sample.img_shape[::-1],
+            complete=bool(sample.complete_classes.all()),
+            classes=soft_labels[wanted] / chances[wanted, None],
+        )
 
     @classmethod
     def positive(cls, sample: DetDataSample) -> PatchTargets:

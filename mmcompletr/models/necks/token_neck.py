@@ -50,7 +50,7 @@ class TokenNeck(BaseModule):
             ConvModule(out_channels, out_channels, 1, norm_cfg=norm),
         )
 
-    def forward(self, inputs: tuple[Tensor]) -> tuple[Tensor]:
+    def forward(self, inputs: Sequence[Tensor]) -> tuple[Tensor]:
         # A fifth faster on CPUs, and the layout in which features are cached.
         tokens = inputs[0].contiguous(memory_format=torch.channels_last)
         if self.training:

@@ -10,8 +10,9 @@ import numpy as np
 from ..annotations import Annotations, Boxes, Origin
 from ..annotations.boxes import NO_ANNOTATOR
 from ..annotations.geometry import area, to_xywh
-from ..completion.merging import is_new
-from ..completion.review import Reviewed, apply_decisions
+from .evidence import Evidence
+from .merging import is_new
+from .review import Reviewed, apply_decisions
 
 # Only drawn boxes bring new knowledge, and found ones soon outnumber them twenty to one.
 DRAWN_EMPHASIS = 10
@@ -111,6 +112,14 @@ class TargetStore:
             rejected=Targets.of(reviewed.rejected, num_classes, chance=0).learnable(labels),
             found=Targets.of(Boxes.of(), num_classes),
         )
+
+    @property
+    def num_classes(self) -> int:
+        return self.given.soft_labels.shape[1]
+
+    def may_learn(self, found: Boxes, evidence: Evidence) -> np.ndarray:
+        """Which detections lie where objects may lack a box, and not on a hidden image."""
+        return evidence.allows(found) & ~np.isin(found.image, self.spared)
 
     @property
     def shown(self) -> Targets:

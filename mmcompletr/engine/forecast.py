@@ -1,0 +1,23 @@
+"""How long a run is going to take."""
+
+import math
+
+from mmengine.runner import Runner
+
+from ..annotations.problems import counted
+from .access import training_set
+
+# Measured with the default preset on two Xeon cores. The trained layers are so small that other
+# processors, and GPUs, are not much faster.
+_SECONDS_PER_STEP, _SECONDS_PER_MEGAPIXEL = 0.1, 0.25
+
+
+def forecast(runner: Runner, extraction_seconds: float) -> str:
+    """``extraction_seconds`` are what the frozen models still need, at their pace so far."""
+    dataset = training_set(runner)
+    megapixels = sum(math.prod(item['tile'].size) for item in dataset.working_items) / 1e6
+    detection = (runner.max_epochs - runner.epoch) * megapixels * _SECONDS_PER_MEGAPIXEL
+    training = (runner.max_iters - runner.iter) * _SECONDS_PER_STEP
+    minutes = math.ceil((extraction_seconds + detection / runner.world_size + training) / 60)
+    tiles = counted(len(dataset.all_items), 'tile')
+    return f'Working on {tiles}. This should take about {counted(minutes, "minute")}.'
