@@ -43,7 +43,7 @@ COMMANDS = {
     ),
 }
 # These replace all of a result or none of it. The others do so for each file.
-ALL_OR_NOTHING = {'retrain', 'predict'}
+ALL_OR_NOTHING = {'retrain', 'predict', 'fuse'}
 
 _watchers = []
 _one_at_a_time = threading.RLock()
@@ -100,7 +100,7 @@ def test_an_interrupted_command_loses_nothing(finished, before_each_write, capsy
     folder = finished if name == 'retrain' else Path('out')
     assert run(earlier) == 0
     if name in ALL_OR_NOTHING:
-        (folder / 'counts.csv').write_text('my edit')
+        (folder / 'candidates.json').write_text('my edit')
     given = {
         file: text for file, text in contents('.').items() if Path(file).parts[0] != folder.name
     }
@@ -159,4 +159,4 @@ def check_all_or_nothing(folder, command, old, new):
     assert b'my edit' in contents(folder.root).values()
     with writing(folder, command, [], []):
         left = result_in(contents(folder.root))
-    assert left in (old, old | {'counts.csv.bak': b'my edit'}, new)
+    assert left in (old, old | {'candidates.json.bak': b'my edit'}, new)
