@@ -96,6 +96,18 @@ def test_every_unreadable_image_of_a_folder_is_named(put, photo):
         unlabelled_images('photos')
 
 
+@pytest.mark.parametrize(
+    ('suffix', 'kind'), [('jfif', 'JPEG'), ('avif', 'AVIF'), ('jp2', 'JPEG2000'), ('ppm', 'PPM')]
+)
+def test_photos_of_rarer_kinds_do_not_vanish(put, suffix, kind):
+    PIL.Image.init()
+    if kind not in PIL.Image.SAVE:
+        pytest.skip(f'this Pillow has no {kind}')
+    PIL.Image.new('RGB', (100, 50)).save(put(f'photos/a.{suffix}', ''), kind)
+    (image,) = unlabelled_images('photos').images
+    assert (image.size, load_image(image.path).shape) == ((100, 50), (50, 100, 3))
+
+
 def test_a_palette_is_looked_up():
     PIL.Image.new('RGB', (1, 1), (255, 0, 0)).convert('P').save('a.png')
     assert load_image(Path('a.png')).tolist() == [[[255, 0, 0]]]
