@@ -1,5 +1,6 @@
 """YOLO folders: a text file an image, and the classes in data.yaml or classes.txt."""
 
+import math
 import re
 import shlex
 from collections import defaultdict
@@ -164,7 +165,10 @@ def _parse(reading: Reading, file: Path) -> list[tuple[int, str, int, Row]]:
             with reading.at(f'line {line_number}', file):
                 first, *cells = cells_of(line)
                 index = whole(first, 'the class')
-                rows.append((line_number, line, index, [number(c, 'each value') for c in cells]))
+                row = [number(cell, 'each value') for cell in cells]
+                if not all(map(math.isfinite, row)):
+                    raise InputError('a value is not finite')
+                rows.append((line_number, line, index, row))
     return rows
 
 

@@ -56,6 +56,7 @@ def test_class_names_stay_text(dataset, settings, names):
     [
         ({'row': ROW + '2 0.5 0.5 0.1 0.1'}, r'a.txt, line 2: unknown class \(number 2 of 2'),
         ({'row': '1 20 20 20 30'}, 'shares of the image, not pixels'),
+        ({'row': '1 0.2 0.4 0.2 0.6 0.5 inf'}, 'line 1: a value is not finite'),
         ({'row': '1 0.2 0.4 0.2'}, 'found 3 values'),
         ({'row': 'class x y w h\n' + ROW}, "line 1: the class must be a number .found 'class'"),
         ({'settings': 'names: [fig'}, 'data.yaml: not valid YAML'),
