@@ -23,13 +23,20 @@ def private_feature_cache(tmp_path_factory):
 
 @pytest.fixture(scope='session')
 def tiny_backbone(tmp_path_factory):
-    """A DINOv2 of two layers with random weights, in a local folder."""
+    """A DINOv2 of two layers with random weights, in a local folder, with an OWL-ViT beside it."""
     import torch
-    from transformers import Dinov2Config, Dinov2Model
+    from transformers import Dinov2Config, Dinov2Model, OwlViTConfig, OwlViTForObjectDetection
 
     torch.manual_seed(0)
     config = Dinov2Config(hidden_size=32, num_hidden_layers=2, num_attention_heads=2, patch_size=14)
-    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp('backbone'))
+    Dinov2Model(config).save_pretrained(folder := tmp_path_factory.mktemp('models') / 'backbone')
+    slim = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+    config = OwlViTConfig(
+        text_config=dict(slim, vocab_size=4, bos_token_id=1, eos_token_id=2),
+        vision_config=dict(slim, image_size=64, patch_size=8),
+        projection_dim=16,
+    )
+    OwlViTForObjectDetection(config).save_pretrained(folder.with_name('proposer'))
     return folder
 
 

@@ -55,11 +55,12 @@ def rejecting(class_name, *boxes):
     return ImageDecisions(verdicts={NamedBox(class_name, tuple(box)): REJECTED for box in boxes})
 
 
-def small_default(backbone, path, epochs=2, samples=160, more=''):
+def small_default(backbone, path, epochs=2, samples=160, more='', preset='default'):
     """A user's config, inheriting from the installed one."""
     path.write_text(
-        f"""_base_ = {str(config_path('completr/default'))!r}
+        f"""_base_ = {str(config_path(f'completr/{preset}'))!r}
 model = dict(
+    proposer=dict(type='OwlViTProposer', pretrained={str(backbone.with_name('proposer'))!r}),
     backbone=dict(pretrained={str(backbone)!r}, out_layers=(1, 2)),
     neck=dict(in_channels=64, dropout=0.1),
     patch_encoder=dict(in_channels=64),

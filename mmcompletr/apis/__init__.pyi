@@ -1,3 +1,4 @@
+from .completer import Completer as Completer
 from .completion import complete as complete
 from .conversion import convert as convert
 from .evaluation import evaluate as evaluate

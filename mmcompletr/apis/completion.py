@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 from ..annotations import Annotations, InputError
 from ..completion.result import Completion
 from ..completion.review import apply_review, keep_review
+from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, load_labels
 from .configs import config_path, load_config, save_config, without_layout
 from .detectors import write_detector_config
 from .outputs import protect_inputs
 from .publishing import writing
-from .results import check_threshold, write_completion
+from .results import write_completion
 from .run_folder import RunFolder, fingerprint
 
 if TYPE_CHECKING:

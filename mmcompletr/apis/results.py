@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..annotations import Annotations, InputError
+from ..annotations import Annotations
 from ..completion.result import Completion
 from ..completion.review import Reviewed
 from ..formats.files import csv_bytes, write_atomically
@@ -16,11 +16,6 @@ from .fusion import write_annotators
 from .outputs import write_result
 from .publishing import lend_to_draft, publish
 from .run_folder import RunFolder
-
-
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f'The threshold is a score from 0 to 1, not {threshold}.')
 
 
 def write_completion(

@@ -6,13 +6,13 @@ from typing import Any
 from mmengine.config import Config
 
 from ..annotations import InputError
+from ..completion.thresholds import check_threshold
 from ..datasets.completion_dataset import require_labels
 from ..engine.checkpoints import latest_checkpoint
 from ..engine.runner import build_runner
 from .completion import complete_from_checkpoint
 from .configs import config_path, load_config
 from .detectors import pseudo_label, train_on
-from .results import check_threshold
 from .stages import Job, Stage, run_once
 
 # Every stage, with those of which one has to come before it.

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 def print_completion(completion: Completion, out: Path) -> None:
     given, accepted, thresholds = completion.given, completion.accepted, completion.thresholds
     boxes, images = counted(len(accepted), 'box'), counted(len(given.images), 'image')
+    if completion.warning:
+        print(f'Warning: {completion.warning}\n')
     if completion.trained:
         print(f'Added {boxes} to the {len(given.boxes):,} given, in {images}.\n')
     else:
@@ -30,23 +32,25 @@ def print_completion(completion: Completion, out: Path) -> None:
         shown = f'{thresholds.values[label]:.2f}' if label in completion.found.label else '-'
         print(f'  {name:{width}} {before:8,} {added:8,} {shown:>10}')
     print()
-    if thresholds.recall is not None:
+    if completion.trained and thresholds.held_out and not completion.warning:
         print(
-            f'Thresholds rest on {thresholds.held_out} held-out boxes, of which '
-            f'{thresholds.recovered} were found again.'
+            f'Of {counted(thresholds.held_out, "drawn box")} held out of training, '
+            f'{thresholds.recovered:,} were found again.'
         )
     if yardstick := completion.yardstick:
         print(
             f'On {counted(yardstick.images, "complete image")} left out of training: precision '
             f'{yardstick.precision:.2f}, recall {yardstick.recall:.2f}.'
         )
+    else:
+        print('Precision and recall have not been measured.')
     print(f'Labels: {out / "completed.json"}')
     print(f'Report: {out / "report.html"}', flush=True)
     if cache := completion.cache:
         size = sum(path.stat().st_size for path in cache.glob('*.npy'))
         print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)
     _print_next_step(out)
-    print_notes(completion.notes)
+    print_notes(note for note in completion.notes if note != completion.warning)
 
 
 def _print_next_step(out: Path) -> None:

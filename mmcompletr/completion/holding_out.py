@@ -8,6 +8,8 @@ from .evidence import Evidence
 from .merging import is_new
 from .yardstick import images_to_spare
 
+_KEPT_OF_EACH_CLASS = 2
+
 
 def hold_out(
     drawn: Boxes, unreviewed: Boxes, evidence: Evidence, share: float, rng: np.random.Generator
@@ -18,8 +20,11 @@ def hold_out(
     # A box hidden on a complete image would be taught as certain background. And what a reviewer
     # accepted is no sample of the objects: it is what the model doubted.
     drawn = drawn[~evidence.complete_classes[drawn.image, drawn.label] & ~is_new(drawn, unreviewed)]
-    hidden = np.zeros(len(drawn), bool)
+    drawn = drawn[rng.permutation(len(drawn))]
+    counts, ranks = np.bincount(drawn.label)[drawn.label], np.zeros(len(drawn))
     for label in np.unique(drawn.label):
-        rows = np.flatnonzero(drawn.label == label)
-        hidden[rng.choice(rows, int(share * len(rows)), replace=False)] = True
+        ranks[drawn.label == label] = np.arange(np.sum(drawn.label == label)) + 1
+    hidden = ranks <= share * counts
+    if hidden.sum() < share * len(drawn) / 2:  # most classes are too small to give their share
+        hidden = (ranks <= np.ceil(share * counts)) & (counts - ranks >= _KEPT_OF_EACH_CLASS)
     return drawn[hidden & (hidden.sum() >= MIN_EVIDENCE)], spared

@@ -1,4 +1,4 @@
-"""Linear classifiers on frozen features. They are convex, so they fit a few examples in a second."""
+"""Linear classifiers on frozen features. They are convex, so they fit in a second."""
 
 from collections.abc import Callable
 

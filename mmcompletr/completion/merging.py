@@ -45,9 +45,8 @@ def is_new(found: Boxes, drawn: Boxes) -> np.ndarray:
 
 
 def finds(found: Boxes, wanted: Boxes) -> np.ndarray:
-    """Which found boxes are the best-scored sighting of a wanted box, with its class."""
+    """Which found boxes are the best-scored sighting of a wanted box, of any class."""
     pairs = np.stack(same_object(wanted, found))
-    pairs = pairs[:, wanted.label[pairs[0]] == found.label[pairs[1]]]
     sought, rows = pairs[:, np.argsort(-found.score[pairs[1]], kind='stable')]
     hits = np.zeros(len(found), bool)
     hits[rows[np.unique(sought, return_index=True)[1]]] = True

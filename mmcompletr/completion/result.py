@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..annotations import Annotations, Boxes
-from .advice import advice
+from . import advice
 from .thresholds import Thresholds
 from .yardstick import Yardstick
 
@@ -43,6 +43,15 @@ class Completion:
         return self.given.replace(boxes=Boxes.concatenate([self.given.boxes, self.found]))
 
     @property
+    def warning(self) -> str | None:
+        """Present if the run cannot tell that its boxes are good."""
+        return advice.warning(self.thresholds, self.given if self.trained else None)
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        """What the user should know before trusting the result."""
-        return tuple(dict.fromkeys([*self.given.notes, *advice(self)]))
+        """What the user should know before trusting the result, the ``warning`` first."""
+        notes = [self.warning, *self.given.notes]
+        if self.trained:
+            notes += advice.on_drawn_boxes(self.given)
+        notes += advice.on_additions(self.accepted, self.found)
+        return tuple(dict.fromkeys(filter(None, notes)))

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..annotations import Boxes
-from .calibration import calibrate
+from .calibration import Calibration, calibrate
 from .evidence import Evidence
-from .merging import is_new
 from .sightings import Sightings
 from .sources import proposer_share, reweighed
 from .targets import Targets, TargetStore
@@ -21,13 +20,10 @@ class SelfTraining(NamedTuple):
     min_chance: float
     weight: float
 
-    def targets(self, found: Boxes, store: TargetStore, evidence: Evidence) -> Targets:
-        """``found`` are distinct, and scored as objects of any class."""
-        calibration = calibrate(found, store.shown.boxes, store.held_out, evidence.image_sizes)
-        likely = calibration.real >= self.min_chance
-        targets = Targets.of(
-            calibration.candidates[likely], store.num_classes, calibration.real[likely]
-        )
+    def targets(self, found: Boxes, calibration: Calibration) -> Targets:
+        likely = calibration.new & (calibration.real >= self.min_chance)
+        classes = len(calibration.curve.midpoints)
+        targets = Targets.of(found[likely], classes, calibration.real[likely])
         targets.weights[:] = self.weight
         return targets
 
@@ -74,27 +70,24 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
     if share is not None and rounds_left:
         share, before = proposer_share(seen, store, share), share
         seen = reweighed(seen, before, share)
-    unsettled = seen[store.may_learn(seen.boxes, evidence)]
+    # The last round hides nothing, so it has to go by the number of objects that the others found.
+    curve, revealed = None, thresholds and thresholds.held_out and not len(store.held_out)
+    if thresholds and thresholds.curve and thresholds.objects and revealed:
+        curve = thresholds.curve.holding(thresholds.objects, seen.objects)
+    calibration = calibrate(seen.objects, store.as_shown(evidence), store.held_out, curve)
     if self_training:
-        store = replace(store, found=self_training.targets(unsettled.objects, store, evidence))
+        store = replace(store, found=self_training.targets(seen.boxes, calibration))
+    if not steps.calibrates:
+        return replace(state, store=store, proposer_share=share)
 
-    if steps.calibrates:
-        calibration = calibrate(
-            unsettled.objects, store.shown.boxes, store.held_out, evidence.image_sizes
-        )
-        scored = unsettled.boxes[is_new(unsettled.boxes, store.shown.boxes)]
-        named = scored.score / calibration.candidates.score
-        calibration = replace(
-            calibration,
-            candidates=scored,
-            real=calibration.real * named,
-            missing=calibration.missing * named,
-        )
-        thresholds = Thresholds.estimate(calibration, store.given.drawn.sum(), store.num_classes)
-        if rounds_left == 1:
-            truth = evidence.labels.replace(boxes=store.given.boxes)
-            accepted = seen.boxes[thresholds.accepts(seen.boxes)]
-            yardstick = Yardstick.measure(accepted, truth, store.spared)
-            # The last round learns from every drawn box.
-            store = replace(store, held_out=Boxes.of(), spared=())
+    num_drawn = store.given.drawn.sum()
+    if thresholds and revealed:
+        thresholds = thresholds.placed(seen, calibration, num_drawn)
+    else:
+        thresholds = Thresholds.estimate(seen, calibration, num_drawn, len(store.held_out))
+    if rounds_left == 1:
+        accepted = seen.boxes[thresholds.on_new_photos().accepts(seen.boxes)]
+        truth = evidence.labels.replace(boxes=store.given.boxes)
+        yardstick = Yardstick.measure(accepted, truth, store.spared)
+        store = replace(store, held_out=Boxes.of(), spared=())
     return Round(store, share, thresholds, yardstick)

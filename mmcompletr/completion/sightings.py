@@ -69,6 +69,11 @@ class Sightings:
         """The boxes, scored as objects of any class."""
         return self.boxes.replace(score=self.objectness)
 
+    @property
+    def class_chance(self) -> np.ndarray:
+        """That a box has the right class, if it is an object."""
+        return self.boxes.score / self.objectness.clip(1e-12)
+
     def distinct(self) -> Sightings:
         """The best sighting of each object."""
         return self[distinct_rows(self.objects)]

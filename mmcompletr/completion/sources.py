@@ -9,6 +9,8 @@ from .merging import is_new, same_object
 from .sightings import Sightings
 from .targets import TargetStore
 
+# The proposer's say before anything is known, and how far that may be off.
+USUAL_SHARE, _SHARE_SPREAD = 0.65, 0.25
 _SHARES = np.linspace(0, 1, 11)
 
 
@@ -24,12 +26,12 @@ def proposer_share(seen: Sightings, store: TargetStore, otherwise: float) -> flo
         best = np.full(len(store.held_out), len(seen))
         np.minimum.at(best, sought, ranks[rows])
         fits.append(-np.log(best + np.median(best) + 1).sum())
-    return float(softmax(fits) @ _SHARES)
+    return float(softmax(fits - 0.5 * ((_SHARES - USUAL_SHARE) / _SHARE_SPREAD) ** 2) @ _SHARES)
 
 
 def reweighed(seen: Sightings, before: float, after: float) -> Sightings:
     """The scores that the model would have given with another share."""
     shift = (after - before) * (seen.opinions[:, 1] - seen.opinions[:, 0])
     objectness = expit(logit(seen.objectness) + shift)
-    boxes = seen.boxes.replace(score=seen.boxes.score * objectness / seen.objectness)
+    boxes = seen.boxes.replace(score=seen.class_chance * objectness)
     return replace(seen, boxes=boxes, objectness=objectness)

@@ -117,9 +117,9 @@ class TargetStore:
     def num_classes(self) -> int:
         return self.given.soft_labels.shape[1]
 
-    def may_learn(self, found: Boxes, evidence: Evidence) -> np.ndarray:
-        """Which detections lie where objects may lack a box, and not on a hidden image."""
-        return evidence.allows(found) & ~np.isin(found.image, self.spared)
+    def as_shown(self, evidence: Evidence) -> Evidence:
+        """With the boxes that training gets to see."""
+        return replace(evidence, labels=evidence.labels.replace(boxes=self.shown.boxes))
 
     @property
     def shown(self) -> Targets:

@@ -7,11 +7,21 @@ from typing import Literal
 
 import numpy as np
 
-from ..annotations import Boxes
+from ..annotations import Boxes, InputError
 from .calibration import Calibration
+from .curve import Curve
+from .sightings import Sightings
 
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
 CANDIDATE_SCORE = 0.1
+# A model that accepts less than this share of the held-out boxes has not learned the objects.
+POOR_RECOVERY = 0.5
+# A cautious run accepts only boxes that are at least this likely to be right.
+CAUTIOUS_CHANCE = 0.6
+# From about this chance, a box raises the expected F1.
+_ACCEPTABLE_CHANCE = 0.4
+
+Method = Literal['estimated', 'fallback', 'fixed']
 
 
 @dataclass(frozen=True)
@@ -20,14 +30,22 @@ class Thresholds:
 
     Attributes:
         held_out: How many drawn boxes were hidden from training; ``recovered`` were accepted.
-        recall: The estimated share of all objects that are drawn or accepted, if it is known.
+        recall: Always None. Held-out boxes cannot measure it, as people draw the easy objects.
+        cautious: Whether nothing shows the boxes to be good, so that fewer are accepted.
+        unlabelled: The thresholds for photos without any box. ``values`` are higher, as the more
+            objects are drawn, the fewer of the other candidates are real.
+        curve: From scores to chances, under which the training images hold so many ``objects``.
     """
 
     values: tuple[float, ...]
-    method: Literal['estimated', 'fallback', 'fixed']
+    method: Method
     held_out: int = 0
     recovered: int = 0
     recall: float | None = None
+    cautious: bool = False
+    unlabelled: tuple[float, ...] | None = None
+    curve: Curve | None = None
+    objects: float | None = None
 
     @classmethod
     def fixed(cls, value: float, num_classes: int) -> Thresholds:
@@ -35,23 +53,42 @@ class Thresholds:
 
     @classmethod
     def stored(cls, fields: dict) -> Thresholds:
-        return cls(**{k: v for k, v in fields.items() if k != 'counts'})
+        """Format 1 also kept counts, and an estimate of the recall that was too high."""
+        known = {name: value for name, value in fields.items() if name not in ('counts', 'recall')}
+        known = {name: tuple(v) if isinstance(v, list) else v for name, v in known.items()}
+        if curve := known.get('curve'):
+            known['curve'] = Curve(tuple(curve['midpoints']), curve['slope'])
+        return cls(**known)
 
     @classmethod
-    def estimate(cls, calibration: Calibration, num_drawn: int, num_classes: int) -> Thresholds:
+    def estimate(
+        cls, seen: Sightings, calibration: Calibration, num_drawn: int, held_out: int
+    ) -> Thresholds:
         """Those under which drawn and accepted boxes together have the best expected F1."""
-        candidates, missing = calibration.candidates, calibration.missing
-        order = np.argsort(-missing, kind='stable')
-        right = num_drawn + np.r_[0, missing[order].cumsum()]
-        listed = num_drawn + np.arange(len(right))
-        best = np.argmax(right / (listed + right[-1]))
-        counts = np.bincount(candidates.label[order[:best]], minlength=num_classes)
-        values = _admitting(counts, candidates[~calibration.hits])
-        hits = candidates[calibration.hits]
-        evidence = calibration.held_out, int(np.sum(hits.score >= np.take(values, hits.label)))
-        if not calibration.estimated:
-            return cls(values, 'fallback', *evidence)
-        return cls(values, 'estimated', *evidence, float(right[best] / right[-1]))
+        recovered = int(np.sum(calibration.real[calibration.hits] >= _ACCEPTABLE_CHANCE))
+        if calibration.estimated or held_out:
+            cautious = not calibration.estimated or recovered < POOR_RECOVERY * held_out
+        else:
+            cautious = not calibration.apart
+        method: Method = 'estimated' if calibration.estimated else 'fallback'
+        grounds = cls((), method, held_out, recovered, cautious=cautious)
+        return grounds.placed(seen, calibration, num_drawn)
+
+    def placed(self, seen: Sightings, calibration: Calibration, num_drawn: int) -> Thresholds:
+        """With the same grounds, for another model's scores."""
+        named, addable = seen.class_chance, calibration.new & ~calibration.hits
+        limits = len(calibration.curve.midpoints), CAUTIOUS_CHANCE * self.cautious
+        missing = (calibration.missing * named)[addable]
+        return replace(
+            self,
+            values=_best(seen.boxes[addable], missing, num_drawn, *limits),
+            unlabelled=_best(seen.boxes, calibration.real * named, 0, *limits),
+            curve=calibration.curve,
+            objects=float(calibration.curve(seen.objects).sum()),
+        )
+
+    def on_new_photos(self) -> Thresholds:
+        return replace(self, values=self.unlabelled or self.values, method='fixed')
 
     def accepts(self, boxes: Boxes) -> np.ndarray:
         return boxes.score >= np.array(self.values)[boxes.label]
@@ -62,19 +99,24 @@ class Thresholds:
             boxes.score >= np.minimum(np.take(self.values, boxes.label) / 2, CANDIDATE_SCORE)
         ]
 
-    def counts(self, boxes: Boxes) -> np.ndarray:
-        """How many boxes of each class are accepted."""
-        return np.bincount(boxes.label[self.accepts(boxes)], minlength=len(self.values))
 
-    def admitting(self, counts: np.ndarray, boxes: Boxes) -> Thresholds:
-        """Moved to accept ``counts`` of ``boxes``: further training shifts scores, not counts."""
-        return replace(self, values=_admitting(counts, boxes))
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f'The threshold is a score from 0 to 1, not {threshold}.')
 
 
-def _admitting(counts: np.ndarray, boxes: Boxes) -> tuple[float, ...]:
+def _best(
+    boxes: Boxes, chances: np.ndarray, num_known: int, num_classes: int, least: float
+) -> tuple[float, ...]:
     """For each class, the score midway between its last accepted box and its first other one."""
+    order = np.argsort(-chances, kind='stable')
+    right = num_known + np.r_[0, chances[order].cumsum()]
+    listed = num_known + np.arange(len(right))
+    count = min(int(np.argmax(right / (listed + right[-1] + 1e-9))), int(np.sum(chances >= least)))
     values = []
-    for label, count in enumerate(counts):
+    for label, accepted in enumerate(
+        np.bincount(boxes.label[order[:count]], minlength=num_classes)
+    ):
         scores = np.r_[1, -np.sort(-boxes.score[boxes.label == label]), 0]
-        values.append(float(scores[min(count, len(scores) - 2) :][:2].mean()))
+        values.append(float(scores[accepted:][:2].mean()))
     return tuple(values)

@@ -12,6 +12,7 @@ from mmengine.registry import init_default_scope
 
 from ..annotations import InputError
 from .distributed import distribute_on_cpu
+from .hooks.finite_loss import FiniteLossHook
 from .portable_runner import PortableRunner
 from .weights import Weights
 
@@ -28,6 +29,7 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> P
     if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
         distribute_on_cpu(cfg)
     runner = PortableRunner.from_cfg(_named_apart(cfg))
+    runner.register_hook(FiniteLossHook())
     if runner.distributed:
         # Each process gathers batch statistics of its own. Hooks that predict need one model.
         runner.register_hook(SyncBuffersHook(), priority='HIGH')

@@ -6,6 +6,7 @@ from mmengine.runner import Runner
 
 from ...annotations import Boxes, Origin
 from ...annotations.geometry import to_xywh
+from ...completion.calibration import calibrate
 from ...completion.merging import distinct
 from ...completion.rounds import Round, SelfTraining
 from ..access import training_set
@@ -35,8 +36,9 @@ class SelfTrainingHook(RevisingHook):
         dataset = training_set(runner)
         if not runner.epoch and 'proposals' in dataset.working_items[0]:
             found = distinct(Boxes.concatenate([*map(_proposals_in_image, dataset.working_items)]))
-            found = found[dataset.store.may_learn(found, dataset.reviewed)]
-            dataset.revise(found=self._step.targets(found, dataset.store, dataset.reviewed))
+            store = dataset.store
+            calibration = calibrate(found, store.as_shown(dataset.reviewed), store.held_out)
+            dataset.revise(found=self._step.targets(found, calibration))
             runner.logger.info(f'Starting from {len(dataset.store.found)} proposed boxes')
         super().before_train_epoch(runner)
 

@@ -112,7 +112,10 @@ class CompleTRHead(DeformableDETRHead):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For each query: its chance, its weight, its overlap for soft sampling, and its box."""
         assignment = self.assigner.assign(
-            pred_instances=InstanceData(scores=logits, bboxes=corners),
+            # The matcher refuses NaN. The loss keeps it, and so stops the run with a message.
+            pred_instances=InstanceData(
+                scores=logits.nan_to_num(), bboxes=corners.nan_to_num(0, 0, 0)
+            ),
             gt_instances=InstanceData(
                 bboxes=image.boxes, labels=torch.zeros_like(image.chances, dtype=torch.long)
             ),

@@ -3,13 +3,14 @@
 import numpy as np
 import torch
 from mmdet.registry import MODELS
-from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 from torchvision.ops import nms
 
 from ...completion.linear import fit_logistic, fit_softmax
 from ...completion.merging import SAME_OBJECT_IOU
+from ...completion.sources import USUAL_SHARE
 from ..layers.descriptions import BoxDescriber, Whitening
+from ..layers.nesting import unnested
 from ..layers.resizable import ResizableBuffers
 
 # These put the proposer's logits on the scale of the dense stage's: a factor, and where the median
@@ -17,8 +18,6 @@ from ..layers.resizable import ResizableBuffers
 _LOGIT_SCALE, _TYPICAL_LOGIT = 0.5, 0.6
 # Proposals under this logit are not worth a query.
 _LEAST_LOGIT = -3
-# What a proposal's logit loses if it lies wholly inside a better one, or around it.
-_NESTING_PENALTY = 0.75
 
 
 @MODELS.register_module()
@@ -47,7 +46,7 @@ class LinearHeads(ResizableBuffers):
         self.size_weight = size_weight
         self.describer, self.embedding = BoxDescriber(), Whitening(96)
         # The proposer's say in a query's logit and box. The dense stage has the rest.
-        self.register_buffer('proposer_share', torch.tensor(0.5))
+        self.register_buffer('proposer_share', torch.tensor(USUAL_SHARE))
 
     @property
     def names_classes(self) -> bool:
@@ -100,12 +99,7 @@ class LinearHeads(ResizableBuffers):
         logits = inputs.float() @ self.object_weights[:-1] + self.object_weights[-1]
         rows = nms(corners, logits, SAME_OBJECT_IOU)
         rows = rows[(logits[rows] > _LEAST_LOGIT) & (corners[rows, 2:] > corners[rows, :2]).all(1)]
-        corners, logits = corners[rows], logits[rows]
-        if len(rows):
-            # Parts of an object, and groups of objects, look much like the object.
-            inside = bbox_overlaps(corners, corners, 'iof')
-            logits = logits - _NESTING_PENALTY * inside.maximum(inside.T).tril(-1).amax(dim=1) ** 2
-        return rows, logits
+        return rows, unnested(corners[rows], logits[rows])
 
     def _sizes(self, sides: Tensor) -> Tensor:
         return ((_size_and_aspect(sides) - self.size_mean) / self.size_spread).clamp(-4, 4)

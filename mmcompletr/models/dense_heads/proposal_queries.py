@@ -117,7 +117,14 @@ class ProposalQueries(BaseModule):
         """The boxes, logits, opinions and cells of the best distinct queries of both sources."""
         assert encoded.proposals is not None and encoded.proposer_share is not None
         per_image = [
-            join(corners, logits, proposals, encoded.proposer_share, self.nms_iou)
+            join(
+                corners,
+                logits,
+                proposals,
+                encoded.proposer_share,
+                self.stride * self.typical_side,
+                self.nms_iou,
+            )
             for corners, logits, proposals in zip(
                 bbox_cxcywh_to_xyxy(boxes), priors, encoded.proposals, strict=True
             )

@@ -21,6 +21,7 @@ from mmengine.model import stack_batch
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from ..layers.nesting import unnested
 from ..layers.queries import Encoded, Goal, PatchTargets, Queries
 from ..layers.resizable import resize_buffers
 
@@ -155,10 +156,11 @@ class CompleTR(DeformableDETR):
         )
         found = []
         for index, sample in enumerate(samples):
-            instances = InstanceData(bboxes=boxes[index], objectness=scores[index])
+            objectness = unnested(boxes[index], scores[index].logit(eps=1e-6)).sigmoid()
+            instances = InstanceData(bboxes=boxes[index], objectness=objectness)
             if queries.opinions is not None:
                 instances.opinions = queries.opinions[index]
-            instances = instances[scores[index] >= self._least_score]
+            instances = instances[objectness >= self._least_score]
             instances.features, sides = self.describe(sample, instances.bboxes)
             inputs = self.linear_heads.class_inputs(instances.features, sides)
             instances.class_chances = self.linear_heads.class_chances(inputs)

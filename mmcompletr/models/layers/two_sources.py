@@ -32,7 +32,12 @@ class Joined(NamedTuple):
 
 
 def join(
-    corners: Tensor, logits: Tensor, proposals: InstanceData, share: Tensor, nms_iou: float
+    corners: Tensor,
+    logits: Tensor,
+    proposals: InstanceData,
+    share: Tensor,
+    typical_side: float,
+    nms_iou: float,
 ) -> Joined:
     """``share`` is the proposer's say, from 0 to 1."""
     theirs, their_logits = proposals.bboxes, proposals.scores.logit(eps=1e-6)
@@ -41,6 +46,10 @@ def join(
     on_theirs, like_theirs = _second_opinion(overlaps.T, theirs, corners, logits)
     opinions = torch.stack([torch.cat([logits, on_theirs]), torch.cat([on_ours, their_logits])], 1)
     corners = torch.cat([corners.lerp(like_ours, share), like_theirs.lerp(theirs, share)])
+    # The dense stage sees little more than a typical object at a time, and has no say on one that
+    # is three times as large.
+    sides = (corners[:, 2:] - corners[:, :2]).prod(dim=1).sqrt()
+    opinions[:, 0].lerp_(opinions[:, 1], ((sides / typical_side).log2() - 0.5).clamp(0, 1))
     logits = opinions[:, 0].lerp(opinions[:, 1], share)
     kept = torch.zeros_like(logits, dtype=torch.bool)
     kept[nms(corners, logits, nms_iou)] = True

@@ -1,6 +1,6 @@
 """A finished run's model, kept in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ..completion.tiling import Tiling
 from ..datasets.tiles import TileBank
 from ..formats.images import load_image
 from ..formats.loading import StrPath
+from .access import progress
 from .detection import in_image
 from .runner import build_model
 from .weights import Weights
@@ -40,9 +41,10 @@ class ResidentModel:
         on_cuda = next(self.model.parameters()).is_cuda
         self._batch_size = _CUDA_BATCH_SIZE if on_cuda else 1
 
-    def sight(self, images: Iterable[ImageSource]) -> Sightings:
+    def sight(self, images: Sequence[ImageSource]) -> Sightings:
         """One sighting for each object. Images are numbered in their order."""
-        return Sightings.concatenate([*self._sight_tiles(images)]).distinct()
+        images_left = progress(images, 'Detecting', unit='image', leave=False, delay=2)
+        return Sightings.concatenate([*self._sight_tiles(images_left)]).distinct()
 
     def _sight_tiles(self, images: Iterable[ImageSource]) -> Iterator[Sightings]:
         items = (item for index, image in enumerate(images) for item in self._cut(image, index))
