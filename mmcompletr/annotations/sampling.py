@@ -13,12 +13,20 @@ PROTOCOLS = get_args(Protocol)
 
 
 def sample(
-    labels: Annotations, share: float, protocol: Protocol = 'partial-annotations', seed: int = 0
+    labels: Annotations,
+    share: float,
+    protocol: Protocol = 'partial-annotations',
+    seed: int = 0,
+    *,
+    only_train: bool = False,
 ) -> Annotations:
     """Keep each box, or each image's boxes together, with probability ``share``.
 
     Every image stays listed, and so does every crowd box, which marks a region and not an object.
     Under one seed, a smaller share is a subset of a larger one.
+
+    Args:
+        only_train: Leave out the validation and test images first.
     """
     if not 0 < share <= 1:
         raise InputError(f'The share must be above 0 and at most 1 (0.05 is 5%), not {share}.')
@@ -26,6 +34,8 @@ def sample(
         raise InputError(f'Unknown protocol {protocol!r}: choose from {", ".join(PROTOCOLS)}.')
     if seed < 0:
         raise InputError(f'The seed must not be negative, as {seed} is.')
+    if only_train:
+        labels = labels.select_images(~labels.held_out)
     rng = np.random.default_rng(seed)
     boxes = labels.boxes
     if protocol == 'partial-annotations':

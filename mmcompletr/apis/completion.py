@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..annotations import Annotations, InputError
+from ..annotations.splits import check_share
 from ..completion.result import Completion
-from ..completion.review import apply_review, keep_review
+from ..completion.review import Reviewed, apply_decisions, apply_review, keep_review
 from ..completion.thresholds import check_threshold
-from ..formats.loading import StrPath, load_labels
+from ..formats.loading import StrPath, label_paths, load_labels
 from .configs import config_path, load_config, save_config, without_layout
 from .detectors import write_detector_config
 from .outputs import protect_inputs
 from .publishing import writing
 from .results import write_completion
 from .run_folder import RunFolder, fingerprint
+from .splitting import added_to_held_out, with_held_out, with_validation
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -44,6 +46,8 @@ def complete(
     review: StrPath | None = None,
     format: str | None = None,
     to: str | None = None,
+    val: float | None = None,
+    only_train: bool = False,
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
 
@@ -62,12 +66,18 @@ def complete(
             stay in force for later runs into the same folder.
         format: The format of ``labels``, instead of the one that each is recognised as.
         to: A second format for the completed labels.
+        val: The share of the completed images to hold out for validation.
+        only_train: Neither learn from validation and test images, nor add boxes to them.
     """
     folder = RunFolder(Path(out))
     check_threshold(threshold)
+    check_share(val)
     if seed is not None and not 0 <= seed <= MAX_SEED:
         raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
     drawn = load_labels(labels, images, format)
+    training = drawn.select_images(~drawn.held_out) if only_train else drawn
+    if not training.images:
+        raise InputError('--only-train leaves no image: all are in validation or test.')
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
     outputs = [*folder.results(to), folder.config, folder.detector_config]
@@ -77,12 +87,15 @@ def complete(
         protect_inputs(outputs, reviewed.labels.input_files)
         # At once, so that no answer is lost with a training that fails.
         keep_review(reviewed, folder.root)
-        trained_on = fingerprint(drawn, cfg.to_dict(), folder.decisions)
-        _fill_in(cfg, drawn, Path(images), format, folder)
+        trained_on = fingerprint(training, cfg.to_dict(), folder.decisions)
+        _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
         completion, consensus = _draft_model(
             cfg, folder.train_on(trained_on), folder.draft, threshold, device
         )
-        completion = replace(completion, given=completion.given.noting(*reviewed.labels.notes))
+        given = completion.given.noting(*reviewed.labels.notes)
+        if only_train:
+            given = with_held_out(given, _held_out(drawn, reviewed, coverage))
+        completion = _with_splits(replace(completion, given=given), val)
         write_detector_config(completion.completed, Path(images), folder, into=folder.draft)
         return write_completion(completion, folder, to, consensus, reviewed, trained_on)
 
@@ -143,16 +156,36 @@ def _configure(
 
 
 def _fill_in(
-    cfg: Config, drawn: Annotations, images: Path, format: str | None, folder: RunFolder
+    cfg: Config,
+    labels: list[Path],
+    images: Path,
+    format: str | None,
+    folder: RunFolder,
+    only_train: bool,
 ) -> None:
     cfg.train_dataloader.dataset.update(
-        ann_file=[str(path.resolve()) for path in drawn.sources],
+        ann_file=[str(path.absolute()) for path in labels],
         data_prefix=dict(img=str(images.resolve())),
         format=format,
         review=str(folder.decisions.resolve()) if folder.decisions.exists() else None,
-        sampling=None,
+        sampling=dict(share=1.0, only_train=True) if only_train else None,
     )
     cfg.work_dir = str(folder.work_dir.resolve())
+
+
+def _held_out(drawn: Annotations, reviewed: Reviewed, coverage: str | None) -> Annotations:
+    """The validation and test images, on which annotators are fused without the detector."""
+    from ..fusion import build_aggregator
+
+    labels = drawn.select_images(drawn.held_out)
+    if len(labels.annotators) > 1:
+        labels = build_aggregator('bdc', coverage or 'auto').fuse(labels).fused
+    return apply_decisions(labels, reviewed.decisions).labels
+
+
+def _with_splits(completion: Completion, val: float | None) -> Completion:
+    given = with_validation(completion.completed, val).replace(boxes=completion.given.boxes)
+    return replace(completion, given=given.noting(*added_to_held_out(given, completion.accepted)))
 
 
 def _draft_model(

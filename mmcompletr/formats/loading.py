@@ -43,7 +43,7 @@ def check(
     paths: StrPath | Sequence[StrPath], images: StrPath | None = None, format: str | None = None
 ) -> tuple[Annotations, list[Problem]]:
     """All that can be read of the label files, and every problem with them and their images."""
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    given = label_paths(paths)
     files = list({path.resolve(): path for path in given}.values())
     if not files:
         raise InputError('Name at least one label file.')
@@ -69,6 +69,10 @@ def check(
                 f'Left out {counted(unlisted, "image")} in {images} that no label file lists.'
             )
     return labels, problems
+
+
+def label_paths(paths: StrPath | Sequence[StrPath]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
 
 
 def unlabelled_images(folder: StrPath) -> Annotations:

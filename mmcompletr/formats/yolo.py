@@ -269,7 +269,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
 def _how_to_train(labels: Annotations, folder: Path, has_training_images: bool) -> str:
     if not has_training_images:
         return 'train.txt is empty, as no labelled image is in the training split.'
-    command = ['yolo', 'detect', 'train', 'model=yolo11n.pt', f'data={folder.as_posix()}/data.yaml']
+    command = ['yolo', 'detect', 'train', 'model=yolo11n.pt', f'data={folder / "data.yaml"}']
     # With room for images that are fuller than any here, and for false boxes.
     cap = 2 * int(np.bincount(labels.boxes.image, minlength=1).max())
     if cap > _DEFAULT_MAX_DETECTIONS:

@@ -31,6 +31,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help='decisions saved from the report, or a corrected export from Label Studio or CVAT',
     )
     options.add_to(parser)
+    options.add_val(parser)
+    parser.add_argument(
+        '--only-train',
+        action='store_true',
+        help='leave validation and test images out of training and completion',
+    )
 
 
 def run(args: Namespace) -> None:
@@ -48,5 +54,7 @@ def run(args: Namespace) -> None:
         review=args.review,
         format=args.format,
         to=args.to,
+        val=args.val,
+        only_train=args.only_train,
     )
     print_completion(completion, args.out)
