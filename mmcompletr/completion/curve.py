@@ -20,8 +20,7 @@ _MIDPOINT_SPREAD, _CLASS_SPREAD = 0.5, 0.3
 _LOG_SLOPE_SPREAD = 0.5
 # Scores are smoothed over this many logits, and a valley is at most this share of the hill above.
 _SMOOTHING, _VALLEY_DEPTH = 0.2, 0.55
-# A valley ends where the scores are this many times as dense as at its lowest.
-_NEXT_HILL = 1.3
+_WALL, _FEW = 1.5, 2
 
 _LOGITS = np.linspace(-7, 7, 281)
 _MIDPOINTS = np.linspace(-5, 3, 81)
@@ -90,17 +89,21 @@ def valley(scores: np.ndarray, least_peak: float) -> float | None:
     """
     width = _SMOOTHING / (_LOGITS[1] - _LOGITS[0])
     counts = np.bincount(_bins(scores), minlength=len(_LOGITS)).astype(float)
-    # About how many scores lie near each logit, and two more, so that a few make no hill.
-    density = gaussian_filter1d(counts, width) * width * np.sqrt(2 * np.pi) + 2
+    # About how many scores lie near each logit, and a few more, so that strays make no hill.
+    density = gaussian_filter1d(counts, width) * width * np.sqrt(2 * np.pi) + _FEW
     peaks = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
     peak = np.argmax(density * (peaks & (least_peak <= _LOGITS)))
     downhill = np.flatnonzero(expit(_LOGITS[:peak]) >= BACKGROUND_SCORE)[::-1]
     depths = density[downhill] / density[peak]
-    # As far as the next hill.
-    depths = depths[np.cumsum(depths > _NEXT_HILL * np.minimum.accumulate(depths)) == 0]
+    # Objects thin out slowly, and background rises like a wall. So they are about as common as
+    # each other only where the scores have become this much denser again.
+    before_wall = np.cumsum(depths > _WALL * np.minimum.accumulate(depths)) == 0
+    logits, depths = _LOGITS[downhill][before_wall], depths[before_wall]
     if depths.min(initial=1) > _VALLEY_DEPTH:
         return None
-    return float(np.median(_LOGITS[downhill[: len(depths)]][depths <= 1.1 * depths.min()]))
+    if depths.min() * density[peak] < 2 * _FEW:  # an empty gap
+        return float(np.median(logits[depths <= 1.1 * depths.min()]))
+    return float(logits[-1])
 
 
 def _likelihood(bins: np.ndarray, hits: np.ndarray, odds: np.ndarray) -> np.ndarray:
