@@ -5,16 +5,17 @@ allowed for that people draw the easy ones. And where the objects' scores form a
 everything on that hill is an object, whatever was drawn.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaincinv, logit
 
 from ..annotations import Boxes
-from .curve import Curve, valley
+from .curve import Curve
 from .evidence import Evidence
-from .habits import readiness
+from .habits import readiness, unseen_bias
 from .merging import finds, is_new
+from .valley import valley
 
 # With fewer held-out boxes found than this, they say nothing.
 MIN_EVIDENCE = 4
@@ -70,7 +71,7 @@ def calibrate(
     expected = float(logit(PRIOR_SHARE * typical))
     parting = valley(found.score, expected)
 
-    curve = _down_to(curve or Curve((expected,) * classes), parting)
+    curve = (curve or Curve((expected,) * classes)).within(parting)
     unsettled = new | drawn & evidence.allows(found)
     shown = np.ones(len(found))
     for _ in range(_TURNS):
@@ -78,9 +79,9 @@ def calibrate(
         shown[unsettled] = readiness(some, curve(some), drawn[unsettled], evidence.image_sizes)
         odds = shown / (1 - shown).clip(1e-3)
         if hits.sum() >= MIN_EVIDENCE:
-            curve = _down_to(
-                Curve.fit(found[new], hits[new], odds[new], expected, classes), parting
-            )
+            bias = unseen_bias(shown[unsettled], curve(some))
+            fitted = Curve.fit(found[new], hits[new], odds[new], expected, classes)
+            curve = fitted.moved(-bias).within(parting)
 
     real = curve(found)
     real[new] *= _plausible(
@@ -90,12 +91,6 @@ def calibrate(
     undrawn = real * (1 - shown) * (1 - hidden)
     missing = (new & ~hits) * undrawn / (1 - real + undrawn).clip(1e-9)
     return Calibration(curve, real, missing, new, hits, parting is not None)
-
-
-def _down_to(curve: Curve, parting: float | None) -> Curve:
-    if parting is None:
-        return curve
-    return replace(curve, midpoints=tuple(min(each, parting) for each in curve.midpoints))
 
 
 def _plausible(

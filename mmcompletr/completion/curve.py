@@ -5,22 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import brentq
 from scipy.special import expit, logit, softmax
 
 from ..annotations import Boxes
 
 TYPICAL_SLOPE = 4.0
-# Plain background scores less.
-BACKGROUND_SCORE = 0.12
 # The priors, in logits: how far the midpoint strays from where it is expected, and a class's from
 # the midpoint.
 _MIDPOINT_SPREAD, _CLASS_SPREAD = 0.5, 0.3
 _LOG_SLOPE_SPREAD = 0.5
-# Scores are smoothed over this many logits, and a valley is at most this share of the hill above.
-_SMOOTHING, _VALLEY_DEPTH = 0.2, 0.55
-_WALL, _FEW = 1.5, 2
 
 _LOGITS = np.linspace(-7, 7, 281)
 _MIDPOINTS = np.linspace(-5, 3, 81)
@@ -44,6 +38,11 @@ class Curve:
 
     def moved(self, logits: float) -> Curve:
         return replace(self, midpoints=tuple(midpoint + logits for midpoint in self.midpoints))
+
+    def within(self, parting: tuple[float, float] | None) -> Curve:
+        if parting is None:
+            return self
+        return replace(self, midpoints=tuple(np.clip(self.midpoints, *parting).tolist()))
 
     def holding(self, objects: float, found: Boxes) -> Curve:
         """Moved so that it expects this many objects: more training shifts scores, not counts."""
@@ -80,30 +79,6 @@ class Curve:
         ]
         midpoints = (float(np.average(_MIDPOINTS, weights=each)) for each in posteriors)
         return cls(tuple(midpoints), float(softmax(shared).sum(axis=0) @ _SLOPES))
-
-
-def valley(scores: np.ndarray, least_peak: float) -> float | None:
-    """The logit at which objects and background part, if the objects form a hill of their own.
-
-    Its peak must lie above the logit ``least_peak``, as background forms hills too.
-    """
-    width = _SMOOTHING / (_LOGITS[1] - _LOGITS[0])
-    counts = np.bincount(_bins(scores), minlength=len(_LOGITS)).astype(float)
-    # About how many scores lie near each logit, and a few more, so that strays make no hill.
-    density = gaussian_filter1d(counts, width) * width * np.sqrt(2 * np.pi) + _FEW
-    peaks = (density >= np.roll(density, 1)) & (density > np.roll(density, -1))
-    peak = np.argmax(density * (peaks & (least_peak <= _LOGITS)))
-    downhill = np.flatnonzero(expit(_LOGITS[:peak]) >= BACKGROUND_SCORE)[::-1]
-    depths = density[downhill] / density[peak]
-    # Objects thin out slowly, and background rises like a wall. So they are about as common as
-    # each other only where the scores have become this much denser again.
-    before_wall = np.cumsum(depths > _WALL * np.minimum.accumulate(depths)) == 0
-    logits, depths = _LOGITS[downhill][before_wall], depths[before_wall]
-    if depths.min(initial=1) > _VALLEY_DEPTH:
-        return None
-    if depths.min() * density[peak] < 2 * _FEW:  # an empty gap
-        return float(np.median(logits[depths <= 1.1 * depths.min()]))
-    return float(logits[-1])
 
 
 def _likelihood(bins: np.ndarray, hits: np.ndarray, odds: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ _EDGE = 3
 # An image's or a class's rate of drawn objects starts from the common one, at so many objects.
 _PRIOR_OBJECTS = 2
 _DECAY = 1
+# Even objects drawn at random seem this uneven, as the spread of their chances' logarithms.
+_UNEVEN_BY_CHANCE, _MOST_BIAS = 0.5, 0.8
 
 
 def readiness(found: Boxes, real: np.ndarray, drawn: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -42,6 +44,18 @@ def readiness(found: Boxes, real: np.ndarray, drawn: np.ndarray, sizes: np.ndarr
     ]
     coefficients, bias = fit_logistic(traits, drawn, weights, _DECAY)
     return expit(traits @ coefficients + bias).clip(1e-4, 1 - 1e-3)
+
+
+def unseen_bias(chances: np.ndarray, real: np.ndarray) -> float:
+    """By how many logits the drawn objects outscore the rest, beyond what ``readiness`` explains.
+
+    Who picks objects by size and place also picks them by how clear they are, which cannot be told
+    from their being real. So this grows with how unevenly the objects were drawn.
+    """
+    if not real.any() or not chances.all():
+        return 0
+    unevenness = np.sqrt(np.cov(np.log(chances), aweights=real, bias=True))
+    return float(np.clip(unevenness - _UNEVEN_BY_CHANCE, 0, _MOST_BIAS))
 
 
 def _size_ranks(found: Boxes, weights: np.ndarray) -> np.ndarray:

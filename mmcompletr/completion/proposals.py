@@ -17,6 +17,8 @@ _MISFIT = (0.15, 0.45)
 # Weights as background, where the proposals that fit a drawn box weigh 1 together. Misfits are
 # surely wrong; any other proposal may be an object that nobody drew.
 _MISFIT_WEIGHT, _UNKNOWN_WEIGHT = 0.3, 0.015
+# Nobody may have looked at a tile without a box.
+_UNSEEN_WEIGHT = 0.004
 
 
 class Lessons(NamedTuple):
@@ -31,12 +33,17 @@ def fitted(corners: np.ndarray, proposals: np.ndarray) -> np.ndarray:
     return iou(corners[:, None], proposals).max(axis=1, initial=0) >= FITS
 
 
+def proposer_share(fitted_share: float) -> float:
+    """The proposer's say in a query, beside the dense stage's, if it fits so many drawn boxes."""
+    return float(np.interp(fitted_share, (0.3, 0.85), (0, 0.6)))
+
+
 def lessons(
     proposals: np.ndarray, corners: np.ndarray, weights: np.ndarray, are_objects: np.ndarray
 ) -> Lessons:
     """From one tile's known boxes. Those that are no objects were rejected."""
     if not len(corners):
-        return Lessons(np.zeros(len(proposals), bool), np.full(len(proposals), _UNKNOWN_WEIGHT))
+        return Lessons(np.zeros(len(proposals), bool), np.full(len(proposals), _UNSEEN_WEIGHT))
     overlaps = iou(proposals[:, None], corners)
     nearest, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
     fits = overlap >= np.maximum(FITS, _NEARLY_BEST * overlaps.max(axis=0, initial=0)[nearest])

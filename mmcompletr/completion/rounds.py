@@ -8,7 +8,6 @@ from ..annotations import Boxes
 from .calibration import Calibration, calibrate
 from .evidence import Evidence
 from .sightings import Sightings
-from .sources import proposer_share, reweighed
 from .targets import Targets, TargetStore
 from .thresholds import Thresholds
 from .yardstick import Yardstick
@@ -45,21 +44,16 @@ class Steps:
 
 @dataclass(frozen=True)
 class Round:
-    """What one round hands to the next.
-
-    Attributes:
-        proposer_share: The proposer's say beside the dense stage's, if there is a proposer.
-    """
+    """What one round hands to the next."""
 
     store: TargetStore
-    proposer_share: float | None = None
     thresholds: Thresholds | None = None
     yardstick: Yardstick | None = None
 
 
 def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: int) -> Round:
     """Detect, fuse, self-train and calibrate."""
-    store, share, thresholds, yardstick = vars(state).values()
+    store, thresholds, yardstick = state.store, state.thresholds, state.yardstick
     if steps.fuse:
         store = replace(store, given=steps.fuse())
     self_training = steps.self_training if rounds_left else None
@@ -67,9 +61,6 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
         return replace(state, store=store)
 
     seen = steps.detect().distinct()
-    if share is not None and rounds_left:
-        share, before = proposer_share(seen, store, share), share
-        seen = reweighed(seen, before, share)
     # The last round hides nothing, so it has to go by the number of objects that the others found.
     curve, revealed = None, thresholds and thresholds.held_out and not len(store.held_out)
     if thresholds and thresholds.curve and thresholds.objects and revealed:
@@ -78,7 +69,7 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
     if self_training:
         store = replace(store, found=self_training.targets(seen.boxes, calibration))
     if not steps.calibrates:
-        return replace(state, store=store, proposer_share=share)
+        return replace(state, store=store)
 
     num_drawn = store.given.drawn.sum()
     if thresholds and revealed:
@@ -90,4 +81,4 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
         truth = evidence.labels.replace(boxes=store.given.boxes)
         yardstick = Yardstick.measure(accepted, truth, store.spared)
         store = replace(store, held_out=Boxes.of(), spared=())
-    return Round(store, share, thresholds, yardstick)
+    return Round(store, thresholds, yardstick)

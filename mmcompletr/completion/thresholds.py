@@ -15,7 +15,7 @@ from .sightings import Sightings
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
 CANDIDATE_SCORE = 0.1
 # A model that accepts less than this share of the held-out boxes has not learned the objects.
-POOR_RECOVERY = 0.5
+POOR_RECOVERY = 0.4
 # A cautious run accepts only boxes that are at least this likely to be right.
 CAUTIOUS_CHANCE = 0.6
 # From about this chance, a box raises the expected F1.

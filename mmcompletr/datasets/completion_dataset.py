@@ -155,7 +155,7 @@ class CompletionDataset(BaseDetDataset):
     @force_full_init
     def get_data_info(self, idx: int) -> dict:
         # Upstream's deep copy would take longer than the rest of the pipeline.
-        item = dict(self.data_list[idx], sample_idx=idx, predicting=self.test_mode)
+        item: dict = dict(self.data_list[idx], sample_idx=idx, predicting=self.test_mode)
         targets, tile = self.targets_in(item), item['tile']
         corners = targets.boxes.xyxy
         ignored = targets.boxes.crowd | targets.rejected | ~centred_in(corners, tile.window)

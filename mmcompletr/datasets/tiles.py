@@ -78,7 +78,7 @@ class TileBank:
     @staticmethod
     def fill(items: Any, extractors: Sequence[Extractor], workers: int = 0) -> Iterator[dict]:
         """Make the entries that the items hold and the cache lacks. Yields each item once done."""
-        pixels = DataLoader(items, None, collate_fn=pixels_of, num_workers=workers)
+        pixels = DataLoader(items, collate_fn=_first_pixels, num_workers=workers)
         for item, tile_pixels in zip(items, pixels, strict=True):
             for extractor in extractors:
                 if not (entry := item[extractor.slot]).exists():
@@ -92,6 +92,10 @@ def pixels_of(item: dict, tile: Tile | None = None) -> np.ndarray:
     picture = item.get('picture') or _decoded(item['img_path'], file_digest(item['img_path']))
     resized = picture.resize(tile.size, Picture.Resampling.BICUBIC, tile.window)
     return np.array(resized)[..., ::-1].copy()
+
+
+def _first_pixels(batch: list[dict]) -> np.ndarray:
+    return pixels_of(batch[0])
 
 
 @lru_cache(maxsize=1)

@@ -131,10 +131,10 @@ def test_a_small_cache_streams_the_rest_and_complete_images_are_the_yardstick(
         [run.truth.boxes[run.truth.boxes.image < 2], run.drawn.boxes[run.drawn.boxes.image >= 2]]
     )
     labels = write_labels(run.truth.replace(images=images, boxes=boxes), tmp_path / 'labels.json')
-    hooks = f'_base_.custom_hooks[1].update(directory={str(cache)!r}, max_gb=7e-4)'
+    hooks = f'_base_.custom_hooks[1].update(directory={str(cache)!r}, max_gb=9e-4)'
     config = small_default(tiny_backbone, tmp_path / 'small.py', more=hooks)
     completion = complete(labels, run.images, out, config=config)
-    assert 0 < sum(path.stat().st_size for path in cache.iterdir()) <= 7e5
+    assert 0 < sum(path.stat().st_size for path in cache.glob('*.npy')) <= 9e5
     assert set(completion.accepted.image) == set(range(2, 8))
     assert score(completion.completed, run.truth).f1 > 0.9
     assert completion.yardstick.images == 1
@@ -215,7 +215,7 @@ def test_predict_refuses_what_it_cannot_use(finished_run, moved, tmp_path, capsy
     assert 'Choose another --out' in error(moved, moved)
     (moved / 'model.safetensors').write_bytes(b'half')
     assert 'damaged' in error(moved, tmp_path / 'a')
-    newer = dict(mmcompletr='{"format_version": 2}')
+    newer = dict(mmcompletr='{"format_version": 99}')
     safetensors.torch.save_file({}, moved / 'model.safetensors', newer)
     assert 'newer mmcompletr' in error(moved, tmp_path / 'a')
 
@@ -231,3 +231,28 @@ def test_light_commands_import_no_torch(finished_run):
         [sys.executable, '-c', program, finished_run.labels], text=True
     )
     assert Path(printed.splitlines()[-1]).is_file()
+
+
+def test_a_doubtful_run_says_so_first_and_again_in_predict(
+    finished_run, tiny_backbone, out, capsys
+):
+    """Boxes on the background teach nothing, so the held-out ones are not found again."""
+    run, rng = finished_run, np.random.default_rng(0)
+    anywhere = np.c_[rng.uniform(0, 180, (40, 2)), rng.uniform(10, 30, (40, 2))]
+    drawn = run.truth.replace(boxes=Boxes.of(anywhere, image=np.arange(40) % 8))
+    labels = write_labels(drawn, out.with_name('labels.json'))
+    config = small_default(tiny_backbone, out.with_name('small.py'), samples=16)
+    given = [labels, '--images', run.images, '--out', out, '--config', config]
+    assert main(['complete', *map(str, given)]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.startswith('Warning: This run cannot tell that its boxes are good')
+    assert 'This should take about 1 minute' in printed.err
+    assert main(['predict', str(out), '--images', str(run.images), '--out', f'{out}2']) == 0
+    assert capsys.readouterr().out.startswith('Warning: The run behind this model cannot tell')
+
+
+def test_cached_features_and_detections_that_were_cut_short_are_made_again(finished_run, moved):
+    for path in (*finished_run.completion.cache.glob('*.features.npy'), *moved.rglob('*.npz')):
+        path.write_bytes(path.read_bytes()[:200])
+    assert command(finished_run, moved) == 0
+    assert score(formats.read(moved / 'completed.json'), finished_run.completion.completed).f1 == 1

@@ -42,9 +42,9 @@ def test_a_crowd_takes_in_the_boxes_of_its_class():
     assert is_new(found, crowd).tolist() == [False, True, True]
 
 
-def test_a_wanted_box_is_found_once_by_its_best_box_of_its_class():
+def test_a_wanted_box_is_found_once_by_its_best_box_of_any_class():
     found = Boxes.of([[0, 0, 10, 10]] * 3, score=[0.5, 0.7, 0.9], label=[0, 0, 1])
-    assert finds(found, Boxes.of([[1, 0, 10, 10]])).tolist() == [False, True, False]
+    assert finds(found, Boxes.of([[1, 0, 10, 10]])).tolist() == [False, False, True]
 
 
 def test_empty_tables():

@@ -13,7 +13,6 @@ from mmcompletr.completion.review import (
     apply_decisions,
     apply_review,
     keep_review,
-    permitted,
 )
 
 DRAWN, RIGHT, WRONG = [10, 10, 20, 20], [40.123, 10.456, 20.789, 20], [70, 10, 20, 20]
@@ -81,16 +80,21 @@ def test_accepted_boxes_become_drawn_and_rejected_ones_stay_out(labels, review):
         label=[0, 0, 1, 0, 0],
         image=[0, 0, 0, 0, 1],
     )
-    assert permitted(again, reviewed).tolist() == [False, False, False, True, True]
+    assert reviewed.allows(again).tolist() == [False, False, False, True, True]
 
 
 def test_a_drawn_box_goes_only_if_it_is_the_very_one_and_that_is_said(labels, review):
     near = apply_review(labels, review(('rejected', [11, 10, 20, 20]), ('rejected', DRAWN, 'fig')))
     assert rows(near.labels.boxes) == on(0, DRAWN)
-    assert rows(near.rejected) == on(0, DRAWN, label=1)
     gone = apply_review(labels, review(('rejected', DRAWN)))
     assert not len(gone.labels.boxes)
     assert 'Left out 1 drawn box' in gone.labels.notes[-1]
+
+
+def test_a_box_whose_class_was_changed_is_no_negative(labels, review):
+    reviewed = apply_review(labels, review(('rejected', DRAWN), ('accepted', DRAWN, 'fig')))
+    assert rows(reviewed.labels.boxes) == on(0, DRAWN, label=1)
+    assert not len(reviewed.rejected)
 
 
 def test_fused_boxes_obey_although_they_have_moved(labels, review):
@@ -127,7 +131,7 @@ def test_nothing_is_added_to_a_complete_image_or_class(labels, review, run):
     assert [image.complete for image in reviewed.labels.images] == [True, False, True]
     assert reviewed.complete_classes.tolist() == [[True, True], [False, True], [True, True]]
     boxes = found([NEW] * 4, image=[0, 1, 1, 2], label=[0, 0, 1, 1])
-    assert permitted(boxes, reviewed).tolist() == [False, True, False, False]
+    assert reviewed.allows(boxes).tolist() == [False, True, False, False]
 
 
 def test_decisions_follow_names_when_the_labels_are_reordered(labels, review):
@@ -264,14 +268,14 @@ def test_cvat_deletions_are_rejections_and_untouched_images_are_unreviewed(label
     assert any('nothing was changed on 1 image' in note for note in reviewed.labels.notes)
 
 
-def test_a_moved_box_is_no_negative_but_a_relabelled_one_is_for_its_old_class(labels, cvat, run):
+def test_a_moved_or_relabelled_box_is_no_negative(labels, cvat, run):
     def edit(images):
         images[0][0].set('xbr', '33')
         images[0][2].set('label', 'fig')
 
     reviewed = apply_review(labels, cvat(edit), run=run)
     assert rows(reviewed.labels.boxes) == on(0, [10, 10, 23, 20], RIGHT) + on(0, WRONG, label=1)
-    assert rows(reviewed.rejected) == on(0, WRONG)
+    assert not len(reviewed.rejected)
 
 
 def test_label_studio_counts_the_latest_answer_of_submitted_tasks(labels, label_studio, run):
@@ -301,7 +305,7 @@ def test_the_same_command_twice_decides_the_same(
         keep_review(reviewed, run)
         kept.append((run / DECISIONS_FILE).read_bytes())
         more = found([NEW, WRONG], image=[0, 2], score=0.5)
-        finish(reviewed.labels, more[permitted(more, reviewed)], run)
+        finish(reviewed.labels, more[reviewed.allows(more)], run)
     assert kept[0] == kept[1]
 
 
@@ -333,6 +337,6 @@ def test_without_its_source_nothing_is_added_to_an_export(labels, label_studio, 
     reviewed = apply_review(labels, path, run=run)
     assert rows(reviewed.labels.boxes) == on(0, DRAWN, RIGHT)
     assert not len(reviewed.rejected)
-    assert permitted(found([WRONG, OTHER], image=[0, 1]), reviewed).tolist() == [False, True]
+    assert reviewed.allows(found([WRONG, OTHER], image=[0, 1])).tolist() == [False, True]
     assert not reviewed.labels.images[0].complete
     assert any('deleted boxes are unknown' in note for note in reviewed.labels.notes)

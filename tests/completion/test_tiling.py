@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmcompletr.annotations import Boxes
+from mmcompletr.annotations.geometry import share_inside
 from mmcompletr.completion.merging import distinct
 from mmcompletr.completion.tiling import Tiling, centred_in
 from mmcompletr.engine.detection import in_image
@@ -27,12 +28,36 @@ def test_each_point_belongs_to_one_tile_that_sees_it(width, height, scale):
 
 @pytest.mark.parametrize(
     ('sides', 'labels', 'scale'),
-    [([84, 84, 300], 0, 0.5), ([84, 84, 14], [0, 0, 1], 2), ([1], 0, 2**1.5)],
+    [([84, 84, 300], 0, 0.5), ([84] * 5 + [14] * 4, [0] * 5 + [1] * 4, 2), ([1], 0, 2**1.5)],
     ids=['the median box', 'the smallest class', 'the limit'],
 )
 def test_the_scale_follows(sides, labels, scale):
     boxes = Boxes.of([[0, 0, side, side] for side in sides], label=labels)
     assert Tiling(typical_side=3, smallest_side=2).working_scale(boxes) == scale
+
+
+def test_one_tiny_box_does_not_multiply_the_work():
+    def tiles(*sides):
+        boxes = Boxes.of([[0, 0, side, side] for side in sides], label=np.less(sides, 10))
+        return len(Tiling().split(5472, 3648, Tiling().working_scale(boxes)))
+
+    assert tiles(*[300] * 20) == tiles(*[300] * 20, 4) == 1
+    assert 1 < tiles(*[300] * 20, *[4] * 20) <= 200
+
+
+def test_objects_that_seams_would_cut_get_a_coarser_scale():
+    tiling, sides = Tiling(), [15, 50, 50, 400, 1500]
+    boxes = Boxes.of([[1000 - side / 2, 900 - side / 2, side, side] for side in sides])
+    coarse = tiling.coarse_scales(boxes, 1)
+    assert coarse == (1 / 4, 1 / 16)
+    assert tiling.coarse_scales(boxes[:3], 1) == ()
+    tiles = tiling.split(6000, 4000, 1, coarse)
+    for corners in boxes.xyxy:
+        answering = [tile for tile in tiles if tile.answers_for(corners[None])]
+        assert any(share_inside(corners, np.array(tile.window)) == 1 for tile in answering)
+    pixels = np.array([np.prod(tile.size) for tile in tiles])
+    assert pixels.sum() < 1.1 * pixels[: len(tiling.split(6000, 4000, 1))].sum()
+    assert tiling.split(800, 600, 1, coarse) == tiling.split(800, 600, 1)
 
 
 @pytest.mark.parametrize('error', [-2, 0, 2])
@@ -47,5 +72,5 @@ def test_an_object_on_a_seam_comes_out_once_and_nested_ones_stay_apart(error):
             [across, [seam + 5, 100, seam + 55, 150], [seam + 32, 127, seam + 58, 153]]
         )
         seen = dict(bboxes=torch.tensor(corners - tile.origin), scores=torch.ones(3))
-        parts.append(in_image(dict(seen, labels=torch.zeros(3)), 0, tile))
+        parts.append(in_image(dict(seen, labels=torch.zeros(3)), 0, tile).boxes)
     assert sorted(distinct(Boxes.concatenate(parts)).xywh[:, 1]) == [0, 100, 127]

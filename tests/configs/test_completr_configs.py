@@ -4,8 +4,8 @@ from mmcompletr.annotations import InputError
 from mmcompletr.apis.configs import config_path, load_config
 
 
-@pytest.mark.parametrize('name', ['completr/default', 'completr/paper'])
-def test_both_presets_are_made_of_the_same_modules(name):
+@pytest.mark.parametrize('name', ['completr/default', 'completr/dense', 'completr/paper'])
+def test_all_presets_are_made_of_the_same_modules(name):
     cfg = load_config(config_path(name))
     head = cfg.model.bbox_head
     assert (cfg.model.type, head.type) == ('CompleTR', 'CompleTRHead')

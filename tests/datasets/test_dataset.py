@@ -95,7 +95,7 @@ def test_a_rejected_box_is_a_negative_patch_and_never_a_target(build, truth, tmp
         1,
         [[0, 0]],
     )
-    assert dataset.is_open(Boxes.of([[101, 100, 30, 30]] * 2, image=[0, 1])).tolist() == [
+    assert dataset.reviewed.allows(Boxes.of([[101, 100, 30, 30]] * 2, image=[0, 1])).tolist() == [
         False,
         True,
     ]
@@ -121,7 +121,7 @@ def test_hidden_boxes_and_images_are_out_of_training(build, truth):
     dataset.revise(held_out=truth.boxes[:2], spared=(3,))
     assert set(draws(dataset)) == {0, 1, 2}
     assert sum(map(len, dataset.pool.by_class.values())) == 3 * 9 - 2
-    assert [dataset.is_complete(item) for item in dataset.all_items] == [False, True, True, False]
+    assert [dataset.is_complete(item) for item in dataset.all_items] == [True, True, True, False]
 
 
 def test_the_rarest_class_gets_into_a_small_cache_first(build, truth):

@@ -17,53 +17,66 @@ from mmcompletr.datasets import (
     PooledPatches,
     SpareLookalikes,
 )
-from mmcompletr.datasets.feature_cache import FeatureCache, entry_bytes
+from mmcompletr.datasets.feature_cache import FeatureCache
 from mmcompletr.datasets.patches import Patch, PatchPool
 
 TILE = Tile.whole(56, 28)
+PARTS = 'pixels', 'features'
 
 
-def saved(cache, digest, features=None):
-    entry = cache.entry(digest, TILE)
+def entry_in(folder, digest='x', tile=TILE, settings=''):
+    return FeatureCache(folder).entry(settings, PARTS, digest, tile)
+
+
+def saved(folder, digest, features=None):
+    entry = entry_in(folder, digest)
     features = np.zeros((2, 4, 1000)) if features is None else features
     entry.save(np.zeros((28, 56, 3), np.uint8), features.astype(np.float16))
     return entry
 
 
 def test_an_entry_depends_on_content_tile_and_settings(tmp_path):
-    a, b = FeatureCache('a', tmp_path), FeatureCache('b', tmp_path)
-    entries = (
-        a.entry('x', TILE),
-        a.entry('y', TILE),
-        a.entry('x', Tile.whole(28, 28)),
-        b.entry('x', TILE),
-    )
-    assert len({*entries, a.entry('x', TILE)}) == 4
+    changes = {}, {}, dict(digest='y'), dict(tile=Tile.whole(28, 28)), dict(settings='b')
+    assert len({entry_in(tmp_path, **change) for change in changes}) == 4
 
 
 def test_the_longest_unused_entries_make_way_and_other_files_stay(tmp_path):
-    cache = FeatureCache('', tmp_path)
-    wanted, old, recent = entries = [saved(cache, name) for name in 'abc']
+    wanted, old, recent = entries = [saved(tmp_path, name) for name in 'abc']
     (tmp_path / 'mine.npy').write_bytes(bytes(100_000))
     for age, entry in enumerate(entries):
-        for path in entry:
-            os.utime(path, (age, age))
-    size = entry_bytes(TILE, 14, 1000)
-    assert size == pytest.approx(sum(path.stat().st_size for path in wanted), abs=300)
-    cache.make_room({wanted: size}, 2.05 * size)
+        for part in PARTS:
+            os.utime(entry.path(part), (age, age))
+    size = sum(wanted.path(part).stat().st_size for part in PARTS)
+    FeatureCache(tmp_path).make_room({wanted: size}, 2.05 * size)
     assert (wanted.exists(), old.exists(), recent.exists()) == (True, False, True)
     assert (tmp_path / 'mine.npy').exists()
 
 
+def test_entries_stay_for_as_long_as_another_run_uses_them(tmp_path):
+    theirs, other_run = saved(tmp_path, 'a'), FeatureCache(tmp_path)
+    other_run.reserve([theirs])
+    FeatureCache(tmp_path).make_room({}, 0)
+    assert theirs.exists()
+    del other_run
+    FeatureCache(tmp_path).make_room({}, 0)
+    assert not theirs.exists()
+
+
+@pytest.mark.parametrize('length', [0, 20, 1000])
+def test_an_entry_that_was_cut_short_counts_as_missing(tmp_path, length):
+    entry = saved(tmp_path, 'a')
+    os.truncate(entry.path('features'), length)
+    assert not entry.exists()
+
+
 def test_a_full_disk_is_told_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, 'disk_usage', lambda _: SimpleNamespace(free=1e9))
-    cache = FeatureCache('', tmp_path)
     with pytest.raises(InputError, match=r'needs 3\.2 GB more .* 1\.0 GB are free'):
-        cache.make_room({cache.entry('x', TILE): 3e9}, 6e9)
+        FeatureCache(tmp_path).make_room({entry_in(tmp_path): 3e9}, 6e9)
 
 
 def test_a_patch_is_the_mean_of_the_cells_under_its_box(tmp_path):
-    entry = saved(FeatureCache('', tmp_path), 'x', np.arange(8).reshape(2, 4, 1))
+    entry = saved(tmp_path, 'x', np.arange(8).reshape(2, 4, 1))
     patch = Patch(0, (14, 0, 35, 14), dict(cache_entry=entry, tile=TILE))
     assert PooledPatches()(patch, augment=False) == pytest.approx([(1 + 2 / 2) / 1.5])
 
@@ -72,7 +85,7 @@ def test_a_patch_is_the_mean_of_the_cells_under_its_box(tmp_path):
 def test_lookalikes_are_trusted_by_the_number_of_drawn_boxes(tmp_path, drawn, least):
     features = np.array([[0, 10, 0, 3], [-10, 0, 0, 0]]).reshape(2, 4, 1)
     results = dict(
-        cache_entry=saved(FeatureCache('', tmp_path), 'x', features),
+        cache_entry=saved(tmp_path, 'x', features),
         features=features,
         pool=PatchPool([Patch(0, (), {})] * drawn),
         target_label=0,
@@ -97,9 +110,13 @@ def test_a_crop_keeps_pixels_features_and_its_target_together(seed):
         gt_bboxes=HorizontalBoxes(torch.tensor(boxes.xyxy)),
         gt_bboxes_labels=np.arange(2),
         gt_ignore_flags=np.zeros(2, bool),
+        proposals=boxes.xyxy,
+        proposals_scores=np.array([0.9, 0.1]),
     )
     cropped = CropAroundTarget(cells=4)(results)
     ((left, top, right, bottom),) = cropped['gt_bboxes'].numpy().astype(int)
+    assert cropped['proposals'].tolist() == [[left, top, right, bottom]]
+    assert cropped['proposals_scores'].tolist() == [0.9]
     assert cropped['features'].shape == (4, 4, 1)
     assert cropped['features'][top // 14, left // 14] == 1
     assert cropped['img'][top:bottom, left:right].sum() == 14 * 14
@@ -115,11 +132,13 @@ def test_mirroring_moves_pixels_features_and_boxes_alike():
             img_shape=(42, 70),
             features=features,
             gt_bboxes=HorizontalBoxes(torch.tensor([[14.0, 0, 28, 14]])),
+            proposals=np.array([[14.0, 0, 28, 14]]),
         )
         mirrored = MirrorCells()(results)
         ((left, top, right, bottom),) = mirrored['gt_bboxes'].numpy().astype(int)
         assert mirrored['features'][top // 14, left // 14] == 1
         assert mirrored['img'][top:bottom, left:right].sum() == 14 * 14
+        assert mirrored['proposals'].tolist() == [[left, top, right, bottom]]
         places.add((left, top))
     assert len(places) == 4
 
@@ -128,7 +147,7 @@ def test_a_close_up_has_its_box_in_the_middle_third(tmp_path):
     pixels = np.zeros((56, 112, 3), np.uint8)
     pixels[20:36, 40:72] = 255
     tile = Tile((100, 0, 156, 28), (100, 0, 156, 28), (112, 56))
-    (entry := FeatureCache('', tmp_path).entry('x', tile)).save(pixels, np.zeros((4, 8, 1)))
+    (entry := entry_in(tmp_path, tile=tile)).save(pixels, np.zeros((4, 8, 1)))
     pool = PatchPool([Patch(0, (120, 10, 136, 18), dict(cache_entry=entry, tile=tile))])
     close_ups = AddCloseUps(count=8, size=12)(dict(pool=pool))['close_ups']
     assert close_ups.shape == (8, 3, 12, 12)

@@ -38,6 +38,7 @@ def run(tmp_path_factory, tiny_backbone):
     cfg.custom_hooks[1]['directory'] = str(root / 'cache')
     cfg.custom_hooks.append(dict(type='BDCHook', warmup_epochs=1, coverage='partial'))
     cfg.train_dataloader.batch_size = 2
+    cfg.model.proposer = None
     cfg = on_data(cfg, write_labels(drawn, root / 'drawn.json'), root / 'images', root / 'work')
     (root / 'config.py').write_text(cfg.pretty_text)
 

@@ -8,7 +8,9 @@ from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError
+from mmcompletr.formats.pretrained import PINS, Pin
 from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, SoftSampling
+from mmcompletr.models.backbones import frozen
 from mmcompletr.models.layers.queries import Encoded, PatchTargets
 
 BCE = dict(type='mmdet.CrossEntropyLoss', use_sigmoid=True)
@@ -131,6 +133,23 @@ def test_windows_cover_every_token_of_the_backbone(tiny_backbone):
     assert not backbone.state_dict()
     backbone.batch_size = 16  # as on CUDA
     assert torch.allclose(backbone(torch.cat([image, -image]))[0][:1], whole, atol=0.05)
+
+
+def test_the_last_layer_comes_as_a_second_map(tiny_backbone):
+    image = torch.randn(1, 3, 28, 42, generator=torch.Generator().manual_seed(0))
+    (both,) = FrozenDINOv2(str(tiny_backbone), (1, 2))(image)
+    maps = FrozenDINOv2(str(tiny_backbone), (1,), semantics=True)(image)
+    assert torch.equal(torch.cat(maps, dim=1), both)
+
+
+def test_the_cache_tells_precisions_and_revisions_apart(monkeypatch):
+    backbone, cpu = FrozenDINOv2('facebook/dinov2-small', (8,)), torch.device('cpu')
+    settings = {backbone.settings(torch.device('cuda'))}
+    for faster in (True, False):
+        monkeypatch.setattr(frozen, 'bfloat16_is_faster', lambda faster=faster: faster)
+        settings.add(backbone.settings(cpu))
+    monkeypatch.setitem(PINS, backbone.pretrained, Pin('another'))
+    assert len({*settings, backbone.settings(cpu)}) == 4
 
 
 def test_a_missing_backbone_says_what_to_do(tmp_path):

@@ -1,16 +1,21 @@
-"""Both presets learn, and in both it is the decoder that follows the patch."""
+"""The presets learn, and their decoders follow the patch."""
 
+import numpy as np
 import pytest
 import torch
 from mmengine.dataset import pseudo_collate
 
-from mmcompletr.apis.configs import load_config
+from mmcompletr.annotations import Boxes, InputError
+from mmcompletr.apis import Completer
+from mmcompletr.apis.configs import config_path, load_config
+from mmcompletr.completion.sightings import Sightings
+from mmcompletr.datasets import CompletionDataset
 from mmcompletr.engine.access import training_set
-from mmcompletr.engine.completion import complete_training_set, load_trained
+from mmcompletr.engine.completion import complete_training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
 from mmcompletr.models.losses.soft_sampling import highest_overlaps
-from tests.shapes import on_data, small_paper, write_labels, write_scenes
+from tests.shapes import on_data, small_default, small_paper, write_labels, write_scenes
 
 
 @pytest.fixture(scope='module')
@@ -26,19 +31,36 @@ def paper(tmp_path_factory):
 
 
 @pytest.fixture(scope='module')
-def default(finished_run, tmp_path_factory):
-    run = finished_run
-    cfg = on_data(load_config(run.config), run.labels, run.images, tmp_path_factory.mktemp('work'))
+def blind_priors(tmp_path_factory, tiny_backbone):
+    """The dense preset, with a first stage that tells the decoder nothing but where to look."""
+    root = tmp_path_factory.mktemp('dense')
+    truth = write_scenes(root, images=2)
+    config = small_default(tiny_backbone, root / 'small.py', epochs=1, samples=240, preset='dense')
+    cfg = on_data(load_config(config), write_labels(truth, root / 'a.json'), root, root / 'work')
+    cfg.optim_wrapper.optimizer.weight_decay = 0
     runner = build_runner(cfg, 'cpu')
-    load_trained(runner, str(run.out / 'training/epoch_2.pth'))
-    return runner, run.truth
+    generator, forward = runner.model.query_generator, runner.model.query_generator.forward
+
+    def for_every_patch(encoded, patch, goal=None):
+        queries, losses = forward(encoded, torch.ones_like(patch), goal and everything(goal))
+        return queries._replace(priors=torch.zeros_like(queries.priors)), losses
+
+    def everything(goal):
+        ones = [torch.ones(len(image.known)) for image in goal.images]
+        pairs = zip(goal.images, ones, strict=True)
+        images = [i._replace(boxes=i.known, chances=one, weights=one) for i, one in pairs]
+        return goal._replace(images=images)
+
+    generator.forward = for_every_patch
+    runner.train()
+    return runner, truth
 
 
 def test_the_paper_preset_learns(paper):
     from mmcompletr.engine.detection import detect
 
     runner, truth = paper
-    assert score(truth.replace(boxes=detect(runner)), truth).ap50 > 0.9
+    assert score(truth.replace(boxes=detect(runner).boxes), truth).ap50 > 0.9
 
 
 def test_the_default_preset_finds_what_was_not_drawn(finished_run):
@@ -46,19 +68,14 @@ def test_the_default_preset_finds_what_was_not_drawn(finished_run):
     assert score(finished_run.completion.completed, finished_run.truth).f1 > 0.9
 
 
-@pytest.mark.parametrize('preset', ['paper', 'default'])
-@torch.no_grad()
-def test_swapping_the_patch_swaps_the_detections_of_fixed_queries(preset, request, monkeypatch):
+@pytest.mark.parametrize('preset', ['paper', 'blind_priors'])
+def test_swapping_the_patch_swaps_the_detections_of_fixed_queries(preset, request):
     runner, truth = request.getfixturevalue(preset)
     model, dataset = runner.model.eval(), training_set(runner)
     batch = model.data_preprocessor(pseudo_collate([dataset.for_prediction(dataset.all_items)[0]]))
     encoded = model.encode(batch['inputs'], batch['data_samples'])
-    # One set of queries serves both patches, so it has to hold both classes' proposals.
-    sets = [model.query_generator(encoded, patch[None])[0] for patch in model.class_embeddings]
-    fixed = sets[0]
-    if fixed.keys is not None:
-        fixed = type(fixed)(*(torch.cat(parts, dim=1) for parts in zip(*sets, strict=True)))
-    monkeypatch.setattr(model.query_generator, 'forward', lambda *_: (fixed, {}))
+    first, second = (model.query_generator(encoded, p[None])[0] for p in model.class_embeddings)
+    assert all(a is b or torch.equal(a, b) for a, b in zip(first, second, strict=True))
 
     shapes = truth.boxes[truth.boxes.image == 0]
     for label, patch in enumerate(model.class_embeddings):
@@ -75,15 +92,43 @@ def test_queries_that_run_out_are_reported(paper, monkeypatch):
     assert '2 queries are nearly used up on 2 images' in complete_training_set(runner)[0].notes[0]
 
 
-def test_no_count_stops_at_a_cap(default, tmp_path):
-    from mmcompletr.completion.merging import distinct
-    from mmcompletr.engine.detection import run_detector
-    from mmcompletr.engine.runner import build_dataset
-
-    runner, _ = default
+def test_no_count_stops_at_a_cap(finished_run, tmp_path):
     truth = write_scenes(tmp_path, images=1, grid=20)
-    dataset = build_dataset(runner.cfg, write_labels(truth, tmp_path / 'a.json'), tmp_path, scale=1)
-    found = distinct(run_detector(runner.model, dataset))
-    scores = score(truth.replace(boxes=found[found.score > 0.3]), truth)
-    assert len(dataset) == 4
+    scores = score(truth.replace(boxes=Completer(finished_run.out)(tmp_path / '0.png')), truth)
     assert min(scores.precision, scores.recall) * 400 > 380
+
+
+def test_a_resized_tile_keeps_its_coordinates(tmp_path):
+    """The paper's pipeline resizes a tile that has already been scaled."""
+    truth = write_scenes(tmp_path, images=1)
+    cfg = load_config(config_path('completr/paper'))
+    load, resize, pack = cfg.test_pipeline
+    dataset = CompletionDataset(
+        str(write_labels(truth, tmp_path / 'a.json')),
+        data_prefix=dict(img=str(tmp_path)),
+        tiling=dict(typical_side=6, longest=20, margin=2),
+        pipeline=[load, dict(type='LoadTargets'), resize, pack],
+    )
+    sample = dataset[0]['data_samples']
+    first = sample.gt_instances.bboxes.tensor[0].numpy() / np.tile(sample.scale_factor, 2)
+    assert len(dataset) == 4
+    assert first == pytest.approx(truth.boxes.xyxy[0], abs=0.01)
+
+
+def test_the_paper_preset_too_completes_each_object_once(paper, monkeypatch):
+    runner, _ = paper
+    twice = Boxes.of([[40, 40, 3, 3], [40, 40, 3, 3.5]], score=[0.8, 0.9], label=[0, 1])
+    monkeypatch.setattr(
+        'mmcompletr.engine.completion.latest_detections', lambda _: Sightings.of(twice)
+    )
+    assert complete_training_set(runner)[0].found.score.tolist() == [0.9]
+
+
+@pytest.mark.parametrize('value', [float('nan'), float('inf')])
+def test_a_loss_that_is_not_finite_stops_the_run(finished_run, tmp_path, value):
+    run = finished_run
+    runner = build_runner(on_data(load_config(run.config), run.labels, run.images, tmp_path), 'cpu')
+    runner.model.neck.register_forward_hook(lambda _, __, feats: (feats[0] + value,))
+    with pytest.raises(InputError, match=r'Training broke down: the loss is \w+ in step 1'):
+        runner.train()
+    assert not list(tmp_path.glob('*.pth'))

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
-from mmcompletr.completion.merging import is_new
-from mmcompletr.completion.review import apply_review, keep_review, permitted
+from mmcompletr.completion.review import apply_review, keep_review
 from mmcompletr.fusion import build_aggregator
 from mmcompletr.report import write_report
 
@@ -65,7 +64,7 @@ def test_decisions_survive_a_reload_and_bind_the_next_two_runs(page, completion,
     def run_again(review):
         reviewed = apply_review(completion.given, review)
         found = completion.found
-        found = found[permitted(found, reviewed) & is_new(found, reviewed.labels.boxes)]
+        found = found[reviewed.may_add(found)]
         again = replace(completion, given=reviewed.labels, found=found)
         return again, write_report(out, completion=again, reviewed=reviewed)
 

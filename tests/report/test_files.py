@@ -74,12 +74,13 @@ def test_small_boxes_get_more_pixels_within_a_budget(photos, box, side):
 @pytest.mark.parametrize(
     ('thresholds', 'said'),
     [
-        (Thresholds((0.5, 0.6), 'estimated', 31, 27, 0.87), ['87%', 'out 31 drawn', 'found 27']),
-        (Thresholds((0.5, 0.5), 'fallback', 1), ['Unknown', 'Of 1 drawn box held out']),
-        (Thresholds.fixed(1, 2), ['Unknown', 'was given', 'Nothing was added']),
+        (Thresholds((0.5, 0.6), 'estimated', 31, 27), ['27 of 31', 'This is no recall']),
+        (Thresholds((0.5, 0.5), 'fallback'), ['No drawn box could be held out']),
+        (Thresholds((0.5, 0.5), 'fallback', cautious=True), ['"warning">This run cannot tell']),
+        (Thresholds.fixed(1, 2), ['was given', 'Nothing was added']),
     ],
 )
-def test_the_page_says_what_the_recall_rests_on(completion, out, thresholds, said):
+def test_the_page_says_what_the_thresholds_rest_on(completion, out, thresholds, said):
     html = write_report(out, completion=replace(completion, thresholds=thresholds)).read_text(
         'utf-8'
     )
@@ -96,7 +97,7 @@ def test_the_yardstick_is_shown(completion, out):
 def test_a_prediction_claims_no_recall(completion, out):
     html = write_report(out, completion=replace(completion, trained=False)).read_text('utf-8')
     assert 'Found <em>4 boxes' in html
-    assert 'Estimated recall' not in html
+    assert 'held-out' not in html
 
 
 def test_confusion_counts_wrong_classes_misses_and_false_boxes(consensus):

@@ -37,6 +37,7 @@ def test_convert_train_test_and_complete(tool, source, tiny_backbone, capsys):
     small = [
         '--cfg-options',
         f'model.backbone.pretrained={tiny_backbone}',
+        f'model.proposer.pretrained={tiny_backbone.with_name("proposer")}',
         'model.backbone.out_layers=1,2',
         'model.neck.in_channels=64',
         'model.patch_encoder.in_channels=64',

@@ -3,38 +3,31 @@
 from typing import Any
 
 import numpy as np
-from mmcv.transforms import BaseTransform
 from mmdet.registry import MODELS, TRANSFORMS
 from torch import Tensor
 
 from mmcompletr.datasets import QueryPool
-from mmcompletr.datasets.patches import PatchPool
+from mmcompletr.datasets.patches import Patch
 from mmcompletr.models import CompleTRHead
 
 # About that of a patch's features.
 CODE_LENGTH = 60
 
 
-def code(label: int, like: np.ndarray) -> np.ndarray:
-    """A one-hot vector in place of each patch: the patch encoder then learns class embeddings."""
-    codes = np.zeros_like(like)
-    codes[:, label] = CODE_LENGTH
-    return codes
-
-
-@TRANSFORMS.register_module()
-class PatchesToCodes(BaseTransform):
-    def transform(self, results: dict) -> dict:
-        for label, patches in dict(target_label='positive', negative_label='negative').items():
-            if label in results:
-                results[f'{patches}_patches'] = code(results[label], results[f'{patches}_patches'])
-        return results
-
-
 @TRANSFORMS.register_module()
 class CodePool(QueryPool):
-    def class_patches(self, pool: PatchPool) -> dict[int, np.ndarray]:
-        return {label: code(label, like) for label, like in super().class_patches(pool).items()}
+    """A one-hot vector in place of each patch: the patch encoder then learns class embeddings."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        pooled = self.loader
+
+        def code(patch: Patch, augment: bool) -> np.ndarray:
+            codes = np.zeros_like(pooled(patch, augment))
+            codes[patch.label] = CODE_LENGTH
+            return codes
+
+        self.loader = code
 
 
 @MODELS.register_module()

@@ -23,7 +23,6 @@ def query_pool(cfg: Config) -> dict:
 
 def without_patches(cfg: Config) -> None:
     query_pool(cfg).update(type='CodePool')
-    cfg.train_dataloader.dataset.pipeline.insert(-1, dict(type='PatchesToCodes'))
 
 
 def without_soft_sampling(cfg: Config) -> None:
@@ -38,7 +37,7 @@ def without_fitter(cfg: Config) -> None:
 WITHOUT: dict[str, Callable[[Config], None]] = {
     'nothing': lambda cfg: None,
     'patch-queries': without_patches,
-    'negative-patches': lambda cfg: query_pool(cfg).update(negatives=False),
+    'proposer': lambda cfg: cfg.model.update(proposer=None),
     'soft-sampling': without_soft_sampling,
     'decoder': lambda cfg: cfg.model.bbox_head.update(type='ProposalsAsTheyAre'),
     'self-training': lambda cfg: remove(cfg.custom_hooks, 'SelfTrainingHook'),

@@ -1,14 +1,16 @@
 """Run `mmcompletr complete` with its defaults beside its peers: quality, time and peak memory.
 
 Each set is a folder in DATA with images/ and train_full.json. The drawn boxes are those in its
-train_{SHARE}pct_seed{SEED}.json, or else are sampled.
+drawn_{HABIT}_seed{SEED}.json or train_{SHARE}pct_seed{SEED}.json, which is sampled if absent.
+A set's first run starts from an empty cache, and only such a cold run's time is given. Runs that
+OUT already holds are not repeated.
 """
 
 import argparse
+import json
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from quality import HEADINGS, Quality, print_heading, print_row
@@ -16,53 +18,75 @@ from runs import METHODS, Cost, command, measure, share_cores
 
 from mmcompletr import formats
 from mmcompletr.annotations.sampling import sample
+from mmcompletr.evaluation import score
+
+SETS = 'aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood'
 
 
-def drawn_labels(folder: Path, share: int, seed: int, out: Path) -> Path:
-    labels = folder / f'train_{share}pct_seed{seed}.json'
+def drawn_labels(folder: Path, drawn: str, seed: int, out: Path) -> Path:
+    """``drawn`` is a habit, or a share such as '5pct'."""
+    if not drawn.endswith('pct'):
+        return folder / f'drawn_{drawn}_seed{seed}.json'
+    labels = folder / f'train_{drawn}_seed{seed}.json'
     if not labels.exists():
-        full = formats.read(folder / 'train_full.json')
+        full, share = formats.read(folder / 'train_full.json'), int(drawn.removesuffix('pct'))
         formats.write(sample(full, share / 100, seed=seed), labels := out / labels.name)
     return labels
 
 
-def run(
-    args: argparse.Namespace, name: str, share: int, method: str, seed: int
-) -> tuple[Quality, Cost]:
-    folder, out = args.data / name, args.out / f'{name}_{share}pct_seed{seed}' / method
-    labels = drawn_labels(folder, share, seed, out)
-    with TemporaryDirectory() as empty:
-        cache = None if args.warm else Path(empty)
-        cost = measure(command(method, labels, folder / 'images', out), cache)
-    return Quality.of(out, folder / 'train_full.json'), cost
+def run(method: str, labels: Path, images: Path, out: Path, cache: Path | None) -> Cost | None:
+    """The cost is None if the run could reuse features."""
+    record = out.with_suffix('.json')
+    if not record.exists():
+        cold = method != 'mmcompletr' or (cache is not None and not cache.exists())
+        cost = measure(command(method, labels, images, out), cache)
+        record.write_text(json.dumps(cost if cold else None))
+    saved = json.loads(record.read_text())
+    return saved and Cost(*saved)
+
+
+def rows_of(args: argparse.Namespace, name: str) -> list[tuple]:
+    folder, rows = args.data / name, []
+    truth, cache = folder / 'train_full.json', None if args.warm else args.out / 'caches' / name
+    draws = [*args.habits, *(f'{share}pct' for share in args.shares)] or ['random', 'easy']
+    for drawn, method in product(draws, args.methods):
+        figures = []
+        for seed in args.seeds:
+            out = args.out / f'{name}_{drawn}_seed{seed}'
+            labels = drawn_labels(folder, drawn, seed, out)
+            cost = run(method, labels, folder / 'images', out / method, cache)
+            alone = score(formats.read(labels), formats.read(truth)).f1
+            figures.append((alone, *Quality.of(out / method, truth)))
+            spent = (f'{cost.seconds:.0f}', f'{cost.gigabytes:.1f}') if cost else ('-', '-')
+            rows.append((name, drawn, method, seed, *cells(figures[-1]), *spent))
+        if len(figures) > 1:
+            rows.append((name, drawn, method, 'mean', *cells(np.mean(figures, axis=0)), '-', '-'))
+    return rows
+
+
+def cells(figures: tuple[float, ...]) -> list[str]:
+    return [f'{figures[0]:.3f}', *Quality(*figures[1:]).cells]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('data', type=Path, metavar='DATA')
-    parser.add_argument('out', type=Path, metavar='OUT', help='an empty folder, for the runs')
-    parser.add_argument('--sets', nargs='+', default=['pears', 'nuclei', 'blood'])
-    parser.add_argument('--methods', nargs='+', choices=METHODS, default=list(METHODS))
-    parser.add_argument('--shares', type=int, nargs='+', default=[5], help='drawn, in percent')
-    parser.add_argument('--seeds', type=int, nargs='+', default=[0, 1, 2], help='of the draws')
-    parser.add_argument('--jobs', type=int, default=1, help='runs at once, which share the cores')
-    parser.add_argument('--warm', action='store_true', help='reuse cached features')
+    parser.add_argument('out', type=Path, metavar='OUT', help='a folder for the runs')
+    parser.add_argument('--sets', nargs='+', default=SETS)
+    parser.add_argument('--methods', nargs='+', choices=METHODS, default=['mmcompletr', 'owl-vit'])
+    parser.add_argument('--habits', nargs='+', default=[], help='(default: random and easy)')
+    parser.add_argument('--shares', type=int, nargs='+', default=[], help='drawn, in percent')
+    parser.add_argument('--seeds', type=int, nargs='+', default=[0, 1], help='of the draws')
+    parser.add_argument('--jobs', type=int, default=1, help='sets at once, which share the cores')
+    parser.add_argument('--warm', action='store_true', help="use the user's cache of features")
     args = parser.parse_args()
 
     share_cores(args.jobs)
-    groups = list(product(args.sets, args.shares, args.methods))
-    print_heading('Set', 'Drawn', 'Method', 'Draw', *HEADINGS, 'Seconds', 'GB')
+    print_heading('Set', 'Drawn', 'Method', 'Seed', 'F1 as drawn', *HEADINGS, 'Seconds', 'GB')
     with ThreadPoolExecutor(args.jobs) as pool:
-        jobs = {g: [pool.submit(run, args, *g, seed) for seed in args.seeds] for g in groups}
-        for (name, share, method), pending in jobs.items():
-            runs = [job.result() for job in pending]
-            rows = dict(zip(args.seeds, runs, strict=True))
-            if len(runs) > 1:
-                qualities, costs = (np.mean(column, axis=0) for column in zip(*runs, strict=True))
-                rows['mean'] = Quality(*qualities), Cost(*costs)
-            for draw, (quality, cost) in rows.items():
-                spent = f'{cost.seconds:.0f}', f'{cost.gigabytes:.1f}'
-                print_row(name, f'{share}%', method, draw, *quality.cells, *spent)
+        for rows in pool.map(lambda name: rows_of(args, name), args.sets):
+            for row in rows:
+                print_row(*row)
 
 
 if __name__ == '__main__':

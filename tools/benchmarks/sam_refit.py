@@ -20,7 +20,7 @@ from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.evaluation import score
 from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
-from mmcompletr.models.backbones.dinov2 import bfloat16_is_faster
+from mmcompletr.models.backbones.frozen import bfloat16_is_faster
 
 MODEL, IMAGES = 'facebook/sam2.1-hiera-tiny', 24
 # A box ends after the last pixel of its mask.

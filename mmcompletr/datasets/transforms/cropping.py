@@ -45,7 +45,9 @@ class CropAroundTarget(BaseTransform):
         results['gt_bboxes'].translate_([-left, -top])
         if 'proposals' in results:
             keep = centred_in(results['proposals'], (left, top, right, bottom))
-            results['proposals'] = results['proposals'][keep] - np.float32([left, top] * 2)
+            results['proposals'] = results['proposals'][keep] - np.array(
+                [left, top] * 2, np.float32
+            )
             results['proposals_scores'] = results['proposals_scores'][keep]
         return results
 

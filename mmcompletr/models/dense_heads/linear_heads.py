@@ -8,7 +8,6 @@ from torchvision.ops import nms
 
 from ...completion.linear import fit_logistic, fit_softmax
 from ...completion.merging import SAME_OBJECT_IOU
-from ...completion.sources import USUAL_SHARE
 from ..layers.descriptions import BoxDescriber, Whitening
 from ..layers.nesting import unnested
 from ..layers.resizable import ResizableBuffers
@@ -46,7 +45,7 @@ class LinearHeads(ResizableBuffers):
         self.size_weight = size_weight
         self.describer, self.embedding = BoxDescriber(), Whitening(96)
         # The proposer's say in a query's logit and box. The dense stage has the rest.
-        self.register_buffer('proposer_share', torch.tensor(USUAL_SHARE))
+        self.register_buffer('proposer_share', torch.tensor(0.0))
 
     @property
     def names_classes(self) -> bool:

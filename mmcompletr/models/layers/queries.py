@@ -125,7 +125,7 @@ class PatchTargets(NamedTuple):
         if self.trust is not None:
             grid = predicted.new_tensor(self.trust.shape[::-1])
             centres = (predicted[:, :2] + predicted[:, 2:]) / 2 / predicted.new_tensor(self.size)
-            x, y = (centres * grid).clamp(min=0).minimum(grid - 1).long().unbind(dim=1)
+            x, y = (centres * grid).nan_to_num().clamp(min=0).minimum(grid - 1).long().unbind(dim=1)
             weights *= self.trust[y, x].float().masked_fill(overlaps > NEAR_KNOWN_IOU, 1)
         return weights, overlaps
 

@@ -1,0 +1,129 @@
+"""Reading what the linear heads learn from out of the feature cache."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..completion.proposals import fitted, lessons, proposer_share
+from ..datasets import CompletionDataset
+from ..models import LinearHeads
+
+# The main directions of the features are taken from this many random boxes, on this many tiles.
+_SAMPLE_BOXES, _SAMPLE_TILES = 4096, 32
+# No more tiles than this teach a head, those with the most drawn boxes first.
+_TEACHING_TILES = 400
+# Of the proposals that touch no known box, this many stand for all.
+_UNKNOWN_PROPOSALS = 12_000
+# A box that self-training found weighs this much beside a drawn one.
+_FOUND_WEIGHT = 0.3
+
+
+class HeadTeacher:
+    """Fits the heads to a dataset's targets as they are at each call."""
+
+    def __init__(self, heads: LinearHeads, dataset: CompletionDataset, cell: int) -> None:
+        self.heads, self.dataset, self.cell = heads, dataset, cell
+        self.items = dataset.working_items
+        self.proposing = 'proposal_entry' in self.items[0]
+        self._proposals = lru_cache(_TEACHING_TILES)(self._read_proposals)
+
+    def survey(self, rng: np.random.Generator) -> None:
+        """Learn the features' main directions. Of the labels, this takes only the sizes."""
+        targets = self.dataset.targets
+        sides = targets.boxes.xywh[targets.drawn, 2:]
+        items = [self.items[i] for i in rng.permutation(len(self.items))[:_SAMPLE_TILES]]
+        pooled = []
+        for item in items:
+            tile, count = item['tile'], _SAMPLE_BOXES // len(items)
+            centres = rng.random((count, 2)) * tile.size
+            halves = rng.choice(sides, count) * tile.scale_factor / 2
+            pooled.append(self._pool(item, np.c_[centres - halves, centres + halves]))
+        self.heads.fit_sizes(self._tensor(sides))
+        self.heads.describer.fit([torch.cat(block) for block in zip(*pooled, strict=True)])
+        self.heads.object_weights = self.heads.object_weights[:0]
+        if self.proposing:
+            embeddings = [item['proposal_entry'].load('embeddings')[::2] for item in items]
+            self.heads.embedding.fit(self._tensor(np.concatenate(embeddings)))
+
+    def teach(self, rng: np.random.Generator) -> None:
+        own = [self.dataset.targets_of(item) for item in self.items]
+        rarity = 1 / self.dataset.targets.soft_labels[self.dataset.targets.drawn].sum(0).clip(1)
+        worth = [rarity[targets.boxes.label[targets.drawn]].sum() for targets in own]
+        teaching = sorted(np.argsort(np.negative(worth), kind='stable')[:_TEACHING_TILES].tolist())
+        drawn = [(i, own[i][own[i].drawn]) for i in teaching if own[i].drawn.any()]
+        described = [self._class_inputs(self.items[i], t.boxes.xyxy) for i, t in drawn]
+        self.heads.fit_classes(
+            torch.cat(described).cpu().numpy(), np.concatenate([t.soft_labels for _, t in drawn])
+        )
+        if self.proposing:
+            self._teach_objects(teaching, np.sqrt(rarity), rng)
+            fits = [
+                fitted(
+                    self.items[i]['tile'].working_corners(t.boxes.xyxy),
+                    self.items[i]['proposal_entry'].load('corners'),
+                )
+                for i, t in drawn
+            ]
+            self.heads.proposer_share.fill_(proposer_share(np.concatenate(fits).mean()))
+        if self.heads.judges_proposals:
+            for index, item in enumerate(self.items):
+                corners, inputs = self._proposals(index)
+                rows, logits = self.heads.likely_proposals(corners, inputs)
+                item['proposals'] = corners[rows].cpu().numpy()
+                item['proposals_labels'] = (
+                    self.heads.class_chances(inputs[rows]).argmax(1).cpu().numpy()
+                )
+                item['proposals_scores'] = logits.sigmoid().cpu().numpy()
+
+    def _teach_objects(
+        self, teaching: list[int], class_weights: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        everything = self.dataset.targets
+        class_weights /= class_weights[everything.boxes.label[everything.drawn]].mean()
+        parts = []
+        for index in teaching:
+            item, (corners, inputs) = self.items[index], self._proposals(index)
+            known = self.dataset.targets_in(item)
+            known = known[~known.boxes.crowd]
+            found = _FOUND_WEIGHT * known.soft_labels.sum(axis=1)
+            weights = np.select(
+                [known.drawn, known.rejected], [class_weights[known.boxes.label], 1], found
+            )
+            taught = lessons(
+                corners.cpu().numpy(),
+                item['tile'].working_corners(known.boxes.xyxy),
+                weights,
+                ~known.rejected,
+            )
+            # A sample of the light ones, each weighing for those left out, saves most of the work.
+            least = taught.weights[taught.weights > 0].min(initial=1) * max(
+                len(teaching) * len(corners) / _UNKNOWN_PROPOSALS, 1
+            )
+            rows = rng.random(len(corners)) * least < taught.weights
+            taken = inputs.cpu().numpy()[rows], taught.is_object[rows]
+            parts.append((*taken, taught.weights[rows].clip(least)))
+        features, is_object, weights = map(np.concatenate, zip(*parts, strict=True))
+        if is_object.any():
+            self.heads.fit_objects(features.astype(np.float32), is_object, weights)
+
+    def _read_proposals(self, index: int) -> tuple[Tensor, Tensor]:
+        item = self.items[index]
+        corners, embeddings = map(item['proposal_entry'].load, ('corners', 'embeddings'))
+        described = self.heads.describer(self._pool(item, corners))
+        sides = self._tensor((corners[:, 2:] - corners[:, :2]) / item['tile'].scale_factor)
+        inputs = self.heads.object_inputs(described, sides, self._tensor(embeddings))
+        return self._tensor(corners), inputs.half()
+
+    def _class_inputs(self, item: dict, corners: np.ndarray) -> Tensor:
+        described = self.heads.describer(self._pool(item, item['tile'].working_corners(corners)))
+        return self.heads.class_inputs(described, self._tensor(corners[:, 2:] - corners[:, :2]))
+
+    def _pool(self, item: dict, corners: np.ndarray) -> list[Tensor]:
+        entry = item['cache_entry']
+        maps = [self._tensor(entry.load(part), torch.half) for part in entry.parts[1:]]
+        return self.heads.describer.pool(maps, self._tensor(corners) / self.cell)
+
+    def _tensor(self, array: np.ndarray, dtype: torch.dtype = torch.float) -> Tensor:
+        return torch.tensor(array, dtype=dtype, device=self.heads.proposer_share.device)

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from mmcompletr.annotations import Boxes, Origin
+from mmcompletr.completion.holding_out import hold_out
+from mmcompletr.completion.linear import fit_logistic, fit_softmax
+from mmcompletr.completion.proposals import lessons
+from mmcompletr.completion.rounds import Round, SelfTraining, Steps, finish_round
+from mmcompletr.completion.sightings import Sightings
+from mmcompletr.completion.targets import TargetStore
+from tests.completion.test_thresholds import evidence_of, simulated
+
+
+@pytest.fixture
+def scene():
+    found, real = simulated(0, 1, objects=400)
+    evidence = evidence_of(found[:100].replace(score=np.ones(100)))
+    seen = Sightings.of(found.replace(origin=np.full(len(found), Origin.COMPLETED)))
+    return seen, real, evidence
+
+
+def begun(evidence):
+    drawn, rng = evidence.labels.boxes, np.random.default_rng(0)
+    held_out, spared = hold_out(drawn, drawn, evidence, 0.3, rng)
+    return Round(replace(TargetStore.of(evidence), held_out=held_out, spared=spared))
+
+
+def steps(seen):
+    return Steps(lambda: seen, self_training=SelfTraining(0.5, 1), calibrates=True)
+
+
+def test_nothing_is_learned_or_hidden_on_a_complete_image(scene):
+    seen, _, evidence = scene
+    evidence.complete_classes[:20] = True
+    before = begun(evidence)
+    found = finish_round(before, evidence, steps(seen), rounds_left=2).store.found
+    assert len(found) > 100
+    assert min(*found.boxes.image, *before.store.held_out.image) == 20
+
+
+def test_the_last_round_accepts_as_many_although_its_scores_have_shifted(scene):
+    seen, real, evidence = scene
+    second = finish_round(begun(evidence), evidence, steps(seen), rounds_left=1)
+    assert not len(second.store.held_out)
+    shifted = Sightings.of(seen.boxes.replace(score=seen.boxes.score**0.5))
+    last = finish_round(second, evidence, steps(shifted), rounds_left=0).thresholds
+    assert (last.method, last.held_out) == ('estimated', 30)
+    assert last.accepts(shifted.boxes).sum() == pytest.approx(real.sum(), rel=0.08)
+
+
+def test_a_known_box_teaches_its_fit_and_its_parts_and_little_else():
+    fit, as_good, duplicate, part = [0, 0, 10, 10], [0, 0, 10, 9], [0, 0, 10, 6], [0, 0, 10, 3]
+    rejected, elsewhere = [50, 0, 60, 10], [90, 0, 99, 10]
+    proposals = np.array([fit, as_good, duplicate, part, rejected, elsewhere], float)
+    taught = lessons(proposals, proposals[[0, 4]], np.ones(2), np.array([True, False]))
+    assert taught.is_object.tolist() == [True, True, False, False, False, False]
+    assert taught.weights == pytest.approx([0.5, 0.5, 0, 0.315, 1, 0.015])
+
+
+def test_the_linear_fits_find_the_frequencies_of_their_groups():
+    features, ones = np.repeat(np.eye(2), 4, axis=0), np.ones(8)
+    outcomes = np.array([1, 1, 1, 0, 1, 0, 0, 0])
+    table, bias = fit_logistic(features, outcomes, ones, decay=1e-4)
+    assert expit(table + bias) == pytest.approx([0.75, 0.25], abs=0.01)
+    table, biases = fit_softmax(features, np.eye(2)[outcomes], ones, decay=1e-4)
+    assert expit(np.diff(table + biases)).ravel() == pytest.approx([0.75, 0.25], abs=0.01)
+
+
+@pytest.mark.parametrize('length', [0, 100])
+def test_detections_that_were_cut_short_count_as_missing(tmp_path, length):
+    seen = Sightings.of(Boxes.of([1, 2, 3, 4]), features=np.ones((1, 5), np.half))
+    seen.save(path := tmp_path / '0.npz')
+    assert Sightings.load(path).features.tolist() == seen.features.tolist()
+    path.write_bytes(path.read_bytes()[:length])
+    assert Sightings.load(path) is None

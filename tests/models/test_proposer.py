@@ -1,0 +1,138 @@
+"""The decoder's second source of queries, and the one pass for all classes."""
+
+import numpy as np
+import pytest
+import torch
+from mmdet.registry import MODELS
+from mmengine.structures import InstanceData
+from PIL import Image as Picture
+from PIL import ImageDraw
+from scipy import ndimage
+
+from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
+from mmcompletr.apis import Completer, complete
+from mmcompletr.evaluation import score
+from mmcompletr.formats.images import load_image
+from mmcompletr.models import CompleTR, OwlViTProposer
+from mmcompletr.models.layers.descriptions import mean_under
+from mmcompletr.models.layers.nesting import unnested
+from mmcompletr.models.layers.two_sources import join
+from tests.shapes import small_default, write_labels
+
+COLOURS = '#f03020', '#20e040', '#3050ff'
+DISTRACTOR = '#e0e0e0'
+
+
+@MODELS.register_module(force=True)
+class BlobProposer(torch.nn.Module):
+    """Boxes every bright blob and its left third, and embeds each box as its mean colour."""
+
+    def __init__(self, pretrained):
+        super().__init__()
+
+    def settings(self, device):
+        return 'blobs'
+
+    def forward(self, image):
+        blobs = ndimage.find_objects(ndimage.label(image.amax(dim=0).cpu() > 0.5)[0])
+        boxes = [[x.start, y.start, x.stop, y.stop] for y, x in blobs]
+        boxes += [[x0, y0, x0 + (x1 - x0) // 3 + 1, y1] for x0, y0, x1, y1 in boxes]
+        colours = [image[:, y0:y1, x0:x1].mean(dim=(1, 2)) for x0, y0, x1, y1 in boxes]
+        return image.new_tensor(boxes), torch.stack(colours).half()
+
+
+@pytest.fixture(scope='module')
+def run(tmp_path_factory, tiny_backbone):
+    """Discs of 12 to 150 pixels beside white ones that nobody wants, and next to no training."""
+    root, rng = tmp_path_factory.mktemp('proposer'), np.random.default_rng(0)
+    places = [(10, 10, 150), *((180 + x, 10 + y, 42) for x in (0, 55) for y in (0, 55, 110))]
+    places += [(20, 180, 12), (60, 175, 42), (130, 175, 42), (200, 175, 42)]
+    images, parts = [], []
+    for index in range(8):
+        picture = Picture.fromarray(rng.integers(40, 70, (224, 294, 3), np.uint8))
+        labels = rng.permutation(np.arange(len(places)) % 4)
+        for (x, y, side), label in zip(places, labels, strict=True):
+            colour = (*COLOURS, DISTRACTOR)[label]
+            ImageDraw.Draw(picture).ellipse([x, y, x + side - 1, y + side - 1], colour)
+        picture.save(path := root / f'{index}.png')
+        images.append(Image(index, path.name, *picture.size, path=path))
+        parts.append(Boxes.of(np.array(places)[:, [0, 1, 2, 2]], image=index, label=labels))
+    boxes = Boxes.concatenate(parts)
+    categories = tuple(Category(*each) for each in enumerate('rgb'))
+    truth = Annotations(tuple(images), categories, boxes[boxes.label < 3])
+    drawn = write_labels(truth.replace(boxes=truth.boxes[::2]), root / 'drawn.json')
+    swap = "model['proposer']['type'] = 'BlobProposer'"
+    config = small_default(tiny_backbone, root / 'small.py', samples=8, more=swap)
+    return root, truth, complete(drawn, root, root / 'out', config=config)
+
+
+def test_a_proposer_from_a_config_brings_objects_of_every_size(run):
+    _, truth, completion = run
+    assert score(completion.completed, truth).f1 > 0.9
+    assert {12, 150} <= set(completion.accepted.xywh[:, 2].round())
+
+
+def test_all_classes_take_one_pass_of_the_decoder(run, monkeypatch):
+    root, _, _ = run
+    passes, refine = [], CompleTR.forward_decoder
+    monkeypatch.setattr(
+        CompleTR, 'forward_decoder', lambda *a, **k: passes.append(1) or refine(*a, **k)
+    )
+    assert set(Completer(root / 'out')(root / '0.png').label) == {0, 1, 2}
+    assert len(passes) == 1
+
+
+def test_paths_arrays_and_the_cache_give_the_same_boxes(run):
+    root, _, completion = run
+    completer = Completer(root / 'out')
+    both = completer.candidates([str(root / '1.png'), load_image(root / '1.png')])
+    from_path, from_array = both[both.image == 0], both[both.image == 1]
+    assert from_path.xywh.tolist() == from_array.xywh.tolist()
+    for box in completion.accepted.xywh[completion.accepted.image == 1]:
+        assert np.abs(from_path.xywh - box).max(axis=1).min() < 0.05
+    with pytest.raises(InputError, match='height x width x RGB'):
+        completer(np.zeros((20, 20)))
+
+
+def test_a_proposer_that_misses_the_drawn_boxes_is_left_out(finished_run, monkeypatch):
+    monkeypatch.setattr(OwlViTProposer, 'forward', lambda *_: pytest.fail('it was not left out'))
+    assert len(Completer(finished_run.out)(finished_run.images / '0.png'))
+
+
+def test_owl_vit_gives_what_its_own_processor_and_forward_pass_give(tiny_backbone):
+    from transformers import OwlViTForObjectDetection, OwlViTImageProcessor
+
+    folder = tiny_backbone.with_name('proposer')
+    pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    inputs = OwlViTImageProcessor(size=dict(height=64, width=64))(pixels, return_tensors='pt')
+    expected = OwlViTForObjectDetection.from_pretrained(folder)(torch.tensor([[1, 2]]), **inputs)
+    _, embeddings = OwlViTProposer(str(folder))(torch.tensor(pixels).permute(2, 0, 1) / 255)
+    assert torch.cosine_similarity(embeddings.float(), expected.class_embeds[0]).min() > 0.99
+
+
+def test_two_sources_make_one_query_of_an_object_that_both_see():
+    ours = torch.tensor([[0.0, 0, 40, 40], [100, 0, 140, 40]])
+    theirs = InstanceData(
+        bboxes=torch.tensor([[4.0, 0, 44, 40], [200, 0, 500, 300]]),
+        scores=torch.tensor([1.0, 2]).sigmoid(),
+    )
+    joined = join(ours, torch.tensor([-1.0, 0.5]), theirs, torch.tensor(0.75), 52, 0.45)
+    assert joined.kept.sum() == 3
+    assert joined.corners[joined.kept][0].tolist() == [3, 0, 43, 40]
+    # A quarter of -1 and three of 1; of 0.5 and of "unseen"; and a large box is the proposer's.
+    assert sorted(joined.logits[joined.kept].tolist()) == pytest.approx([-2.5, 0.5, 2], abs=1e-4)
+
+
+def test_only_the_worse_of_two_nested_boxes_loses():
+    corners = torch.tensor([[0.0, 0, 40, 40], [0, 0, 10, 10], [50, 0, 60, 10]])
+    assert unnested(corners, torch.tensor([3.0, 1, 1])).tolist() == pytest.approx(
+        [3, 0, 1], abs=1e-4
+    )
+
+
+def test_pooling_weighs_cells_by_the_share_that_is_covered():
+    tokens = torch.arange(8.0).view(2, 4, 1)
+    corners = torch.tensor([[1, 0, 2.5, 1], [0, 0, 4, 2], [3, 1, 9, 9]])
+    assert mean_under(tokens, corners).flatten().tolist() == pytest.approx(
+        [4 / 3, 3.5, 7], abs=1e-4
+    )
