@@ -10,7 +10,6 @@ model = dict(
 
 train_pipeline = _base_.train_pipeline
 train_pipeline[2].update(every_class=True)
-# All classes learn from every crop, and a proposer's boxes are targets from the first step on.
-train_dataloader = dict(sampler=dict(max_samples=450), dataset=dict(pipeline=train_pipeline))
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 
 custom_hooks = [*_base_.custom_hooks, dict(type='LinearHeadsHook')]

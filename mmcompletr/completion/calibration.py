@@ -13,7 +13,7 @@ from scipy.special import gammaincinv, logit
 from ..annotations import Boxes
 from .curve import Curve
 from .evidence import Evidence
-from .habits import readiness, unseen_bias
+from .habits import readiness, unevenness
 from .merging import finds, is_new
 from .valley import valley
 
@@ -27,6 +27,12 @@ RARITY_CONFIDENCE = 0.9
 MAX_SAMPLING_RATE = 0.25
 # Which objects there are, and which of them were drawn, are estimated in turns.
 _TURNS = 3
+# Between these degrees of unevenness, held-out boxes put the midpoint so many logits too high.
+_CLEAR_ONES_BIAS = (0.5, 1.3), (0, 0.6)
+# Likewise, they may leave the number of objects so many times too low.
+_MOST_UNDERCOUNT = (0.2, 1.3), (1.6, 5)
+# Between these, the midpoint moves from a valley's bottom to its wall. It may stray so many logits.
+_BOTTOM_TO_WALL, _VALLEY_TOLERANCE = (0.3, 0.8), 0.05
 
 
 @dataclass(frozen=True)
@@ -71,17 +77,24 @@ def calibrate(
     expected = float(logit(PRIOR_SHARE * typical))
     parting = valley(found.score, expected)
 
-    curve = (curve or Curve((expected,) * classes)).within(parting)
-    unsettled = new | drawn & evidence.allows(found)
-    shown = np.ones(len(found))
+    curve = curve or Curve((expected,) * classes)
+    unsettled, shown = new | drawn & evidence.allows(found), np.ones(len(found))
+    some = found[unsettled]
     for _ in range(_TURNS):
-        some = found[unsettled]
         shown[unsettled] = readiness(some, curve(some), drawn[unsettled], evidence.image_sizes)
-        odds = shown / (1 - shown).clip(1e-3)
+        odds, choosy = shown / (1 - shown).clip(1e-3), unevenness(shown[unsettled], curve(some))
+        # Who picks objects by size and place also picks clear ones. The model learns to score the
+        # others lower, and nothing in the drawn boxes says by how much.
         if hits.sum() >= MIN_EVIDENCE:
-            bias = unseen_bias(shown[unsettled], curve(some))
-            fitted = Curve.fit(found[new], hits[new], odds[new], expected, classes)
-            curve = fitted.moved(-bias).within(parting)
+            curve = Curve.fit(found[new], hits[new], odds[new], expected, classes)
+            curve = curve.moved(-float(np.interp(choosy, *_CLEAR_ONES_BIAS)))
+        if parting:
+            midpoint = np.interp(choosy, _BOTTOM_TO_WALL, (parting.bottom, parting.wall))
+            parted = curve.near(midpoint, _VALLEY_TOLERANCE)
+            # A hill with far more on it than held-out boxes allow holds lookalikes too.
+            most = np.interp(choosy, *_MOST_UNDERCOUNT) * curve(found).sum()
+            if hits.sum() < MIN_EVIDENCE or parted(found).sum() <= most:
+                curve = parted
 
     real = curve(found)
     real[new] *= _plausible(

@@ -39,10 +39,9 @@ class Curve:
     def moved(self, logits: float) -> Curve:
         return replace(self, midpoints=tuple(midpoint + logits for midpoint in self.midpoints))
 
-    def within(self, parting: tuple[float, float] | None) -> Curve:
-        if parting is None:
-            return self
-        return replace(self, midpoints=tuple(np.clip(self.midpoints, *parting).tolist()))
+    def near(self, logit: float, tolerance: float) -> Curve:
+        midpoints = np.clip(self.midpoints, logit - tolerance, logit + tolerance)
+        return replace(self, midpoints=tuple(midpoints.tolist()))
 
     def holding(self, objects: float, found: Boxes) -> Curve:
         """Moved so that it expects this many objects: more training shifts scores, not counts."""

@@ -18,8 +18,6 @@ _EDGE = 3
 # An image's or a class's rate of drawn objects starts from the common one, at so many objects.
 _PRIOR_OBJECTS = 2
 _DECAY = 1
-# Even objects drawn at random seem this uneven, as the spread of their chances' logarithms.
-_UNEVEN_BY_CHANCE, _MOST_BIAS = 0.5, 0.8
 
 
 def readiness(found: Boxes, real: np.ndarray, drawn: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -46,16 +44,14 @@ def readiness(found: Boxes, real: np.ndarray, drawn: np.ndarray, sizes: np.ndarr
     return expit(traits @ coefficients + bias).clip(1e-4, 1 - 1e-3)
 
 
-def unseen_bias(chances: np.ndarray, real: np.ndarray) -> float:
-    """By how many logits the drawn objects outscore the rest, beyond what ``readiness`` explains.
+def unevenness(chances: np.ndarray, real: np.ndarray) -> float:
+    """How choosy the person was, as the spread of the objects' ``readiness`` in logarithms.
 
-    Who picks objects by size and place also picks them by how clear they are, which cannot be told
-    from their being real. So this grows with how unevenly the objects were drawn.
+    Even objects that were drawn at random give up to about a half.
     """
     if not real.any() or not chances.all():
         return 0
-    unevenness = np.sqrt(np.cov(np.log(chances), aweights=real, bias=True))
-    return float(np.clip(unevenness - _UNEVEN_BY_CHANCE, 0, _MOST_BIAS))
+    return float(np.sqrt(np.cov(np.log(chances), aweights=real, bias=True)))
 
 
 def _size_ranks(found: Boxes, weights: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from ..annotations.geometry import iou
 
 # A proposal fits a box from this IoU.
 FITS = 0.5
-# The proposer earns its cost if it fits at least this share of the drawn boxes.
-USEFUL_SHARE = 0.5
+# The proposer earns its cost if it fits the first share of the drawn boxes, and can be relied on
+# from the second.
+USEFUL_SHARE, RELIABLE_SHARE = 0.5, 0.7
 # Proposals that come this near to a box's best one are as good as that.
 _NEARLY_BEST = 0.85
 # Between these overlaps with a known box, a proposal is a part of the object or a group.

@@ -13,8 +13,9 @@ _STEP, _SMOOTHING = 0.05, 0.2
 _LOGITS = np.arange(-3, 7, _STEP)
 # Added to every count, so that a few strays make no hill.
 _FEW = 2
-# A valley is at most this share of the hill above it.
-_DEPTH = 0.6
+# A valley is at most the first share of the hill above it, or the second if there are so many
+# scores that the difference is over this many times their noise.
+_DEEP, _SHALLOW, _SIGNIFICANT = 0.6, 0.8, 4
 # The background's wall begins where scores are this many times as dense as at the valley's bottom.
 _WALL = 1.5
 # The objects' hill may peak this many logits below the expected midpoint, as it does on images
@@ -23,14 +24,10 @@ _PEAK_MARGIN, _COUNT_MARGIN = 0.7, 5
 
 
 class Valley(NamedTuple):
-    """Between these logits, objects and background are equally common.
+    """The logits of the foot of the background's wall, and of the bottom above it."""
 
-    Objects thin out slowly and background rises like a wall, so that is between the foot of the
-    wall and half way from there to the valley's bottom.
-    """
-
-    lowest: float
-    highest: float
+    wall: float
+    bottom: float
 
 
 def valley(scores: np.ndarray, expected: float) -> Valley | None:
@@ -44,7 +41,7 @@ def valley(scores: np.ndarray, expected: float) -> Valley | None:
         if _LOGITS[peak] > expected - _PEAK_MARGIN and (
             below := _valley_below(density[: peak + 1])
         ):
-            held = np.sum(logits > below.highest)
+            held = np.sum(logits > below.bottom)
             # The drawn boxes' own scores, or one class's, may form a small hill above the rest.
             if count / 2 <= held <= _COUNT_MARGIN * count:
                 return below
@@ -56,9 +53,15 @@ def _valley_below(density: np.ndarray) -> Valley | None:
     downhill = density[::-1]
     before_wall = np.cumsum(downhill > _WALL * np.minimum.accumulate(downhill)) == 0
     logits, depths = _LOGITS[: len(density)][::-1][before_wall], downhill[before_wall]
+    peak = downhill[0]
+    deep_enough = np.clip(peak - _SIGNIFICANT * np.sqrt(peak), _DEEP * peak, _SHALLOW * peak)
     # With no wall below it, the hill is the background itself.
-    if depths.min() > _DEPTH * downhill[0] or before_wall.all():
+    if depths.min() > deep_enough or before_wall.all():
         return None
-    bottom = float(max(np.median(logits[depths <= 1.1 * depths.min()]), _BACKGROUND_LOGIT))
-    wall = bottom if depths.min() < 2 * _FEW else float(max(logits[-1], _BACKGROUND_LOGIT))
-    return Valley(wall, (wall + bottom) / 2)
+    lowest = logits[depths <= 1.1 * depths.min()]
+    # Only the plainest background gets a query below this, so scores thin out there in any case.
+    if not len(lowest := lowest[lowest > _BACKGROUND_LOGIT]):
+        return None
+    bottom = float(np.median(lowest))
+    empty = depths.min() < 2 * _FEW
+    return Valley(bottom if empty else float(max(logits[-1], _BACKGROUND_LOGIT)), bottom)

@@ -131,10 +131,10 @@ def test_a_small_cache_streams_the_rest_and_complete_images_are_the_yardstick(
         [run.truth.boxes[run.truth.boxes.image < 2], run.drawn.boxes[run.drawn.boxes.image >= 2]]
     )
     labels = write_labels(run.truth.replace(images=images, boxes=boxes), tmp_path / 'labels.json')
-    hooks = f'_base_.custom_hooks[1].update(directory={str(cache)!r}, max_gb=9e-4)'
+    hooks = f'_base_.custom_hooks[1].update(directory={str(cache)!r}, max_gb=8e-4)'
     config = small_default(tiny_backbone, tmp_path / 'small.py', more=hooks)
     completion = complete(labels, run.images, out, config=config)
-    assert 0 < sum(path.stat().st_size for path in cache.glob('*.npy')) <= 9e5
+    assert 0 < sum(path.stat().st_size for path in cache.glob('*.npy')) <= 8e5
     assert set(completion.accepted.image) == set(range(2, 8))
     assert score(completion.completed, run.truth).f1 > 0.9
     assert completion.yardstick.images == 1

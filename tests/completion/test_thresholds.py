@@ -139,7 +139,7 @@ def test_a_valley_parts_the_hill_of_objects_from_the_rest(scores, between):
     assert (
         parting is None
         if between is None
-        else between[0] < expit(parting.lowest) <= expit(parting.highest) < between[1]
+        else between[0] < expit(parting.wall) <= expit(parting.bottom) < between[1]
     )
 
 

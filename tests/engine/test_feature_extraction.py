@@ -11,5 +11,5 @@ def test_workers_that_decode_ahead_fill_the_cache_alike(finished_run, tmp_path):
         runner = build_runner(on_data(cfg, run.labels, run.images, tmp_path / 'work'), 'cpu')
         FeatureCacheHook(str(cache := tmp_path / str(workers))).before_train(runner)
         contents.append({path.name: path.read_bytes() for path in cache.glob('*.npy')})
-    assert len(contents[0]) == 5 * len(run.truth.images)
+    assert sum(name.endswith('.features.npy') for name in contents[0]) == len(run.truth.images)
     assert contents[0] == contents[1]

@@ -35,7 +35,7 @@ def blind_priors(tmp_path_factory, tiny_backbone):
     """The dense preset, with a first stage that tells the decoder nothing but where to look."""
     root = tmp_path_factory.mktemp('dense')
     truth = write_scenes(root, images=2)
-    config = small_default(tiny_backbone, root / 'small.py', epochs=1, samples=240, preset='dense')
+    config = small_default(tiny_backbone, root / 'small.py', epochs=1, samples=480, preset='dense')
     cfg = on_data(load_config(config), write_labels(truth, root / 'a.json'), root, root / 'work')
     cfg.optim_wrapper.optimizer.weight_decay = 0
     runner = build_runner(cfg, 'cpu')

@@ -11,13 +11,15 @@ from scipy import ndimage
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.apis import Completer, complete
+from mmcompletr.apis.configs import load_config
+from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
 from mmcompletr.formats.images import load_image
 from mmcompletr.models import CompleTR, OwlViTProposer
 from mmcompletr.models.layers.descriptions import mean_under
 from mmcompletr.models.layers.nesting import unnested
 from mmcompletr.models.layers.two_sources import join
-from tests.shapes import small_default, write_labels
+from tests.shapes import on_data, small_default, write_labels
 
 COLOURS = '#f03020', '#20e040', '#3050ff'
 DISTRACTOR = '#e0e0e0'
@@ -70,6 +72,15 @@ def test_a_proposer_from_a_config_brings_objects_of_every_size(run):
     _, truth, completion = run
     assert score(completion.completed, truth).f1 > 0.9
     assert {12, 150} <= set(completion.accepted.xywh[:, 2].round())
+
+
+def test_rounds_are_shorter_with_a_proposer(run, tmp_path):
+    root, _, _ = run
+    cfg = load_config(root / 'small.py', {'train_dataloader.sampler.max_samples': 900})
+    cfg.custom_hooks[1].update(proposer_samples=16)
+    runner = build_runner(on_data(cfg, root / 'drawn.json', root, tmp_path), 'cpu')
+    runner.train()
+    assert runner.iter == runner.max_iters == 2 * runner.param_schedulers[0].period == 8
 
 
 def test_all_classes_take_one_pass_of_the_decoder(run, monkeypatch):

@@ -10,7 +10,7 @@ from mmengine.dist import barrier, broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...completion.proposals import USEFUL_SHARE, fitted
+from ...completion.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...datasets.feature_cache import FeatureCache, default_directory
 from ...datasets.tiles import Extractor, TileBank
 from ...datasets.working_set import most_instructive
@@ -18,6 +18,7 @@ from ..access import announce, bare_model, loading_workers, progress, training_s
 from ..distributed import place_on_machine
 from ..extractors import backbone_of, proposer_of
 from ..forecast import forecast
+from ..schedulers import shorten_rounds
 
 # The proposer is tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
@@ -35,20 +36,29 @@ class FeatureCacheHook(Hook):
         directory: Where the cache lives; by default in the user's cache folder.
         max_gb: The cache's size limit. Training keeps to the tiles that fit, and other runs'
             entries make way for them.
+        proposer_samples: The longest epoch of a ``TargetSampler`` if the proposer fits most
+            boxes. Its own are then targets from the first step on, so less training suffices.
     """
 
     priority = 30
 
-    def __init__(self, directory: str | None = None, max_gb: float = 6) -> None:
+    def __init__(
+        self, directory: str | None = None, max_gb: float = 6, proposer_samples: int = 450
+    ) -> None:
         self.directory = Path(directory) if directory else default_directory()
         self.max_bytes = max_gb * 1e9
+        self.proposer_samples = proposer_samples
         self._cache = FeatureCache(self.directory)
 
     def before_train(self, runner: Runner) -> None:
         dataset, model = training_set(runner), bare_model(runner)
         extractors = [backbone_of(model)]
-        if (proposer := proposer_of(model)) and self._fits_drawn_boxes(runner, proposer):
-            extractors.append(proposer)
+        if proposer := proposer_of(model):
+            share = self._share_fitted(runner, proposer)
+            if share >= USEFUL_SHARE:
+                extractors.append(proposer)
+            if share >= RELIABLE_SHARE:
+                shorten_rounds(runner, self.proposer_samples)
         sizes = [sum(each.size(item['tile']) for each in extractors) for item in dataset.all_items]
         items = most_instructive(dataset, sizes, self.max_bytes)
         missing = self._assign(items, extractors)
@@ -80,7 +90,7 @@ class FeatureCacheHook(Hook):
             if entry.exists():
                 item[slot] = entry
 
-    def _fits_drawn_boxes(self, runner: Runner, proposer: Extractor) -> bool:
+    def _share_fitted(self, runner: Runner, proposer: Extractor) -> float:
         dataset = training_set(runner)
         drawn = [t.boxes.xyxy[t.drawn] for t in map(dataset.targets_of, dataset.all_items)]
         fullest = np.argsort([-len(corners) for corners in drawn], kind='stable')[:TRIAL_TILES]
@@ -95,7 +105,7 @@ class FeatureCacheHook(Hook):
         shares = [np.concatenate(fits).mean()]
         broadcast_object_list(shares)  # other machines may round otherwise
         runner.logger.info(f'The proposer fits {shares[0]:.0%} of the drawn boxes it was tried on')
-        return shares[0] >= USEFUL_SHARE
+        return shares[0]
 
     def _assign(
         self, items: list[dict], extractors: Sequence[Extractor], max_bytes: float | None = None
