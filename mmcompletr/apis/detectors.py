@@ -72,8 +72,12 @@ def write_detector_config(
     """
     cfg = load_config(config_path('detectors/faster-rcnn_r50_imagenet'))
     ann_file = result_paths(folder.root, 'completed')['coco']
-    files = dict(ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve())))
-    train_on(cfg, files, labels)
+    files: dict = dict(
+        ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve()))
+    )
+    if labels.held_out.any():
+        files['sampling'] = dict(share=1.0, only_train=True)
+    train_on(cfg, files, labels.select_images(~labels.held_out))
     cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
     save_config(without_layout(cfg), (into or folder).detector_config, _FOLLOW_THE_RUN)
 

@@ -85,6 +85,8 @@ class Tiling:
         longest: The longest side of a tile.
         margin: How far a tile reaches past its core.
         largest_side: Seams would cut larger objects, so they get a coarser scale.
+        small_side: The side that nine in ten boxes should reach, for at most half more work. Where
+            sizes vary much, there are smaller objects still that nobody drew.
     """
 
     cell: int = 14
@@ -94,11 +96,13 @@ class Tiling:
     longest: int = 80
     margin: int = 6
     largest_side: float = 16
+    small_side: float = 2.4
 
     def working_scale(self, boxes: Boxes) -> float:
         """It moves in quarter octaves, so that a few more boxes keep cached features valid."""
         sides = np.sqrt(area(boxes.xyxy)) / self.cell
         typical = scale = self.typical_side / np.median(sides)
+        scale = np.clip(self.small_side / np.quantile(sides, 0.1), scale, scale * math.sqrt(1.5))
         for label, count in zip(*np.unique(boxes.label, return_counts=True), strict=True):
             # One box may be a slip of the mouse, and earns nothing.
             work = min(count**2, 1 + _WORK_PER_SHARE * count / len(boxes))

@@ -7,9 +7,9 @@ from mmengine.runner import Runner
 from ..annotations.problems import counted
 from .access import training_set
 
-# Measured with the default preset on two Xeon cores. The trained layers are so small that other
-# processors, and GPUs, are not much faster.
-_SECONDS_PER_STEP, _SECONDS_PER_MEGAPIXEL = 0.1, 0.25
+# Measured with the default preset on one Xeon core. The trained layers are so small that more
+# cores gain little.
+_SECONDS_PER_STEP, _SECONDS_PER_MEGAPIXEL = 0.15, 0.35
 
 
 def forecast(runner: Runner, extraction_seconds: float) -> str:

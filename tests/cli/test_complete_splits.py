@@ -8,7 +8,9 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
+from mmcompletr.annotations.sampling import sample
 from mmcompletr.apis import complete
+from mmcompletr.apis.configs import load_config
 from mmcompletr.formats.loading import load_labels
 
 STORED = Path(__file__).parents[1] / 'release/stored'
@@ -43,6 +45,9 @@ def test_a_zipped_yolo_set_keeps_its_split_and_added_boxes_there_are_told(given)
     assert Origin.COMPLETED in origins_in_validation(written)
     assert any('of validation or test' in note for note in result.notes)
     assert any(f'data={Path("out/completed-yolo/data.yaml")}' in note for note in result.notes)
+    detectors_set = load_config('out/detector.py').train_dataloader.dataset
+    trained_on = sample(load_labels(detectors_set.ann_file), **detectors_set.sampling)
+    assert len(trained_on.images) == len(given.images) - len(validation)
 
 
 @pytest.mark.parametrize(('people', 'origin'), [(1, Origin.DRAWN), (2, Origin.FUSED)])

@@ -67,14 +67,17 @@ def drawn_by(habit, found, real, rng):
 @pytest.mark.parametrize('habit', ['random', 'easy', 'whole', 'half'])
 @pytest.mark.parametrize('level', [-0.5, 1])
 def test_the_estimate_is_near_the_best_threshold_however_people_draw(habit, level):
-    found, real = simulated(0, level, gap=1.6)
+    found, real = simulated(0, level, gap=2.2)
     rows = drawn_by(habit, found, real, np.random.default_rng(1))
+    if habit != 'random':  # a model underrates some of the kinds of object that it was not shown
+        unlike = real & (np.arange(len(found)) % 3 == 0) & ~np.isin(np.arange(len(found)), rows)
+        found.score[unlike] = expit(logit(found.score[unlike]) - 1)
     held_out, trained_on = np.split(rows, [int(0.3 * len(rows))])
     thresholds = estimate(found, found[trained_on], found[held_out])
     drawn = np.isin(np.arange(len(found)), rows)
     best = max(f1(drawn | (found.score >= t), real) for t in np.linspace(0, 1, 200))
     assert (thresholds.method, thresholds.recall, thresholds.cautious) == ('estimated', None, False)
-    assert f1(drawn | thresholds.accepts(found), real) > best - 0.07
+    assert f1(drawn | thresholds.accepts(found), real) > best - 0.05
 
 
 @pytest.mark.parametrize('drawn', [100, 1000, 2000])

@@ -33,7 +33,14 @@ def test_each_point_belongs_to_one_tile_that_sees_it(width, height, scale):
 )
 def test_the_scale_follows(sides, labels, scale):
     boxes = Boxes.of([[0, 0, side, side] for side in sides], label=labels)
-    assert Tiling(typical_side=3, smallest_side=2).working_scale(boxes) == scale
+    assert Tiling(typical_side=3, smallest_side=2, small_side=0).working_scale(boxes) == scale
+
+
+def test_varied_sizes_get_a_finer_scale_for_at_most_half_more_work():
+    def scale(*sides):
+        return Tiling(typical_side=3).working_scale(Boxes.of([[0, 0, s, s] for s in sides]))
+
+    assert (scale(42, 42, 42), scale(4, 42, 42)) == (1, 2**0.25)
 
 
 def test_one_tiny_box_does_not_multiply_the_work():

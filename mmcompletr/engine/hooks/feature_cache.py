@@ -70,7 +70,7 @@ class FeatureCacheHook(Hook):
         for _ in zip(range(_TIMED_TILES), done, strict=False):
             times.append(time.perf_counter())
         left = len(missing) - len(times) + len(dataset.all_items) - len(items)
-        announce(runner, forecast(runner, left * min(np.diff(times), default=0)))
+        announce(runner, forecast(runner, left * max(np.diff(times), default=0)))
         total = len(missing) - len(times)
         for _ in progress(done, 'Extracting features', unit='tile', total=total):
             pass
