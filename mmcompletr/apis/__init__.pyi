@@ -4,3 +4,4 @@ from .conversion import convert as convert
 from .evaluation import evaluate as evaluate
 from .fusion import fuse as fuse
 from .prediction import predict as predict
+from .session import Session as Session

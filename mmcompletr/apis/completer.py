@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..annotations import Boxes, InputError
+from ..completion.learned import Learned
+from ..completion.rescoring import Clues
 from ..completion.thresholds import Thresholds, check_threshold
 from ..formats.loading import StrPath
 from .configs import load_config
 from .run_folder import RunFolder
 
 if TYPE_CHECKING:
-    from ..engine.resident_model import ImageSource
+    from ..engine.resident_model import ImageSource, ResidentModel
 
 
 class Completer:
     """Loads a run's model once, and finds the objects on any image that it is called with.
 
+    What the run has learned from answers applies here too.
+
     Attributes:
         categories: The classes, which a box's ``label`` indexes, and ``class_names`` their names.
         thresholds: The scores from which boxes are returned.
+        quality: What an audit measured of the run's own labels, or None.
 
     Args:
         run: A folder written by :func:`complete`. Only its ``config.py`` and
@@ -34,22 +39,12 @@ class Completer:
         self, run: StrPath, *, threshold: float | None = None, device: str | None = None
     ) -> None:
         check_threshold(threshold)
-        config_file, weights_file = RunFolder(Path(run)).model_files()
-        for needed in (weights_file, config_file):
-            if not needed.is_file():
-                raise InputError(
-                    f'{run} is no finished run of `complete`: it has no {needed.name}.'
-                )
-        cfg = load_config(config_file)
-
-        from ..engine.resident_model import ResidentModel
-        from ..engine.weights import Weights
-
-        weights = Weights.load(weights_file)
-        self._model = ResidentModel(cfg, weights, device)
-        self.categories = weights.categories
+        self._model = load_model(RunFolder(Path(run)), device)
+        weights = self._model.weights
+        self._learned = weights.learned or Learned(weights.categories, weights.thresholds)
+        self.categories, self.quality = self._learned.categories, self._learned.quality
         self.class_names = tuple(category.name for category in self.categories)
-        self.thresholds = weights.thresholds.on_new_photos()
+        self.thresholds = self._learned.thresholds.on_new_photos()
         if threshold is not None:
             self.thresholds = Thresholds.fixed(threshold, len(self.categories))
 
@@ -63,5 +58,25 @@ class Completer:
 
     def candidates(self, images: ImageSource | Sequence[ImageSource]) -> Boxes:
         """Likewise, with the near misses too."""
-        several = images if isinstance(images, list | tuple) else [images]
-        return self.thresholds.candidates(self._model.sight(several).boxes)
+        several: Any = images if isinstance(images, list | tuple) else [images]
+        seen, rescoring = self._model.sight(several), self._learned.rescoring
+        found = seen.boxes
+        if rescoring and len(seen):
+            clues = Clues.of(seen, self._model.weights.thresholds.on_new_photos())
+            found = rescoring(clues).applied_to(found)
+        return self.thresholds.candidates(found)
+
+
+def load_model(folder: RunFolder, device: str | None) -> ResidentModel:
+    config_file, weights_file = folder.model_files()
+    for needed in (weights_file, config_file):
+        if not needed.is_file():
+            raise InputError(
+                f'{folder.root} is no finished run of `complete`: it has no {needed.name}.'
+            )
+    cfg = load_config(config_file)
+
+    from ..engine.resident_model import ResidentModel
+    from ..engine.weights import Weights
+
+    return ResidentModel(cfg, Weights.load(weights_file), device)

@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-import io
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..annotations import Annotations, InputError
 from ..annotations.splits import check_share
+from ..completion.assessment import Assessment, Assessor
+from ..completion.findings import Findings
 from ..completion.result import Completion
-from ..completion.review import Reviewed, apply_decisions, apply_review, keep_review
+from ..completion.review import Reviewed, apply_review, keep_review
+from ..completion.review.answers import evidence_from, for_training
+from ..completion.review.journal import Journal
 from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, label_paths, load_labels
-from .configs import config_path, load_config, save_config, without_layout
+from ..fusion import build_aggregator
+from .configs import config_path, load_config, save_config
 from .detectors import write_detector_config
+from .new_photos import joined_by, new_photos, with_photos
 from .outputs import protect_inputs
 from .publishing import writing
-from .results import write_completion
+from .results import write_assessment, write_completion
 from .run_folder import RunFolder, fingerprint
-from .splitting import added_to_held_out, with_held_out, with_validation
+from .splitting import with_held_out, with_validation
+from .training import train
 
 if TYPE_CHECKING:
     from mmengine.config import Config
-    from mmengine.runner import Runner
-
-    from ..fusion import Consensus
 
 MAX_SEED = 2**31 - 1
 
@@ -63,7 +65,8 @@ def complete(
         device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
         coverage: Whether annotators were asked for every object ('full') or some ('partial').
         review: Decisions saved from a report, or a corrected export of an earlier result. They
-            stay in force for later runs into the same folder.
+            rescore the other boxes without training, and stay in force for later runs into the
+            same folder.
         format: The format of ``labels``, instead of the one that each is recognised as.
         to: A second format for the completed labels.
         val: The share of the completed images to hold out for validation.
@@ -80,24 +83,39 @@ def complete(
         raise InputError('--only-train leaves no image: all are in validation or test.')
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
-    outputs = [*folder.results(to), folder.config, folder.detector_config]
-    outputs += [folder.weights, folder.work_dir]
+    outputs = folder.all_of_a_run(to)
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
-        reviewed = apply_review(drawn, review, images, run=folder.root)
+        kept = Findings.load(folder.findings)
+        photos = new_photos(drawn, Path(images), review, kept.joined if kept else ())
+        reviewed = apply_review(with_photos(drawn, photos), review, images, run=folder.root)
         protect_inputs(outputs, reviewed.labels.input_files)
         # At once, so that no answer is lost with a training that fails.
         keep_review(reviewed, folder.root)
-        trained_on = fingerprint(training, cfg.to_dict(), folder.decisions)
-        _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
-        completion, consensus = _draft_model(
-            cfg, folder.train_on(trained_on), folder.draft, threshold, device
+        journal = Journal(folder.journal)
+
+        made_from, trained_on = _made_from(drawn, cfg, only_train), None
+        if kept and kept.made_from == made_from and all(map(Path.exists, folder.model_files())):
+            findings, model = _on_these_files(kept, drawn), folder
+        else:
+            trained_on, model = fingerprint(training, cfg.to_dict(), folder.decisions), folder.draft
+            _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
+            taught = for_training(training, reviewed.decisions, journal)
+            findings = train(cfg, taught, folder.train_on(trained_on), model, threshold, device)
+            save_config(cfg, model.config)
+            if only_train:
+                given = with_held_out(findings.given, _held_out(drawn, coverage))
+                findings = replace(findings, given=given)
+        findings = replace(
+            joined_by(photos, findings, model, device),
+            fixed=threshold,
+            images=Path(images).resolve(),
+            made_from=made_from,
         )
-        given = completion.given.noting(*reviewed.labels.notes)
-        if only_train:
-            given = with_held_out(given, _held_out(drawn, reviewed, coverage))
-        completion = _with_splits(replace(completion, given=given), val)
-        write_detector_config(completion.completed, Path(images), folder, into=folder.draft)
-        return write_completion(completion, folder, to, consensus, reviewed, trained_on)
+
+        assessment = _assess(findings, reviewed, journal, val)
+        assessment.assessor.findings.save(folder.draft.findings)
+        write_detector_config(assessment.labels, Path(images), folder, into=folder.draft)
+        return write_assessment(assessment, journal, folder, to, trained_on)
 
 
 def complete_from_checkpoint(
@@ -173,55 +191,39 @@ def _fill_in(
     cfg.work_dir = str(folder.work_dir.resolve())
 
 
-def _held_out(drawn: Annotations, reviewed: Reviewed, coverage: str | None) -> Annotations:
-    """The validation and test images, on which annotators are fused without the detector."""
-    from ..fusion import build_aggregator
+def _made_from(drawn: Annotations, cfg: Config, only_train: bool) -> str:
+    """Of all that the findings hold or depend on. Decisions only rescore them."""
+    carried = drawn.categories, drawn.extra, drawn.boxes.extra.tolist(), drawn.boxes.score.tolist()
+    return fingerprint(drawn, (cfg.to_dict(), only_train and drawn.held_out.tolist(), carried))
 
+
+def _on_these_files(kept: Findings, drawn: Annotations) -> Findings:
+    """With the images as they are listed now, wherever they lie, and without any that joined."""
+    listed = {image.file_name: image for image in drawn.images}
+    images = tuple(listed[image.file_name] for image in kept.given.images[: len(listed)])
+    given = kept.given.replace(images=images, sources=drawn.sources)
+    return replace(kept, given=given, seen=kept.seen[kept.seen.boxes.image < len(images)])
+
+
+def _held_out(drawn: Annotations, coverage: str | None) -> Annotations:
+    """The validation and test images, on which annotators are fused without the detector."""
     labels = drawn.select_images(drawn.held_out)
     if len(labels.annotators) > 1:
-        labels = build_aggregator('bdc', coverage or 'auto').fuse(labels).fused
-    return apply_decisions(labels, reviewed.decisions).labels
+        return build_aggregator('bdc', coverage or 'auto').fuse(labels).fused
+    return labels
 
 
-def _with_splits(completion: Completion, val: float | None) -> Completion:
-    given = with_validation(completion.completed, val).replace(boxes=completion.given.boxes)
-    return replace(completion, given=given.noting(*added_to_held_out(given, completion.accepted)))
-
-
-def _draft_model(
-    cfg: Config, work_dir: Path, draft: RunFolder, threshold: float | None, device: str | None
-) -> tuple[Completion, Consensus | None]:
-    """Train and detect, as far as ``work_dir`` does not hold that yet, and save the model."""
-    from ..engine.completion import complete_training_set
-    from ..engine.weights import Weights
-
-    detections = work_dir / draft.detections.name
-    with _trained(cfg, work_dir, detections, device) as runner:
-        completion, consensus = complete_training_set(runner, threshold, detections)
-    Weights.of(runner, completion.thresholds).save(draft.weights)
-    save_config(cfg, draft.config)
-    return completion, consensus
-
-
-@contextlib.contextmanager
-def _trained(cfg: Config, work_dir: Path, detections: Path, device: str | None) -> Iterator[Runner]:
-    """A runner at the end of its training, of which it has done only what was left to do."""
-    from ..engine import ProgressHook
-    from ..engine.checkpoints import latest_checkpoint
-    from ..engine.completion import load_trained
-    from ..engine.runner import build_runner
-
-    cfg = without_layout(cfg)
-    cfg.work_dir = str(work_dir.resolve())
-    if checkpoint := latest_checkpoint(work_dir):
-        cfg.resume, cfg.load_from = True, str(checkpoint)
-    # The logger keeps the stream that it is made with, so from here on only its file shows it.
-    with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
-        if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':
-            load_trained(runner, str(checkpoint))
-        else:
-            if detections.exists():  # they are of a model whose checkpoint was lost
-                shutil.rmtree(detections)
-            runner.register_hook(ProgressHook())
-            runner.train()
-        yield runner
+def _assess(
+    findings: Findings, reviewed: Reviewed, journal: Journal, val: float | None
+) -> Assessment:
+    """A validation split goes by the completed labels, and is then kept with the findings."""
+    given = findings.given.replace(sources=reviewed.labels.sources)
+    evidence = evidence_from(given.noting(*reviewed.labels.notes), reviewed.decisions, journal)
+    assessment = Assessor(findings).assess(evidence)
+    if val is None:
+        return assessment
+    split = with_validation(assessment.labels, val)
+    pairs = zip(findings.given.images, split.images, strict=True)
+    given = findings.given.replace(images=tuple(replace(a, split=b.split) for a, b in pairs))
+    evidence = replace(evidence, labels=split.replace(boxes=evidence.labels.boxes))
+    return Assessor(replace(findings, given=given)).assess(evidence)

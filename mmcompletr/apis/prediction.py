@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from ..annotations import Annotations, Boxes, Image, InputError
 from ..completion.result import Completion
-from ..formats.image_folder import ImageFolder
-from ..formats.images import measure_image
-from ..formats.loading import StrPath
+from ..formats.loading import StrPath, unlabelled_images
 from .completer import Completer
 from .publishing import writing
 from .results import write_completion
@@ -32,16 +29,14 @@ def predict(
         to: A second format for the labels.
     """
     completer = Completer(run, threshold=threshold, device=device)
-    folder, files = RunFolder(Path(out)), ImageFolder(Path(images)).files
-    if not files:
-        raise InputError(f'{images} holds no image.')
-    paths = [Path(images, file) for file in files]
+    folder, photos = RunFolder(Path(out)), unlabelled_images(images)
+    paths = [image.path for image in photos.images if image.path]
     with writing(folder, 'predict', folder.results(to), paths):
-        listed = tuple(
-            Image(id, str(file), frame.width, frame.height, path=path)
-            for id, (file, path) in enumerate(zip(files, paths, strict=True), start=1)
-            for frame in [measure_image(path)]
+        found = Completion(
+            photos.replace(categories=completer.categories),
+            completer.candidates(paths),
+            completer.thresholds,
+            trained=False,
+            quality=completer.quality,
         )
-        given = Annotations(listed, completer.categories, Boxes.of())
-        found = Completion(given, completer.candidates(paths), completer.thresholds, trained=False)
         return write_completion(found, folder, to)

@@ -23,15 +23,21 @@ _MAX_NOTES = 5
 
 @contextmanager
 def writing(
-    folder: RunFolder, command: str, outputs: list[Path], inputs: Iterable[Path | None]
+    folder: RunFolder,
+    command: str,
+    outputs: list[Path],
+    inputs: Iterable[Path | None],
+    holder: str | None = None,
 ) -> Iterator[None]:
-    """Hold the folder for ``command``, which may :func:`publish` any number of drafts meanwhile."""
+    """Hold the folder for ``command``, which may :func:`publish` any number of drafts meanwhile.
+
+    Args:
+        holder: Whom other writers are told of, if not ``command``.
+    """
     inputs = list(inputs)
     folder.check(command, outputs, inputs)  # first, to leave no lock file in a folder not ours
-    with locked(folder.root, command):
-        if folder.ready.record.exists():
-            _keep_edits(folder, folder.ready)
-            _move_in(folder)
+    with locked(folder.root, holder or command):
+        _finish_moves(folder)
         folder.claim(command, outputs, inputs)
         _refuse_foreign_folders(folder, outputs)
         _clear_away(folder)
@@ -39,6 +45,12 @@ def writing(
             yield
         finally:
             _clear_away(folder)
+
+
+def start_draft(folder: RunFolder) -> None:
+    """For a writer that goes on after one of its drafts has failed."""
+    _finish_moves(folder)
+    _clear_away(folder)
 
 
 def publish(folder: RunFolder, fingerprint: str | None = None) -> list[str]:
@@ -83,6 +95,12 @@ def _keep_edits(folder: RunFolder, successor: RunFolder) -> list[str]:
         if (path := folder.root / name).is_file()
         and file_digest(path) not in (old.get(name), new.get(name))
     ]
+
+
+def _finish_moves(folder: RunFolder) -> None:
+    if folder.ready.record.exists():
+        _keep_edits(folder, folder.ready)
+        _move_in(folder)
 
 
 def _move_in(folder: RunFolder) -> None:

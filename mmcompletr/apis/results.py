@@ -5,8 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..annotations import Annotations
+from ..completion.advice import next_step
+from ..completion.assessment import Assessment
+from ..completion.audit import Quality
+from ..completion.auditing import Audit
+from ..completion.learned import Learned
+from ..completion.questions import doubt_ahead
 from ..completion.result import Completion
 from ..completion.review import Reviewed
+from ..completion.review.journal import Journal
 from ..formats.files import csv_bytes, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus
@@ -16,6 +23,27 @@ from .fusion import write_annotators
 from .outputs import write_result
 from .publishing import lend_to_draft, publish
 from .run_folder import RunFolder
+from .splitting import added_to_held_out
+
+
+def write_assessment(
+    assessment: Assessment,
+    journal: Journal,
+    folder: RunFolder,
+    to: str | None = None,
+    fingerprint: str | None = None,
+) -> Completion:
+    """As :func:`write_completion`, with what the audit measured and what the model has learned."""
+    completion, audit = assessment.completion, Audit.under_way(journal, assessment.labels)
+    quality = audit.quality(assessment) if audit else None
+    completion = _noting(completion, [*added_to_held_out(completion.given, completion.accepted)])
+    if quality or completion.answers:
+        step = next_step(assessment.labels, quality, doubt_ahead(assessment))
+        completion = replace(completion, quality=quality, next_step=step)
+    model = folder.draft.weights if folder.draft.weights.exists() else folder.weights
+    Learned.of(assessment, quality).write(model, folder.draft.weights)
+    consensus = assessment.assessor.findings.consensus
+    return write_completion(completion, folder, to, consensus, assessment.evidence, fingerprint)
 
 
 def write_completion(
@@ -37,7 +65,8 @@ def write_completion(
     draft, inputs = folder.draft, (reviewed.labels if reviewed else completion.given).input_files
     notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
     notes += write_result(completion.candidates, draft.root, 'candidates')
-    write_atomically(draft.counts, _counts_table(completion.completed))
+    measured = completion.quality if completion.trained else None
+    write_atomically(draft.counts, _counts_table(completion.completed, measured))
     if consensus:
         write_annotators(consensus, draft.annotators)
     completion = _noting(completion, notes)
@@ -50,13 +79,20 @@ def _noting(completion: Completion, notes: list[str]) -> Completion:
     return replace(completion, given=completion.given.noting(*notes))
 
 
-def _counts_table(labels: Annotations) -> bytes:
+def _counts_table(labels: Annotations, quality: Quality | None) -> bytes:
     objects = labels.boxes[~labels.boxes.crowd]
     counts = np.zeros((len(labels.images), len(labels.categories)), int)
     np.add.at(counts, (objects.image, objects.label), 1)
-    rows = (
-        [as_text(image.file_name), *row]
-        for image, row in zip(labels.images, counts.tolist(), strict=True)
-    )
+    # An audit speaks of all images together. In the first row alone, it is still a column's sum.
+    totals = {
+        f'{name}: audited total{end}': round(value)
+        for name, count in (quality.counts.items() if quality else ())
+        for end, value in (('', count.value), (', low', count.low), (', high', count.high))
+    }
+    rows = [
+        [as_text(image.file_name), *row, *(totals.values() if not i else [''] * len(totals))]
+        for i, (image, row) in enumerate(zip(labels.images, counts.tolist(), strict=True))
+    ]
+    header = ['image', *map(as_text, [*labels.class_names, *totals])]
     # This table is for spreadsheets, and Excel knows UTF-8 only by its byte order mark.
-    return csv_bytes([['image', *map(as_text, labels.class_names)], *rows], 'utf-8-sig')
+    return csv_bytes([header, *rows], 'utf-8-sig')

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..annotations import Annotations, InputError
 from ..completion.review import DECISIONS_FILE
+from ..completion.review.journal import JOURNAL_FILE
 from ..formats.digests import file_digest
 from ..formats.files import MANIFEST, json_bytes, read_json, walk, write_atomically
 from ..formats.values import expect
@@ -55,6 +56,14 @@ class RunFolder:
     @property
     def decisions(self) -> Path:
         return self.root / DECISIONS_FILE
+
+    @property
+    def journal(self) -> Path:
+        return self.root / JOURNAL_FILE
+
+    @property
+    def findings(self) -> Path:
+        return self.root / 'findings'
 
     @property
     def annotators(self) -> Path:
@@ -103,6 +112,11 @@ class RunFolder:
             self.annotators,
             self.counts,
         ]
+
+    def all_of_a_run(self, to: str | None = None) -> list[Path]:
+        """What ``complete`` and a session write."""
+        model = self.config, self.weights, self.work_dir
+        return [*self.results(to), *model, self.detector_config, self.findings]
 
     def read_record(self) -> dict:
         if not self.record.exists():
@@ -181,10 +195,10 @@ class RunFolder:
         }
 
 
-def fingerprint(labels: Annotations, settings: object, decisions: Path) -> str:
+def fingerprint(labels: Annotations, settings: object, decisions: Path | None = None) -> str:
     """Of all that training depends on, wherever the files lie and whatever their format."""
     images = [(i.file_name, i.complete, i.path and file_digest(i.path)) for i in labels.images]
-    review = decisions.exists() and file_digest(decisions)
+    review = decisions is not None and decisions.exists() and file_digest(decisions)
     names = labels.class_names, labels.annotators, sorted(labels.views)
     digest = hashlib.sha256(ascii((settings, images, review, names)).encode())
     boxes = labels.boxes

@@ -31,6 +31,15 @@ def add_device(parser: ArgumentParser) -> None:
     )
 
 
+def add_review(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--review',
+        type=Path,
+        metavar='FILE',
+        help='decisions saved from the report, or a corrected export from Label Studio or CVAT',
+    )
+
+
 def add_to(parser: ArgumentParser) -> None:
     parser.add_argument('--to', choices=FORMATS, help='write the result in this format as well')
 

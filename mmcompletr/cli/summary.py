@@ -37,13 +37,11 @@ def print_completion(completion: Completion, out: Path) -> None:
             f'Of {counted(thresholds.held_out, "drawn box")} held out of training, '
             f'{thresholds.recovered:,} were found again.'
         )
-    if yardstick := completion.yardstick:
-        print(
-            f'On {counted(yardstick.images, "complete image")} left out of training: precision '
-            f'{yardstick.precision:.2f}, recall {yardstick.recall:.2f}.'
-        )
-    else:
-        print('Precision and recall have not been measured.')
+    if completion.answers:
+        print(f'Scores follow from {counted(completion.answers, "box")} that people settled.')
+    _print_quality(completion)
+    if completion.next_step:
+        print(f'Next: {completion.next_step}')
     print(f'Labels: {out / "completed.json"}')
     print(f'Report: {out / "report.html"}', flush=True)
     if cache := completion.cache:
@@ -51,6 +49,24 @@ def print_completion(completion: Completion, out: Path) -> None:
         print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)
     _print_next_step(out)
     print_notes(note for note in completion.notes if note != completion.warning)
+
+
+def _print_quality(completion: Completion) -> None:
+    quality, yardstick = completion.quality, completion.yardstick
+    if quality and completion.trained:
+        print(f'Audited: {quality}.')
+        for name, count in quality.counts.items():
+            print(f'  Objects of {name}, with a box or without: {count:,.0f}')
+    elif quality:
+        print('Precision and recall have not been measured on these images.')
+        print(f"The run's own labels, which people helped with, have {quality}.")
+    elif yardstick:
+        print(
+            f'On {counted(yardstick.images, "complete image")} left out of training: precision '
+            f'{yardstick.precision:.2f}, recall {yardstick.recall:.2f}.'
+        )
+    else:
+        print('Precision and recall have not been measured.')
 
 
 def _print_next_step(out: Path) -> None:

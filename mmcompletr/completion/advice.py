@@ -6,12 +6,19 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes, Origin
 from ..annotations.problems import counted
+from .audit import Quality
 from .thresholds import Thresholds
 
 # Below this many boxes, a class's result depends much on which ones were drawn.
 FEW_BOXES = 10
 # With fewer in all, too few can be held out to judge the model by.
 ENOUGH_BOXES = 20
+# Questions are worth asking while this share of the answers is expected to change a label.
+WORTHWHILE_DOUBT = 0.25
+# An audit is long enough when precision and recall are known to within this much each way.
+USEFUL_MARGIN = 0.08
+# A class needs drawing if more than this share of its objects certainly has no box.
+TOLERABLE_MISSES = 0.1
 
 
 def warning(thresholds: Thresholds, given: Annotations | None) -> str | None:
@@ -51,6 +58,28 @@ def on_additions(accepted: Boxes, found: Boxes) -> Iterator[str]:
             f'Nothing was added: none of {counted(len(found), "candidate")} reached its '
             'threshold. If objects are still without a box, draw some of those and run `complete`.'
         )
+
+
+def next_step(labels: Annotations, quality: Quality | None, doubt: float) -> str:
+    """``doubt`` is the share of the next answers that is expected to change a label."""
+    if doubt >= WORTHWHILE_DOUBT:
+        return 'Answer more questions: many of the next boxes could go either way.'
+    if quality is None:
+        return 'Audit about 20 regions, to learn how good the labels are.'
+    boxed = np.bincount(labels.boxes.label, minlength=len(labels.categories))
+    lacking = [
+        name
+        for name, boxes in zip(labels.class_names, boxed, strict=True)
+        if boxes < (1 - TOLERABLE_MISSES) * quality.counts[name].low
+    ]
+    if lacking:
+        return f'Draw more of {", ".join(lacking)}: objects are missing that no question will find.'
+    if regions := quality.regions_needed(USEFUL_MARGIN):
+        return (
+            f'Audit about {counted(regions, "more region")}, to know precision and recall to '
+            f'within {USEFUL_MARGIN}.'
+        )
+    return 'Stop, if this quality will do: further answers would change few labels.'
 
 
 def _drawn(given: Annotations) -> Boxes:

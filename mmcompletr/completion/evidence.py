@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..annotations import Annotations, Boxes
-from .merging import is_new
+from .merging import is_new, near
+
+# A box's centre may be off by this share of its side, so its object may lie across a border.
+_CENTRE_ERROR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +21,15 @@ class Evidence:
         labels: The images, the classes and the boxes that stand.
         rejected: Places where there is no object.
         complete_classes: Images x classes; true where every object has its box.
+        complete_regions: Parts of images in which every object has its box.
+        corrected: Boxes that lay on an object, which someone then gave other edges.
     """
 
     labels: Annotations
     rejected: Boxes
     complete_classes: np.ndarray
+    complete_regions: Boxes = field(default_factory=Boxes.of, kw_only=True)
+    corrected: Boxes = field(default_factory=Boxes.of, kw_only=True)
 
     @property
     def image_sizes(self) -> np.ndarray:
@@ -34,4 +41,20 @@ class Evidence:
 
     def allows(self, found: Boxes) -> np.ndarray:
         """Likewise, but a box may repeat one that stands."""
-        return ~self.complete_classes[found.image, found.label] & is_new(found, self.rejected)
+        return (
+            ~self.complete_classes[found.image, found.label]
+            & is_new(found, Boxes.concatenate([self.rejected, self.corrected]))
+            & (region_of(found, self.complete_regions, _CENTRE_ERROR) < 0)
+        )
+
+
+def region_of(boxes: Boxes, regions: Boxes, margin: float = 0) -> np.ndarray:
+    """The region that each box's centre lies in, by ``margin`` times its side, or else -1."""
+    found = np.full(len(boxes), -1)
+    if len(regions):
+        region, row = near(regions, boxes, reach=0.501)
+        start, sides, corners = boxes.xywh[row, :2], boxes.xywh[row, 2:], regions.xyxy[region]
+        low, high = start + (0.5 - margin) * sides, start + (0.5 + margin) * sides
+        inside = ((low >= corners[:, :2]) & (high < corners[:, 2:])).all(axis=1)
+        found[row[inside]] = region[inside]
+    return found

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..annotations import Annotations, Boxes
 from . import advice
+from .audit import Quality
 from .thresholds import Thresholds
 from .yardstick import Yardstick
 
@@ -19,6 +20,9 @@ class Completion:
         yardstick: Present if some images are declared complete.
         cache: The folder of cached features, if one was used.
         trained: Whether the model learned from ``given``, or comes from an earlier run.
+        quality: Present after an audit. That of a prediction is of the run behind its model.
+        answers: From how many boxes that people settled the others were rescored.
+        next_step: What would help most, once anyone has answered or audited.
     """
 
     given: Annotations
@@ -27,6 +31,9 @@ class Completion:
     yardstick: Yardstick | None = None
     cache: Path | None = None
     trained: bool = True
+    quality: Quality | None = None
+    answers: int = 0
+    next_step: str | None = None
 
     @property
     def accepted(self) -> Boxes:

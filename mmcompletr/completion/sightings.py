@@ -81,5 +81,5 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: np.ndarray) -> Sightings:
+    def __getitem__(self, rows: np.ndarray | slice) -> Sightings:
         return Sightings(self.boxes[rows], **{k: table[rows] for k, table in self.tables.items()})

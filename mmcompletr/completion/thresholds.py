@@ -21,7 +21,7 @@ CAUTIOUS_CHANCE = 0.6
 # From about this chance, a box raises the expected F1.
 _ACCEPTABLE_CHANCE = 0.4
 
-Method = Literal['estimated', 'fallback', 'fixed']
+Method = Literal['estimated', 'fallback', 'fixed', 'answered']
 
 
 @dataclass(frozen=True)

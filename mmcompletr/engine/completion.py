@@ -1,7 +1,6 @@
 """Completing the training set with a trained model."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,8 @@ from mmengine.runner import Runner
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
+from ..completion.assessment import Assessor
+from ..completion.findings import Findings
 from ..completion.result import Completion
 from ..completion.review import apply_decisions
 from ..completion.sightings import Sightings
@@ -32,35 +33,34 @@ SATURATION = 0.8
 def complete_training_set(
     runner: Runner, threshold: float | None = None, journal: Path | None = None
 ) -> tuple[Completion, Consensus | None]:
-    """The consensus is that of a run with ``BDCHook``.
+    """With the model's own scores. The consensus is that of a run with ``BDCHook``."""
+    findings = search_training_set(runner, threshold, journal)
+    evidence = apply_decisions(findings.given, training_set(runner).reviewed.decisions)
+    return Assessor(findings).assess(evidence, rescore=False).completion, findings.consensus
 
-    Args:
-        journal: A folder that keeps this model's detections, so that none is made twice.
-    """
-    dataset = training_set(runner)
-    estimator = find_hook(runner, ThresholdHook)
-    if threshold is None and estimator and not estimator.thresholds:
-        threshold = estimator.fixed
-    if threshold is not None:
-        thresholds = Thresholds.fixed(threshold, dataset.num_classes)
-    elif estimator and estimator.thresholds:
-        thresholds = estimator.thresholds
-    else:
-        raise InputError('The model was trained without ThresholdHook: give --threshold.')
+
+def search_training_set(
+    runner: Runner, threshold: float | None = None, journal: Path | None = None
+) -> Findings:
+    """``journal`` is a folder that keeps this model's detections, so that none is made twice."""
+    dataset, estimator = training_set(runner), find_hook(runner, ThresholdHook)
+    thresholds = estimator.thresholds if estimator else None
+    if thresholds is None:
+        fixed = estimator.fixed if estimator and threshold is None else threshold
+        if fixed is None:
+            raise InputError('The model was trained without ThresholdHook: give --threshold.')
+        thresholds = Thresholds.fixed(fixed, dataset.num_classes)
 
     seen = Sightings.concatenate(list(_detect_everywhere(runner, journal)))
-    fusion = find_hook(runner, BDCHook)
+    fusion, cache = find_hook(runner, BDCHook), find_hook(runner, FeatureCacheHook)
     consensus = fusion.consensus(runner, seen.boxes) if fusion else None
-    given = dataset.labels
-    if consensus:
-        given = apply_decisions(consensus.fused, dataset.reviewed.decisions).labels
-    found = thresholds.candidates(seen.distinct().boxes)
-    given = given.noting(*_saturation(runner, found[thresholds.accepts(found)]))
-    found = found[replace(dataset.reviewed, labels=given).may_add(found)]
-    # The yardstick was measured at the estimated thresholds, and says nothing of another.
-    yardstick = estimator.yardstick if estimator and threshold is None else None
-    cache = find_hook(runner, FeatureCacheHook)
-    return Completion(given, found, thresholds, yardstick, cache and cache.directory), consensus
+    given, seen = consensus.fused if consensus else dataset.unreviewed, seen.distinct()
+    in_force = thresholds if threshold is None else Thresholds.fixed(threshold, dataset.num_classes)
+    given = given.noting(*_saturation(runner, seen.boxes[in_force.accepts(seen.boxes)]))
+    yardstick = estimator.yardstick if estimator else None
+    return Findings(
+        given, seen, thresholds, threshold, yardstick, consensus, cache and cache.directory
+    )
 
 
 def load_trained(runner: Runner, checkpoint: str) -> None:

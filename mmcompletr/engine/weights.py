@@ -12,6 +12,7 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from ..annotations import Category, InputError
+from ..completion.learned import METADATA_KEY, Learned, read_about
 from ..completion.thresholds import Thresholds
 from ..formats.files import write_atomically
 from .access import bare_model, training_set
@@ -21,13 +22,17 @@ WEIGHTS_FORMAT = 2
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """``scale`` is the working scale, or None for a model that sees whole images."""
+    """``scale`` is the working scale, or None for a model that sees whole images.
+
+    What was ``learned`` from answers is written into the file later, by :meth:`Learned.write`.
+    """
 
     tensors: dict[str, Tensor]
     categories: tuple[Category, ...]
     scale: float | None
     thresholds: Thresholds
     coarse_scales: tuple[float, ...] = ()
+    learned: Learned | None = None
 
     @classmethod
     def of(cls, runner: Runner, thresholds: Thresholds) -> Weights:
@@ -46,13 +51,12 @@ class Weights:
         )
         # Copied, because safetensors refuses the layers that MMDetection shares.
         tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in self.tensors.items()}
-        write_atomically(path, safetensors.torch.save(tensors, dict(mmcompletr=json.dumps(about))))
+        write_atomically(path, safetensors.torch.save(tensors, {METADATA_KEY: json.dumps(about)}))
 
     @classmethod
     def load(cls, path: Path) -> Weights:
+        about = read_about(path)
         try:
-            with safetensors.safe_open(path, 'pt') as file:
-                about = json.loads(file.metadata()['mmcompletr'])
             if about['format_version'] > WEIGHTS_FORMAT:
                 raise InputError(f'{path} is from a newer mmcompletr: upgrade to open it.')
             return cls(
@@ -61,6 +65,7 @@ class Weights:
                 about['scale'],
                 Thresholds.stored(about['thresholds']),
                 tuple(about.get('coarse_scales', ())),
+                about.get('learned') and Learned.stored(about['learned']),
             )
-        except (safetensors.SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a model of mmcompletr's.") from error

@@ -1,14 +1,15 @@
 """What the first release wrote opens whole. ``make.py`` tells how it was made."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mmcompletr import formats
-from mmcompletr.annotations import Origin
-from mmcompletr.apis import complete, fuse, predict
+from mmcompletr.annotations import InputError, Origin
+from mmcompletr.apis import Session, complete, fuse, predict
 from mmcompletr.apis.completion import complete_from_checkpoint
 from mmcompletr.apis.configs import config_path, load_config
 from mmcompletr.apis.workflow import Workflow
@@ -97,3 +98,21 @@ def test_the_workflow_reuses_its_stage():
     (stage,) = Workflow(load_config(config_path('workflows/minneapple'), WORKFLOW)).run()
     assert stage.reused
     assert score(read(stage.output), read('truth.json')).f1 > 0.9
+
+
+@pytest.mark.parametrize('detections', [True, False], ids=['whole', 'without training'])
+def test_the_run_opens_as_a_session(detections):
+    old = read('run/completed.json').boxes
+    if not detections:
+        shutil.rmtree('run/training')
+    with pytest.raises(InputError, match='Give their folder as `images`'):
+        Session('run')
+    with Session('run', images='images') as session:
+        assert score(session.labels, read('run/completed.json')).f1 > 0.9
+        (question,) = session.ask(1)
+        session.answer(question, 'square')
+    new = read('run/completed.json').boxes
+    drawn = {*map(tuple, old.xywh[old.origin == Origin.DRAWN]), question.bbox}
+    assert {*map(tuple, new.xywh[new.origin == Origin.DRAWN])} == drawn
+    assert len(read('run/completed-yolo').boxes) == len(new)
+    assert len(predict('run', 'new', 'again').found)

@@ -55,16 +55,16 @@ def test_a_stopped_retraining_keeps_the_old_model_and_the_answers(finished, epoc
     before = result_in(contents(finished))
     with monkeypatch.context() as patch:
         patch.setattr(EpochBasedTrainLoop, 'run_epoch', stop_after_one)
-        assert run(f'{SAME} --review more.json') == 130
+        assert run(f'{SAME} --seed 1 --review more.json') == 130
     after = result_in(contents(finished))
     assert b'2.png' in after.pop('decisions.json')
     assert b'2.png' not in before.pop('decisions.json')
     assert after == before
 
-    assert run(SAME) == 0
+    assert run(f'{SAME} --seed 1') == 0
     assert (finished / 'model.safetensors').read_bytes() != before['model.safetensors']
     assert not (finished / '.unfinished').exists()
-    assert run(SAME) == 0
+    assert run(f'{SAME} --seed 1') == 0
     assert epochs == [0, 1]
 
 
@@ -171,6 +171,7 @@ def test_a_truncated_checkpoint_gives_way_to_the_one_before(
     finished, epochs, caplog, cut, repeated
 ):
     completed = (finished / 'completed.json').read_bytes()
+    shutil.rmtree(finished / 'findings')
     for epoch in cut:
         cut_short(finished / f'training/epoch_{epoch}.pth')
     assert run(SAME) == 0

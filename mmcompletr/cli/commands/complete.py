@@ -24,12 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=('auto', 'partial', 'full'),
         help='whether several annotators were asked for some objects or for all (default: auto)',
     )
-    parser.add_argument(
-        '--review',
-        type=Path,
-        metavar='FILE',
-        help='decisions saved from the report, or a corrected export from Label Studio or CVAT',
-    )
+    options.add_review(parser)
     options.add_to(parser)
     options.add_val(parser)
     parser.add_argument(

@@ -9,14 +9,14 @@ from ...annotations import Annotations, Boxes, Category, Origin
 from ...annotations.geometry import iou
 from ...annotations.problems import counted
 from ..evidence import Evidence
-from ..merging import is_new
-from .decisions import ACCEPTED, REJECTED, Decisions, Offer, positions_by_name, same_place
+from ..merging import is_new, near
+from .decisions import ACCEPTED, REJECTED, SAME_EDGE, Decisions, Offer, as_boxes, positions_by_name
 
 # A given box that overlaps a judged one by more than this is that box, drawn or fused again. It is
 # far above SAME_OBJECT_IOU, lest a verdict fall on a neighbour that the person saw and let stand.
 REDRAWN_IOU = 0.75
 
-# From two tables, an answer for each pair of their boxes.
+# From two tables of one length, an answer for each row.
 Likeness = Callable[[Boxes, Boxes], np.ndarray]
 
 
@@ -38,7 +38,7 @@ def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:
     positions = positions_by_name(labels)
     listed = {name: decided for name, decided in decisions.items() if name in positions}
     labels = _with_new_classes(labels, listed)
-    accepted, rejected = (_boxes(labels, listed, verdict) for verdict in (ACCEPTED, REJECTED))
+    accepted, rejected = (boxes_with(verdict, labels, listed) for verdict in (ACCEPTED, REJECTED))
 
     # A drawn box goes only if it is the very one. Fused and found ones move from run to run.
     boxes = labels.boxes
@@ -96,33 +96,30 @@ def _with_new_classes(labels: Annotations, decisions: Decisions) -> Annotations:
     return labels
 
 
-def _boxes(labels: Annotations, decisions: Decisions, verdict: str) -> Boxes:
-    images = positions_by_name(labels)
-    classes = {name: label for label, name in enumerate(labels.class_names)}
-    rows = [
-        (box.xywh, images[name], classes[box.class_name], box.crowd)
-        for name, decided in decisions.items()
-        for box, said in decided.verdicts.items()
-        if said == verdict and box.class_name in classes
-    ]
-    xywh, image, label, crowd = ([row[column] for row in rows] for column in range(4))
-    return Boxes.of(xywh, image=image, label=label, crowd=crowd)
+def boxes_with(verdict: str, labels: Annotations, decisions: Decisions) -> Boxes:
+    return as_boxes(
+        labels,
+        (
+            (name, box)
+            for name, decided in decisions.items()
+            for box, said in decided.verdicts.items()
+            if said == verdict
+        ),
+    )
 
 
 def _any(boxes: Boxes, others: Boxes, alike: Likeness) -> np.ndarray:
     """Which boxes are like one of ``others`` that has their image, class and crowd flag."""
-    found, own_rows = np.zeros(len(boxes), bool), boxes.rows_by_image()
-    for image, rows in others.rows_by_image().items():
-        if image in own_rows:
-            here, there = boxes[own_rows[image]], others[rows]
-            same_kind = (here.label[:, None] == there.label) & (here.crowd[:, None] == there.crowd)
-            found[own_rows[image]] = (alike(here, there) & same_kind).any(axis=1)
-    return found
+    # Grown a little, so that a box with no area reaches its own rounded copy.
+    their_rows, rows = near(others.replace(xywh=others.xywh + np.array([0, 0, 1, 1])), boxes, 1)
+    here, there = boxes[rows], others[their_rows]
+    same_kind = (here.label == there.label) & (here.crowd == there.crowd)
+    return np.isin(np.arange(len(boxes)), rows[alike(here, there) & same_kind])
 
 
 def _same_box(a: Boxes, b: Boxes) -> np.ndarray:
-    return same_place(a.xywh, b.xywh)
+    return (np.abs(a.xyxy - b.xyxy) <= SAME_EDGE).all(axis=1)
 
 
 def _redrawn(a: Boxes, b: Boxes) -> np.ndarray:
-    return _same_box(a, b) | (iou(a.xyxy[:, None], b.xyxy) > REDRAWN_IOU)
+    return _same_box(a, b) | (iou(a.xyxy, b.xyxy) > REDRAWN_IOU)

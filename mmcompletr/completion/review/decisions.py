@@ -80,6 +80,19 @@ def positions_by_name(labels: Annotations) -> dict[str, int]:
     return {image.file_name: i for i, image in enumerate(labels.images)}
 
 
+def as_boxes(labels: Annotations, named: Iterable[tuple[str, NamedBox]]) -> Boxes:
+    """Those of the boxes, each with its file name, whose image and class ``labels`` has."""
+    images = positions_by_name(labels)
+    classes = {name: label for label, name in enumerate(labels.class_names)}
+    rows = [
+        (box.xywh, images[name], classes[box.class_name], box.crowd)
+        for name, box in named
+        if name in images and box.class_name in classes
+    ]
+    xywh, image, label, crowd = ([row[column] for row in rows] for column in range(4))
+    return Boxes.of(xywh, image=image, label=label, crowd=crowd)
+
+
 def same_place(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """For each pair of boxes of two xywh tables, whether they differ only by rounding."""
     return (np.abs(to_xyxy(a)[:, None] - to_xyxy(b)) <= SAME_EDGE).all(axis=-1)

@@ -23,13 +23,13 @@ def to_json(decisions: Decisions, offers: Sequence[Offer] = ()) -> Json:
             'file_name': name,
             'complete': decided.complete,
             'complete_classes': decided.complete_classes,
-            'boxes': [_box_json(box, verdict=verdict) for box, verdict in decided.verdicts.items()],
+            'boxes': [box_json(box, verdict=verdict) for box, verdict in decided.verdicts.items()],
         }
         for name, decided in decisions.items()
     ]
     exported = [
         {
-            name: [_box_json(box, score=score) for box, score in boxes.items()]
+            name: [box_json(box, score=score) for box, score in boxes.items()]
             for name, boxes in offer.items()
         }
         for offer in offers
@@ -39,7 +39,7 @@ def to_json(decisions: Decisions, offers: Sequence[Offer] = ()) -> Json:
 
 def from_json(data: Any, path: Path) -> tuple[list[tuple[str, ImageDecisions]], list[Offer]]:
     """The file's decisions, in order and with its withdrawals, and the offers that it keeps."""
-    with _at(str(path)):
+    with at(str(path)):
         version = whole(expect(data, dict, 'the review').get(VERSION_KEY), VERSION_KEY)
         if version > VERSION:
             raise InputError(f'review format {version} needs a later release of mmcompletr')
@@ -49,7 +49,7 @@ def from_json(data: Any, path: Path) -> tuple[list[tuple[str, ImageDecisions]], 
 
 
 def _image(entry: Any, place: str) -> tuple[str, ImageDecisions]:
-    with _at(place):
+    with at(place):
         _check_keys(entry, 'file_name', 'complete', 'complete_classes', 'boxes')
         name, complete = text(entry.get('file_name'), 'file_name'), entry.get('complete')
         complete = None if complete is None else flag(complete, 'complete')
@@ -58,21 +58,21 @@ def _image(entry: Any, place: str) -> tuple[str, ImageDecisions]:
         boxes = expect(entry.get('boxes', []), list, 'boxes')
     verdicts = {}
     for i, box in enumerate(boxes):
-        with _at(f'{place}.boxes[{i}], {name}'):
+        with at(f'{place}.boxes[{i}], {name}'):
             _check_keys(box, 'class', 'bbox', 'iscrowd', 'verdict')
             verdict = text(box.get('verdict'), 'verdict').strip().lower()
             if verdict not in VERDICTS:
                 raise InputError(
                     f'verdict must be one of {", ".join(VERDICTS)} (found {verdict!r})'
                 )
-            verdicts[_box(box)] = verdict
+            verdicts[read_box(box)] = verdict
     return name, ImageDecisions(verdicts, complete, classes)
 
 
 def _offer(entry: Any) -> Offer:
     def scored(box: Any) -> tuple[NamedBox, float | None]:
         score = expect(box, dict, 'each exported box').get('score')
-        return _box(box), None if score is None else number(score, 'score')
+        return read_box(box), None if score is None else number(score, 'score')
 
     return {
         name: dict(map(scored, expect(boxes, list, 'each exported image')))
@@ -80,15 +80,19 @@ def _offer(entry: Any) -> Offer:
     }
 
 
-def _box(entry: Json) -> NamedBox:
-    xywh = np.array([number(value, 'bbox') for value in expect(entry.get('bbox'), list, 'bbox')])
+def read_box(entry: Json) -> NamedBox:
+    xywh = read_bbox(entry.get('bbox'))
+    return NamedBox(text(entry.get('class'), 'class'), xywh, flag(entry.get('iscrowd'), 'iscrowd'))
+
+
+def read_bbox(values: Any) -> tuple[float, ...]:
+    xywh = np.array([number(value, 'bbox') for value in expect(values, list, 'bbox')])
     if len(xywh) != 4 or not (np.abs(xywh) < MAX_COORDINATE).all() or (xywh[2:] < 0).any():
         raise InputError(f'bbox must be x, y, width and height (found {xywh[:8].tolist()})')
-    name, crowd = text(entry.get('class'), 'class'), flag(entry.get('iscrowd'), 'iscrowd')
-    return NamedBox(name, tuple(xywh.round(DECIMALS).tolist()), crowd)
+    return tuple(xywh.round(DECIMALS).tolist())
 
 
-def _box_json(box: NamedBox, **more: Any) -> Json:
+def box_json(box: NamedBox, **more: Any) -> Json:
     crowd = {'iscrowd': 1} if box.crowd else {}
     return {'class': box.class_name, 'bbox': box.xywh, **crowd, **more}
 
@@ -100,7 +104,7 @@ def _check_keys(entry: Any, *known: str) -> None:
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def at(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -1,8 +1,11 @@
 """Reading a review, on top of the decisions that a run folder has kept."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ...annotations import Annotations, Image, InputError
 from ...annotations.checks import check_boxes
@@ -14,12 +17,38 @@ from ...formats.image_folder import ImageFolder
 from ...formats.loading import StrPath
 from ...formats.recognition import recognise
 from ...formats.registry import examine
+from ...formats.values import whole
+from .answers import decisions_in
 from .applying import Reviewed, apply_decisions
 from .decisions import Decisions, ImageDecisions, Offer, merged
 from .exports import Comparison, as_offer, compare
+from .journal import JOURNAL_FILE, Journal
 from .review_file import VERSION_KEY, from_json, to_json
 
-DECISIONS_FILE, _COMPLETED_FILE = 'decisions.json', 'completed.json'
+DECISIONS_FILE = 'decisions.json'
+
+
+class Kept(NamedTuple):
+    """A run's ``decisions.json``, which takes in the first ``answers`` entries of its journal."""
+
+    decisions: Decisions
+    offers: list[Offer]
+    answers: int
+
+    @classmethod
+    def read(cls, path: Path, labels: Annotations) -> Kept:
+        if not path.exists():
+            return cls({}, [], 0)
+        entries, offers = from_json(data := read_json(path), path)
+        answers = whole(data.get('answers', 0), f'{path}: answers')
+        return cls(merged(_renamed(entries, labels)), offers, answers)
+
+    def write(self, path: Path) -> None:
+        answers = {'answers': self.answers} if self.answers else {}
+        write_atomically(path, json_bytes(to_json(self.decisions, self.offers) | answers))
+
+    def with_answers(self, journal: Journal) -> Decisions:
+        return merged(self.decisions.items(), decisions_in(journal, self.answers))
 
 
 def apply_review(
@@ -28,6 +57,7 @@ def apply_review(
     images: StrPath | None = None,
     *,
     run: StrPath | None = None,
+    output: str = 'completed.json',
 ) -> Reviewed:
     """Correct ``labels`` by a review. Nothing is written.
 
@@ -35,25 +65,33 @@ def apply_review(
         path: The file saved from a report, or the corrected export of a labelling tool.
         images: The folder in which to look for an export's images.
         run: The run folder. The decisions that it keeps hold unless the review overrules them,
-            and its ``completed.json`` tells what was deleted from an export.
+            and its file ``output`` tells what was deleted from an export.
     """
     decisions: Decisions = {}
     offers: list[Offer] = []
-    if run is not None and (kept := Path(run, DECISIONS_FILE)).exists():
-        entries, offers = from_json(read_json(kept), kept)
-        decisions = merged(_renamed(entries, labels))
-        labels = labels.noting(f'The earlier decisions in {kept} apply. Delete it to start afresh.')
+    if run is not None:
+        journal, kept = Journal(Path(run, JOURNAL_FILE)), Path(run, DECISIONS_FILE)
+        stored = Kept.read(kept, labels)
+        decisions, offers = stored.with_answers(journal), stored.offers
+        if files := [str(file) for file in (kept, journal.path) if file.exists()]:
+            labels = labels.noting(
+                f'The earlier decisions in {" and ".join(files)} apply. '
+                f'Delete {"it" if len(files) == 1 else "both"} to start afresh.'
+            )
 
     if path is not None:
         format, path = recognise(Path(path))
         labels = labels.replace(sources=(*labels.sources, path))
-        data = read_json(path) if format == 'coco' else None
-        if isinstance(data, dict) and (VERSION_KEY in data or 'annotations' not in data):
-            entries = _renamed(from_json(data, path)[0], labels)
+        if (entries := _saved_from_report(path, format)) is not None:
+            entries = _renamed(entries, labels)
             if entries and {im.file_name for im in labels.images}.isdisjoint(dict(entries)):
-                raise InputError(f'{path} has none of the images of the labels.')
+                raise InputError(
+                    f'{path} has none of the images of the labels. For new photos to join a run '
+                    'of `complete`, put them into its folder of images.'
+                )
         else:
-            compared = _read_export(path, format, labels, images, run, decisions, offers)
+            completed = None if run is None else Path(run, output)
+            compared = _read_export(path, format, labels, images, completed, decisions, offers)
             entries, offers = list(compared.decisions.items()), compared.offers
             labels = labels.noting(*compared.notes)
         decisions = merged(decisions.items(), entries)
@@ -72,7 +110,21 @@ def keep_review(reviewed: Reviewed, run: StrPath) -> None:
         return
     if path.exists() and any(map(path.samefile, reviewed.labels.sources)):
         return
-    write_atomically(path, json_bytes(to_json(reviewed.decisions, reviewed.offers)))
+    answers = len(Journal(Path(run, JOURNAL_FILE)).entries)
+    Kept(reviewed.decisions, list(reviewed.offers), answers).write(path)
+
+
+def images_in(path: StrPath) -> list[str]:
+    """Those that a file saved from a report decides on."""
+    format, path = recognise(Path(path))
+    return [name for name, _ in _saved_from_report(path, format) or ()]
+
+
+def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecisions]] | None:
+    data = read_json(path) if format == 'coco' else None
+    if isinstance(data, dict) and (VERSION_KEY in data or 'annotations' not in data):
+        return from_json(data, path)[0]
+    return None
 
 
 def _renamed(
@@ -90,14 +142,13 @@ def _read_export(
     format: str,
     labels: Annotations,
     images: StrPath | None,
-    run: StrPath | None,
+    completed: Path | None,
     earlier: Decisions,
     offers: Sequence[Offer],
 ) -> Comparison:
     folder = None if images is None else ImageFolder(Path(images))
     export, problems = examine(path, folder, format, answers_only=True)
     raise_errors(problems)
-    completed = None if run is None else Path(run, _COMPLETED_FILE)
     if completed and completed.exists() and completed.samefile(path):
         raise InputError(f'{path} is the output of this run. Correct a copy of it, and give that.')
     compared = compare(

@@ -1,0 +1,113 @@
+"""Training a run's model: from the start, or on from where it is."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..completion.findings import Findings
+from ..completion.review import DECISIONS_FILE, Decisions
+from ..completion.review.runs import Kept
+from ..formats import coco
+from ..formats.files import write_atomically
+from .configs import load_config, without_layout
+from .run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+    from mmengine.runner import Runner
+
+
+def train(
+    cfg: Config,
+    decisions: Decisions,
+    work_dir: Path,
+    draft: RunFolder,
+    threshold: float | None,
+    device: str | None,
+) -> Findings:
+    """Train and detect, as far as ``work_dir`` does not hold that yet, and save the weights."""
+    from ..engine.completion import search_training_set
+    from ..engine.weights import Weights
+
+    detections = work_dir / draft.detections.name
+    with _trained(cfg, decisions, work_dir, detections, device) as runner:
+        findings = search_training_set(runner, threshold, detections)
+    Weights.of(runner, findings.thresholds).save(draft.weights)
+    return findings
+
+
+def train_further(
+    folder: RunFolder, findings: Findings, decisions: Decisions, work_dir: Path, device: str | None
+) -> Findings:
+    """Likewise, starting from the folder's weights, on the labels of its ``findings``."""
+    import torch
+
+    from ..engine.weights import Weights
+
+    cfg, weights, given = load_config(folder.config), Weights.load(folder.weights), findings.given
+    sighted = np.isin(np.arange(len(given.images)), findings.seen.boxes.image)
+    searched = sighted | ~given.held_out  # --only-train leaves the others alone
+    coco.write(given.select_images(searched), labels := work_dir / 'labels.json')
+    torch.save(dict(state_dict=weights.tensors), buffer := io.BytesIO())
+    write_atomically(start := work_dir / 'start.pth', buffer.getvalue())
+
+    scales = dict(scale=weights.scale, coarse_scales=weights.coarse_scales) if weights.scale else {}
+    cfg.train_dataloader.dataset.update(
+        ann_file=str(labels.resolve()),
+        data_prefix=dict(img=str(findings.images)),
+        format='coco',
+        sampling=None,
+        metainfo=scales,
+    )
+    cfg.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] != 'BDCHook']
+    cfg.load_from = str(start.resolve())
+    new = train(cfg, decisions, work_dir, folder.draft, findings.fixed, device)
+    start.unlink()
+
+    boxes = new.seen.boxes.replace(image=np.flatnonzero(searched)[new.seen.boxes.image])
+    added = new.given.categories[len(given.categories) :]
+    return replace(
+        findings,
+        given=given.replace(categories=given.categories + added),
+        seen=replace(new.seen, boxes=boxes),
+        thresholds=new.thresholds,
+        yardstick=None,
+        cache=new.cache,
+    )
+
+
+@contextlib.contextmanager
+def _trained(
+    cfg: Config, decisions: Decisions, work_dir: Path, detections: Path, device: str | None
+) -> Iterator[Runner]:
+    """A runner at the end of its training, of which it has done only what was left to do."""
+    from ..engine import ProgressHook
+    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.completion import load_trained
+    from ..engine.runner import build_runner
+
+    cfg, review = without_layout(cfg), work_dir.resolve() / DECISIONS_FILE
+    cfg.work_dir = str(work_dir.resolve())
+    cfg.train_dataloader.dataset.review = str(review) if decisions else None
+    if checkpoint := latest_checkpoint(work_dir):
+        cfg.resume, cfg.load_from = True, str(checkpoint)
+    # The logger keeps the stream that it is made with, so from here on only its file shows it.
+    with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
+        if decisions:
+            Kept(decisions, [], 0).write(review)
+        if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':
+            load_trained(runner, str(checkpoint))
+        else:
+            if detections.exists():  # they are of a model whose checkpoint was lost
+                shutil.rmtree(detections)
+            runner.register_hook(ProgressHook())
+            runner.train()
+        yield runner

@@ -1,0 +1,235 @@
+"""Measuring labels on random regions that a person has labelled in full.
+
+The regions are the sample, not the objects in them, as neighbours tend to be missed together.
+Intervals come from a Bayesian bootstrap of the regions.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..annotations import Annotations, Boxes
+from ..annotations.problems import counted
+from ..evaluation.matching import match_boxes
+
+CONFIDENCE = 0.9
+# Small regions tell more for each object labelled, but more of their objects lie on a border.
+OBJECTS_PER_REGION = 4
+# A region's sides are at least this many times the typical object's.
+_LEAST_SIDE = 2
+_DRAWS, _DECIMALS = 1000, 4
+# The bootstrap knows only the errors that it was shown. So it is also given this share of a region
+# in which all is right, of one in which all is wrong, and of one in which all is missed.
+_PRIOR_WEIGHT = 0.2
+# Under 1, this widens the bootstrap, which is too narrow for few and skewed regions.
+_REGION_WEIGHT = 0.75
+
+# By file name: into how many columns and rows the image is cut.
+Grids = Mapping[str, tuple[int, int]]
+
+
+class Interval(NamedTuple):
+    """An estimate, between the ends of its 90% interval."""
+
+    low: float
+    value: float
+    high: float
+
+    @property
+    def margin(self) -> float:
+        return (self.high - self.low) / 2
+
+    def __format__(self, style: str) -> str:
+        return f'{self.value:{style}} ({self.low:{style}} to {self.high:{style}})'
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Of all labels as they stand, drawn and added, at an IoU of 0.5.
+
+    Attributes:
+        counts: How many objects of each class there are on all images, with a box or without.
+        regions: How many were audited, of ``all_regions``. They held so many ``objects``.
+    """
+
+    precision: Interval
+    recall: Interval
+    counts: Mapping[str, Interval]
+    regions: int
+    all_regions: int
+    objects: int
+
+    @classmethod
+    def stored(cls, fields: dict) -> Quality:
+        intervals = {name: Interval(*fields[name]) for name in ('precision', 'recall')}
+        counts = {name: Interval(*count) for name, count in fields['counts'].items()}
+        return cls(**{**fields, **intervals, 'counts': counts})
+
+    def regions_needed(self, margin: float) -> int:
+        """About how many more would narrow precision and recall to within ``margin`` each way."""
+        narrowing = (margin / max(self.precision.margin, self.recall.margin, 1e-9)) ** 2
+        # A sample's variance goes with 1 / regions - 1 / all regions.
+        wanted = 1 / (narrowing / self.regions + (1 - narrowing) / self.all_regions)
+        return max(math.ceil(wanted - 1e-9) - self.regions, 0)
+
+    def __str__(self) -> str:
+        return (
+            f'precision {self.precision:.2f}, recall {self.recall:.2f}, with {CONFIDENCE:.0%} '
+            f'intervals from {counted(self.objects, "object")} in '
+            f'{counted(self.regions, "random region")}'
+        )
+
+
+def plan_grids(labels: Annotations) -> Grids:
+    """Cut each image so that its regions hold about equally many of the boxes as they stand."""
+    boxes = labels.boxes[~labels.boxes.crowd]
+    counts = np.bincount(boxes.image, minlength=len(labels.images))
+    least_side = _LEAST_SIDE * np.median(boxes.xywh[:, 2:].max(axis=1)) if len(boxes) else 0
+    grids = {}
+    for image, count in zip(labels.images, counts.tolist(), strict=True):
+        width, height = image.width or 1, image.height or 1
+        side = max(math.sqrt(width * height * OBJECTS_PER_REGION / max(count, 1)), least_side)
+        columns = max(round(width / side), 1)
+        grids[image.file_name] = columns, max(round(width * height / side**2 / columns), 1)
+    return grids
+
+
+def shuffled_regions(labels: Annotations, grids: Grids, seed: int) -> Boxes:
+    """Every region once. They have whole pixels, and cover each image without overlap."""
+    rows = []
+    for index, image in sorted(enumerate(labels.images), key=lambda pair: pair[1].file_name):
+        xs, ys = (
+            np.unique(np.linspace(0, side or 1, cells + 1).round())
+            for side, cells in zip((image.width, image.height), grids[image.file_name], strict=True)
+        )
+        rows += [
+            (x, y, width, height, index)
+            for y, height in zip(ys, np.diff(ys), strict=False)
+            for x, width in zip(xs, np.diff(xs), strict=False)
+        ]
+    # NumPy promises the same numbers in every version only for this generator.
+    table = np.random.RandomState(seed).permutation(np.array(rows))
+    return Boxes.of(table[:, :4], image=table[:, 4])
+
+
+class Tally(NamedTuple):
+    """Each is a table of places x classes.
+
+    Attributes:
+        listed: The boxes whose centre lies there.
+        right: The ``objects`` there that have their box, wherever its centre lies.
+    """
+
+    listed: np.ndarray
+    objects: np.ndarray
+    right: np.ndarray
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.listed - self.right
+
+    @property
+    def missed(self) -> np.ndarray:
+        return self.objects - self.right
+
+    @classmethod
+    def of(
+        cls,
+        boxes: Boxes,
+        box_places: np.ndarray,
+        objects: Boxes,
+        object_places: np.ndarray,
+        shape: tuple[int, int],
+    ) -> Tally:
+        """A place of -1 is not counted."""
+        right = match_boxes(objects, boxes, np.array([0.5]))[0][0]
+
+        def table(places: np.ndarray, labels: np.ndarray) -> np.ndarray:
+            counts = np.zeros(shape)
+            np.add.at(counts, (places[places >= 0], labels[places >= 0]), 1)
+            return counts
+
+        return cls(
+            table(box_places, boxes.label),
+            table(object_places, objects.label),
+            table(object_places[right], objects.label[right]),
+        )
+
+
+def measure(
+    sample: Tally, audited: Tally, elsewhere: Tally, all_regions: int, class_names: tuple[str, ...]
+) -> Quality:
+    """The quality of labels that people went on correcting once the audit had begun.
+
+    Corrections, the audit's own among them, do not fall on all regions alike. So the sample judges
+    the *untouched* labels, which lack them, and what they mended is then counted in.
+
+    Args:
+        sample: The untouched labels against the objects in each audited region.
+        audited: The present labels against the same.
+        elsewhere: In one row for all other regions, the untouched labels against the present ones.
+    """
+    sample, audited, elsewhere = (Tally(*map(_with_total, t)) for t in (sample, audited, elsewhere))
+    regions = len(sample.listed)
+    wrong, missed = _errors_elsewhere(sample, elsewhere.listed[0], all_regions - regions)
+    listed = audited.listed.sum(axis=0) + elsewhere.objects[0]
+    wrong = ((wrong - elsewhere.wrong).clip(0) + audited.wrong.sum(axis=0)).clip(0, listed)
+    missed = (missed - elsewhere.missed).clip(0) + audited.missed.sum(axis=0)
+    right = listed - wrong
+    return Quality(
+        precision=_interval(_share(right[:, -1], wrong[:, -1])),
+        recall=_interval(_share(right[:, -1], missed[:, -1])),
+        counts=dict(zip(class_names, map(_interval, (right + missed).T), strict=False)),
+        regions=regions,
+        all_regions=all_regions,
+        objects=int(sample.objects[:, -1].sum()),
+    )
+
+
+def _errors_elsewhere(
+    sample: Tally, listed: np.ndarray, regions: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draws x classes: wrong and missed boxes, among ``regions`` that have so many ``listed``.
+
+    The first row is the plain estimate.
+    """
+    rng, size = np.random.default_rng(0), len(sample.listed)
+    weights = rng.gamma(_REGION_WEIGHT, 1 / _REGION_WEIGHT, (_DRAWS, size))
+    weights = np.c_[weights, rng.gamma(_PRIOR_WEIGHT, size=(_DRAWS, 3))]
+    # A region in which one class is met at all holds about this many of it.
+    typical = (sample.objects**2).sum(axis=0).clip(1) / sample.objects.sum(axis=0).clip(1)
+    typical = typical.clip(max=sample.objects.mean(axis=0) + OBJECTS_PER_REGION / 2)
+    listed_in, wrong_in, missed_in = (
+        np.r_[table, np.outer(made_up, typical)]
+        for table, made_up in (
+            (sample.listed, (1, 1, 0)),
+            (sample.wrong, (0, 1, 0)),
+            (sample.missed, (0, 0, 1)),
+        )
+    )
+    # The other regions are finitely many, and so stray from the true rates in their turn.
+    weights = rng.gamma(weights * (regions + 1e-9) / size) + 1e-3 * weights
+    weights[0] = np.r_[np.ones(size), np.full(3, 1e-9)]
+    wrong = listed * (weights @ wrong_in) / (weights @ listed_in).clip(1e-12)
+    # Objects go missing where there are many, and also where there seem to be none.
+    missed = (listed[-1] + regions) * (weights @ missed_in) / (weights @ (listed_in[:, -1:] + 1))
+    return wrong, missed
+
+
+def _with_total(table: np.ndarray) -> np.ndarray:
+    return np.c_[table, table.sum(axis=1)]
+
+
+def _share(good: np.ndarray, bad: np.ndarray) -> np.ndarray:
+    return np.divide(good, good + bad, out=np.ones(len(good)), where=good + bad > 0)
+
+
+def _interval(draws: np.ndarray) -> Interval:
+    draws = draws.round(_DECIMALS)
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return Interval(*map(float, (min(low, draws[0]), draws[0], max(high, draws[0]))))

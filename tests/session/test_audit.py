@@ -1,0 +1,158 @@
+"""The audit's regions are a fair sample, and its intervals hold the truth."""
+
+import numpy as np
+import pytest
+
+from mmcompletr.annotations import Boxes
+from mmcompletr.completion.advice import next_step
+from mmcompletr.completion.audit import (
+    Interval,
+    Quality,
+    Tally,
+    measure,
+    plan_grids,
+    shuffled_regions,
+)
+from mmcompletr.completion.auditing import Audit
+from mmcompletr.completion.evidence import region_of
+from mmcompletr.completion.questions import choose
+from mmcompletr.completion.review.answers import decisions_in, evidence_from
+from mmcompletr.completion.review.decisions import NamedBox, merged
+from mmcompletr.completion.review.journal import AuditPlan, Journal
+from mmcompletr.completion.review.statements import Speaker
+from mmcompletr.evaluation import score
+from tests.session.made_up import World
+
+
+def tally(listed, objects, right):
+    return Tally(
+        *(np.reshape(column, (-1, 1)).astype(float) for column in (listed, objects, right))
+    )
+
+
+def holds(interval, value):
+    return interval.low - 1e-9 <= value <= interval.high + 1e-9
+
+
+class Auditor:
+    """A session without its folder."""
+
+    def __init__(self, world, path, seed):
+        self.world, self.given, self.journal = world, world.findings.given, Journal(path)
+        self.journal.entries.append(AuditPlan(plan_grids(world.assess().labels), seed, {}))
+
+    @property
+    def speaker(self):
+        return Speaker('', self.given, merged(decisions_in(self.journal)))
+
+    @property
+    def assessment(self):
+        evidence = evidence_from(self.given, self.speaker.decisions, self.journal)
+        return self.world.assessor.assess(evidence)
+
+    def audit(self, count):
+        speaker = self.speaker
+        for region in Audit.under_way(self.journal, self.given).pending()[:count]:
+            place = region.file_name, region.bbox
+            self.journal.entries.append(speaker.report(*place, self.world.objects_in(*place), ()))
+
+    def answer(self, count):
+        speaker, no_doubts = self.speaker, {None: np.zeros(len(self.given.boxes))}
+        for q in choose(self.assessment, no_doubts, count):
+            shown, said = NamedBox(q.class_name, q.bbox), self.world.class_in(q)
+            self.journal.entries.append(speaker.answer(q.file_name, shown, said, None))
+
+    def measured_and_true(self):
+        assessment = self.assessment
+        quality = Audit.under_way(self.journal, self.given).quality(assessment)
+        return quality, score(assessment.labels, self.world.truth)
+
+
+def test_regions_cover_each_point_once():
+    labels = World(images=3).truth
+    regions = shuffled_regions(labels, plan_grids(labels), seed=1)
+    assert len(labels.boxes) / len(regions) == pytest.approx(4, rel=0.3)
+    assert regions.xywh[:, 2:].prod(axis=1).sum() == 3 * 240**2
+    corners = np.random.default_rng(0).integers(0, 240, (500, 2))
+    assert (region_of(Boxes.of(np.c_[corners, 0 * corners], image=2), regions) >= 0).all()
+
+
+def test_the_estimate_is_the_one_worked_out_by_hand():
+    # In 2 of 10 regions, 2 of 8 boxes were wrong and 5 objects missed. The audit has mended those.
+    sample, audited = tally([4, 4], [6, 5], [3, 3]), tally([6, 5], [6, 5], [6, 5])
+    # Elsewhere are 32 boxes, so 8 wrong and 20 missed. Answers have removed 3, and added 4.
+    quality = measure(sample, audited, tally(32, 33, 29), 10, ('pear',))
+    assert quality.precision.value == pytest.approx((44 - 5) / 44, abs=1e-4)
+    assert quality.recall.value == pytest.approx(39 / (39 + 16), abs=1e-4)
+    assert quality.counts['pear'].value == pytest.approx(55)
+    assert (quality.regions, quality.objects) == (2, 11)
+
+
+@pytest.mark.parametrize('misses', [0.03, 0.3])
+def test_intervals_allow_for_objects_that_go_missing_together(misses):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(300):
+        objects = rng.poisson(5, 300)
+        right = rng.binomial(objects, 1 - rng.beta(misses, 1 - misses, 300))
+        listed = right + rng.poisson(0.5, 300)
+        sample, mended = tally(listed[:30], objects[:30], right[:30]), tally(*[objects[:30]] * 3)
+        quality = measure(sample, mended, tally(*[listed[30:].sum()] * 3), 300, ('pear',))
+        now_right, now_listed = (objects[:30].sum() + each[30:].sum() for each in (right, listed))
+        truths = now_right / now_listed, now_right / objects.sum(), objects.sum()
+        intervals = quality.precision, quality.recall, quality.counts['pear']
+        held.append([*map(holds, intervals, truths)])
+    assert (np.mean(held, axis=0) >= 0.85).all()
+
+
+def test_a_small_sample_without_errors_proves_little():
+    perfect = tally([4], [4], [4])
+    quality = measure(perfect, perfect, tally(400, 400, 400), 100, ('pear',))
+    assert quality.recall.value == pytest.approx(1)
+    assert max(quality.precision.low, quality.recall.low) < 0.75
+
+
+def test_learning_from_the_audit_and_answering_after_it_do_not_bias_it(tmp_path):
+    errors = []
+    for seed in range(8):
+        auditor = Auditor(World(seed, features=False), tmp_path / 'none', seed)
+        auditor.audit(25)
+        auditor.answer(60)
+        quality, true = auditor.measured_and_true()
+        errors.append(
+            [quality.precision.value - true.precision, quality.recall.value - true.recall]
+        )
+    assert np.abs(np.mean(errors, axis=0)).max() < 0.04
+
+
+def test_an_audit_of_everything_leaves_no_doubt(tmp_path):
+    auditor = Auditor(world := World(images=2), tmp_path / 'none', 0)
+    auditor.audit(1000)
+    quality, true = auditor.measured_and_true()
+    assert true.recall == 1
+    assert quality.recall == pytest.approx((1, 1, 1))
+    assert quality.counts['fig'] == pytest.approx([np.sum(world.truth.boxes.label == 1)] * 3)
+
+
+def quality_of(margin, figs=10):
+    share = Interval(0.8 - margin, 0.8, 0.8 + margin)
+    counts = dict(pear=Interval(0, 0, 0), fig=Interval(figs, figs, figs))
+    return Quality(share, share, counts, 20, 10**9, 80)
+
+
+def test_half_the_margin_takes_four_times_the_regions():
+    assert quality_of(0.1).regions_needed(0.05) == 60
+    assert quality_of(0.1).regions_needed(0.2) == 0
+
+
+@pytest.mark.parametrize(
+    ('quality', 'doubt', 'advice'),
+    [
+        (None, 0.4, 'Answer'),
+        (None, 0.1, 'Audit about 20 regions'),
+        (quality_of(0.16), 0.1, 'Audit about 60 more regions'),
+        (quality_of(0.05, figs=1000), 0.1, 'Draw more of fig:'),
+        (quality_of(0.05), 0.1, 'Stop'),
+    ],
+)
+def test_the_next_step(quality, doubt, advice):
+    assert next_step(World().truth, quality, doubt).startswith(advice)

@@ -1,0 +1,136 @@
+"""Answers move the boxes that nobody looked at, and questions find the faults."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mmcompletr.annotations import Boxes, Origin
+from mmcompletr.completion.assessment import Assessor
+from mmcompletr.completion.doubts import doubts_on_given
+from mmcompletr.completion.questions import choose
+from mmcompletr.completion.rescoring import Rescoring, best_cut
+from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.evaluation import score
+from tests.session.made_up import CLASSES, FIG, LEAF, PEAR, World
+
+
+def ask(world, count, decisions=()):
+    return choose(world.assess(decisions), doubts_on_given(world.assessor), count)
+
+
+def answered(world, batches):
+    decisions = []
+    for _ in range(batches):
+        decisions += map(world.decide, ask(world, 20, decisions))
+    return decisions
+
+
+def f1(world, decisions=()):
+    return score(world.assess(decisions).labels, world.truth).f1
+
+
+def with_given(world, boxes):
+    world.findings = replace(world.findings, given=world.findings.given.replace(boxes=boxes))
+    world.assessor = Assessor(world.findings)
+
+
+def drawing(world, row, name):
+    """A pixel off, as nobody draws a candidate exactly."""
+    boxes = world.findings.seen.boxes
+    box = NamedBox(name, tuple(boxes.xywh[row] + 1))
+    return f'{boxes.image[row]}.png', ImageDecisions({box: 'accepted'})
+
+
+def test_without_answers_the_models_own_scores_stand():
+    world = World()
+    assessment = world.assess()
+    assert assessment.thresholds == world.findings.thresholds
+    assert assessment.boxes.score.tolist() == world.findings.seen.boxes.score.tolist()
+
+
+@pytest.mark.parametrize('seed', range(3))
+def test_sixty_answers_settle_seven_hundred_boxes(seed):
+    world = World(seed)
+    decisions = answered(world, 3)
+    assert len({(name, *decided.verdicts) for name, decided in decisions}) == 60
+    assert f1(world) < 0.65 < 0.9 < f1(world, decisions)
+
+
+def test_without_features_answers_still_place_the_threshold():
+    world = World(features=False)
+    too_high = replace(world.findings.thresholds, values=(0.6, 0.6))
+    world.assessor = Assessor(replace(world.findings, thresholds=too_high))
+    assert f1(world, answered(world, 2)) > f1(world) + 0.15
+
+
+def test_one_answer_in_ten_may_be_wrong():
+    world = World()
+    decisions = answered(world, 4)
+    for turn in range(0, len(decisions), 10):
+        name, decided = decisions[turn]
+        ((box, verdict),) = decided.verdicts.items()
+        opposite = 'rejected' if verdict == 'accepted' else 'accepted'
+        decisions[turn] = name, ImageDecisions({box: opposite})
+    assert f1(world, decisions) > 0.85
+
+
+def test_drawn_boxes_bring_up_their_like_and_nothing_else():
+    world = World()
+    before = world.assess()
+    missed = np.flatnonzero(before.unsettled & ~before.accepted & (world.kind == FIG))
+    after = world.assess(drawing(world, row, 'fig') for row in missed[:10])
+    assert after.accepted[missed[10:]].mean() > 0.5
+    assert (after.boxes.label[missed[10:]] == FIG).mean() > 0.9
+    assert after.accepted[world.kind == LEAF].sum() <= before.accepted[world.kind == LEAF].sum()
+
+
+def test_a_new_class_spreads_to_its_like():
+    world = World()
+    leaves = np.flatnonzero(world.kind == LEAF)
+    after = world.assess(drawing(world, row, 'leaf') for row in leaves[:10])
+    assert after.labels.class_names == (*CLASSES, 'leaf')
+    assert (after.boxes.label[leaves] == 2).mean() > 0.9
+    assert (after.boxes.label[world.kind == PEAR] == 2).mean() < 0.05
+
+
+def test_what_was_learned_survives_json():
+    world = World()
+    assessment = world.assess(answered(world, 1))
+    again = Rescoring.stored(assessment.rescoring.to_json())(world.assessor.learner.clues)
+    assert again.right.tolist() == assessment.boxes.score.tolist()
+
+
+def test_the_cut_gives_the_best_expected_f1():
+    chances = np.sort(np.random.default_rng(0).beta(0.5, 0.8, 2000))[::-1]
+    expected = 2 * (50 + chances.cumsum()) / (100 + np.arange(1, 2001) + chances.sum())
+    assert best_cut(chances, chances.sum(), 50) == pytest.approx(expected.max() / 2, abs=0.002)
+
+
+def test_swapped_classes_come_up_first():
+    world = World(drawn=1)
+    boxes = world.truth.boxes
+    swaps = np.arange(len(boxes)) % 20 == 0
+    with_given(world, boxes.replace(label=np.where(swaps, 1 - boxes.label, boxes.label)))
+    questions = [q for q in ask(world, 2 * swaps.sum()) if q.reason == 'wrong class']
+    assert sum(world.class_in(q) != q.class_name for q in questions) >= 0.9 * swaps.sum()
+    # Nothing changes until someone says so.
+    assert world.assess().labels.boxes.label[: len(boxes)][swaps].tolist() != [*boxes.label[swaps]]
+
+
+def test_duplicates_disputes_and_boxes_on_nothing_are_asked_about():
+    world = World(images=1, drawn=1)
+    first = world.truth.boxes[:1]
+    disputed = Boxes.of([(2, 2, 6, 6)], origin=Origin.FUSED, score=0.6)
+    faulty = [first.replace(xywh=first.xywh + 1), disputed, Boxes.of([(32, 32, 6, 6)])]
+    with_given(world, Boxes.concatenate([world.truth.boxes, *faulty]))
+    reasons = {q.bbox: q.reason for q in ask(world, 100) if q.reason != 'found'}
+    assert [reasons[tuple(box.xywh[0])] for box in faulty] == ['duplicate', 'disputed', 'no object']
+
+
+def test_questions_run_out():
+    world = World(images=1)
+    assert ask(world, 25, answered(world, 3)) == []
+    blind = replace(world.findings, seen=world.findings.seen[:0])
+    world.assessor = Assessor(blind)
+    assert {question.reason for question in ask(world, 25)} == {'no object'}
