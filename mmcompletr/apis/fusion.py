@@ -1,22 +1,34 @@
 """Fusing several annotators' label files into one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..annotations import Annotations, InputError
 from ..annotations.problems import counted
+from ..completion.review import apply_review, keep_review
 from ..formats.files import FORMAT_VERSION, csv_bytes, read_json, write_atomically
 from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
 from .exports import draft_labels
-from .outputs import result_paths, write_result
+from .outputs import protect_inputs, result_paths, write_result
 from .publishing import lend_to_draft, publish, writing
 from .run_folder import RunFolder
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _ReviewedConsensus(Consensus):
+    """The candidates are the annotators', and the fused labels the reviewer's."""
+
+    reviewed: Annotations
+
+    @property
+    def fused(self) -> Annotations:
+        return self.reviewed.replace(notes=self.notes)
 
 
 def fuse(
@@ -29,6 +41,7 @@ def fuse(
     weights: StrPath | Mapping[str, float] | None = None,
     format: str | None = None,
     to: str | None = None,
+    review: StrPath | None = None,
 ) -> Consensus:
     """Write ``fused.json``, ``candidates.json``, ``annotators.csv`` and a report into ``out``.
 
@@ -40,6 +53,8 @@ def fuse(
         weights: For 'wbf': each annotator's weight by name, or a JSON file of them.
         format: The format of ``labels``, instead of the one that each is recognised as.
         to: A second format for the fused labels.
+        review: Decisions saved from the report, or a corrected export of ``fused.json``. They
+            change the fused labels alone, and stay in force for later runs into the same folder.
 
     Returns:
         The consensus, with everything that the user should be told in its ``notes``.
@@ -61,12 +76,20 @@ def fuse(
     with writing(folder, 'fuse', outputs, inputs):
         consensus, draft = aggregator.fuse(drawn), folder.draft
         notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
-        notes += draft_labels(folder, consensus.fused, 'fused', to, inputs)
+        fused = consensus.fused.replace(notes=(), sources=drawn.sources)
+        reviewed = apply_review(fused, review, images, run=out, output='fused.json')
+        inputs += reviewed.labels.sources
+        protect_inputs(outputs, inputs)
+        keep_review(reviewed, out)
+        notes += reviewed.labels.notes
+        notes += draft_labels(folder, reviewed.labels, 'fused', to, inputs)
         notes += write_result(consensus.candidates, draft.root, 'candidates')
         write_annotators(consensus, draft.annotators)
         consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
         lend_to_draft(folder, folder.report)
-        write_report(draft.root, consensus=consensus)
+        write_report(draft.root, consensus=consensus, reviewed=reviewed)
+        if reviewed.decisions:
+            consensus = _ReviewedConsensus(**vars(consensus), reviewed=reviewed.labels)
         return consensus.noting(*publish(folder))
 
 

@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--weights', type=Path, metavar='FILE', help='for wbf: JSON such as {"ann": 2, "bob": 0.5}'
     )
+    options.add_review(parser)
     options.add_to(parser)
 
 
@@ -46,15 +47,16 @@ def run(args: Namespace) -> None:
         weights=args.weights,
         format=args.format,
         to=args.to,
+        review=args.review,
     )
     options.print_notes(consensus.notes)
-    drawn, kept = consensus.labels, int(consensus.accepted.sum())
+    drawn, kept = consensus.labels, len(consensus.fused.boxes)
     print(
         f'Fused {counted(len(drawn.boxes), "box")} by '
         f'{counted(len(drawn.annotators) or 1, "annotator")} into {counted(kept, "object")}: '
         f'{args.out / "fused.json"}'
     )
-    if rejected := len(consensus.boxes) - kept:
+    if rejected := int((~consensus.accepted).sum()):
         print(f'Rejected {counted(rejected, "more candidate")}: {args.out / "candidates.json"}')
     print(f'Whom to trust: {args.out / "annotators.csv"}')
     print(f'See the result: {args.out / "report.html"}')
