@@ -28,11 +28,12 @@ MAX_SAMPLING_RATE = 0.25
 # Which objects there are, and which of them were drawn, are estimated in turns.
 _TURNS = 3
 # Between these degrees of unevenness, held-out boxes put the midpoint so many logits too high.
-_CLEAR_ONES_BIAS = (0.5, 1.3), (0, 0.6)
+_CLEAR_ONES_BIAS = (1.1, 1.8), (0, 0.6)
 # Likewise, they may leave the number of objects so many times too low.
 _MOST_UNDERCOUNT = (0.2, 1.3), (1.6, 5)
-# Between these, the midpoint moves from a valley's bottom to its wall. It may stray so many logits.
-_BOTTOM_TO_WALL, _VALLEY_TOLERANCE = (0.3, 0.8), 0.05
+# Between these, the midpoint moves this share of the way from a valley's bottom to its wall. It
+# may stray from there by so many logits.
+_TOWARDS_WALL, _VALLEY_TOLERANCE = ((0.3, 0.7), (0, 0.75)), 0.05
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,8 @@ def calibrate(
             curve = Curve.fit(found[new], hits[new], odds[new], expected, classes)
             curve = curve.moved(-float(np.interp(choosy, *_CLEAR_ONES_BIAS)))
         if parting:
-            midpoint = np.interp(choosy, _BOTTOM_TO_WALL, (parting.bottom, parting.wall))
-            parted = curve.near(midpoint, _VALLEY_TOLERANCE)
+            way = (parting.wall - parting.bottom) * np.interp(choosy, *_TOWARDS_WALL)
+            parted = curve.near(parting.bottom + way, _VALLEY_TOLERANCE)
             # A hill with far more on it than held-out boxes allow holds lookalikes too.
             most = np.interp(choosy, *_MOST_UNDERCOUNT) * curve(found).sum()
             if hits.sum() < MIN_EVIDENCE or parted(found).sum() <= most:
