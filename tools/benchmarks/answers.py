@@ -1,0 +1,198 @@
+"""What a simulated person's answers are worth, beside other uses of the same modelled time.
+
+Each set is a folder in DATA with images/, train_full.json and drawn_easy_seed0.json. The runs in
+RUNS/SET_easy_seed0 are made if they are missing, and are never changed.
+"""
+
+import argparse
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import matplotlib.pyplot as plt
+import numpy as np
+from audits import TIMINGS, simulate_audits, swaps_found
+from person import SECONDS_TO_ANSWER, SECONDS_TO_DRAW, Person
+from quality import are_right, best_f1, print_heading, print_row
+from runs import command, measure
+
+from mmcompletr import formats
+from mmcompletr.annotations import Boxes, Origin
+from mmcompletr.apis import Session
+from mmcompletr.completion.questions import Question
+from mmcompletr.completion.review.decisions import NamedBox
+from mmcompletr.evaluation import score
+
+SETS = ('aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood')
+ANSWERS, BATCH, EARLY, SLIPS = 300, 25, 50, 0.1
+STEPS = np.arange(0, ANSWERS + 1, BATCH)
+MINUTES = STEPS * SECONDS_TO_ANSWER / 60
+DRAWS = (STEPS * SECONDS_TO_ANSWER / SECONDS_TO_DRAW).round().astype(int)
+STYLES: dict[str, dict] = {
+    'Answers': dict(color='#0b62d6', linewidth=2.5),
+    'Answers, 1 in 10 wrong': dict(color='#0b62d6', linestyle=':'),
+    'Drawing, then complete': dict(color='#d9730d', linestyle='--', marker='o'),
+    'Correcting OWL-ViT': dict(color='#1a936f'),
+    'Drawing by hand': dict(color='#777777'),
+}
+
+
+class Trial:
+    """One set. Each use of a person's time gives the F1 at each of ``MINUTES``, or NaN."""
+
+    def __init__(self, data: Path, runs: Path) -> None:
+        self.images, self.labels, self.runs = data / 'images', data / 'drawn_easy_seed0.json', runs
+        self.drawn, self.truth = formats.read(self.labels), formats.read(data / 'train_full.json')
+        self.run = self._finished('mmcompletr', self.labels, runs / 'mmcompletr')
+
+    def answering(self, slips: float = 0) -> tuple[np.ndarray, float]:
+        """Also what the thresholds cost after ``EARLY`` answers, against the truth's best one."""
+        person, cost = Person(self.truth, self.drawn.boxes, slips), np.nan
+        with self._session() as session:
+            f1 = [self._f1(session.labels.boxes)]
+            for answers in STEPS[1:]:
+                for question in session.ask(BATCH):
+                    session.answer(question, person.answer(question))
+                f1.append(self._f1(session.labels.boxes))
+                if answers == EARLY and not slips:
+                    cost = best_f1(session.save().candidates, self.truth) - f1[-1]
+        return np.array(f1), cost
+
+    def drawing_and_completing(self, may_train: bool) -> np.ndarray:
+        f1, out = np.full(len(STEPS), np.nan), self.runs / 'drawn-more'
+        if may_train or (out / 'completed.json').exists():
+            more = Person(self.truth, self.drawn.boxes).draw(DRAWS[-1])
+            labels = self.drawn.replace(boxes=Boxes.concatenate([self.drawn.boxes, more]))
+            formats.write(labels, path := out.with_suffix('.json'))
+            runs = self.run, self._finished('mmcompletr', path, out)
+            f1[[0, -1]] = [self._f1(formats.read(run / 'completed.json').boxes) for run in runs]
+        return f1
+
+    def correcting_owl_vit(self) -> np.ndarray:
+        """In its favour, the truth picks its way of scoring, and a threshold for the unchecked."""
+        folder = self._finished('owl-vit', self.labels, self.runs / 'owl-vit')
+        offers = (formats.read(path).boxes for path in folder.glob('candidates*.json'))
+        return np.max([self._correcting(b[b.origin == Origin.COMPLETED]) for b in offers], axis=0)
+
+    def drawing_by_hand(self) -> np.ndarray:
+        boxes = (len(self.drawn.boxes) + DRAWS).clip(max=len(self.truth.boxes))
+        return 2 * boxes / (boxes + len(self.truth.boxes))
+
+    def _correcting(self, found: Boxes) -> list[float]:
+        found, names = found[np.argsort(-found.score, kind='stable')], self.truth.class_names
+        person, checked = Person(self.truth, self.drawn.boxes), found[:ANSWERS]
+        said = [
+            person.answer(Question(self.truth.images[image].file_name, box.xywh, box.class_name))
+            for image, box in zip(checked.image, NamedBox.all_of(checked, names), strict=True)
+        ]
+        checked = checked.replace(label=np.array([names.index(s) if s else -1 for s in said]))
+        f1 = []
+        for count in STEPS:
+            kept = checked[:count][checked.label[:count] >= 0]
+            ranked = Boxes.concatenate([self.drawn.boxes, kept, found[count:]])
+            right = are_right(ranked, self.truth.boxes).cumsum()
+            f1.append(np.max(2 * right / (np.arange(len(ranked)) + 1 + len(self.truth.boxes))))
+        return f1
+
+    def _f1(self, boxes: Boxes) -> float:
+        return score(self.drawn.replace(boxes=boxes), self.truth).f1
+
+    def _finished(self, method: str, labels: Path, out: Path) -> Path:
+        if not any(out.glob('candidates*.json')):
+            measure(command(method, labels, self.images, out))
+        return out
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        with (
+            TemporaryDirectory() as root,
+            Session(shutil.copytree(self.run, f'{root}/run')) as session,
+        ):
+            yield session
+
+
+def compare(trials: dict[str, Trial], retrained: list[str]) -> dict[str, list[np.ndarray]]:
+    """For each set, a curve for each of ``STYLES``."""
+    print_heading('Set', 'At first', *STYLES, 'Worst batch', f'Threshold cost after {EARLY}')
+    curves = {}
+    for name, trial in trials.items():
+        f1, cost = trial.answering()
+        curves[name] = [
+            f1,
+            trial.answering(SLIPS)[0],
+            trial.drawing_and_completing(name in retrained),
+            trial.correcting_owl_vit(),
+            trial.drawing_by_hand(),
+        ]
+        ends = (_cell(curve[-1]) for curve in curves[name])
+        print_row(name, _cell(f1[0]), *ends, f'{np.diff(f1).min():+.3f}', _cell(cost))
+    return curves
+
+
+def check_audits(trials: dict[str, Trial], count: int) -> None:
+    held = 'Precision held', 'Recall held', 'Counts held'
+    print_heading('Audits', *held, 'Precision ±', 'Recall ±', 'Swaps found')
+    outcomes = []
+    for name, trial in trials.items():
+        outcomes.append(simulate_audits(trial.run, trial.truth, count))
+        swaps = swaps_found(trial.run, trial.truth)
+        print_row(name, *map(_cell, outcomes[-1].mean(axis=(0, 1))), _cell(swaps))
+    for (before, after), means in zip(TIMINGS, np.mean(outcomes, axis=(0, 2)), strict=True):
+        print_row(f'{before} answers before, {after} after', *map(_cell, means), '')
+    audits = np.reshape(outcomes, (-1, outcomes[0].shape[-1]))
+    print_row(f'all {len(audits)}', *map(_cell, audits.mean(axis=0)), '')
+
+
+def plot(curves: dict[str, list[np.ndarray]], path: Path) -> None:
+    columns = min(len(curves), 3)
+    rows = -(-len(curves) // columns)
+    size = 3.4 * columns, 2.7 * rows + 0.6
+    figure, grid = plt.subplots(
+        rows, columns, figsize=size, sharex=True, sharey=True, squeeze=False, layout='constrained'
+    )
+    for axes, (name, lines) in zip(grid.flat, curves.items(), strict=False):
+        for f1, (label, style) in zip(lines, STYLES.items(), strict=True):
+            axes.plot(MINUTES[~np.isnan(f1)], f1[~np.isnan(f1)], label=label, **style)
+        axes.set(title=name, ylim=(0, 1))
+        axes.grid(alpha=0.25)
+        axes.spines[['top', 'right']].set_visible(False)
+    figure.supxlabel('Modelled minutes of a simulated person', fontsize='medium')
+    figure.supylabel('F1 of the labels', fontsize='medium')
+    legend = grid[0, 0].get_legend_handles_labels()
+    figure.legend(*legend, loc='outside upper center', ncols=len(STYLES), frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def _cell(value: float) -> str:
+    return '-' if np.isnan(value) else f'{value:.3f}'
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('data', type=Path, metavar='DATA')
+    parser.add_argument('runs', type=Path, metavar='RUNS')
+    parser.add_argument('--sets', nargs='+', default=SETS)
+    parser.add_argument(
+        '--retrain',
+        nargs='*',
+        default=SETS,
+        metavar='SET',
+        help='those on which to draw more and run `complete` again (default: all)',
+    )
+    parser.add_argument('--audits', type=int, default=36, help='on each set (default: 36)')
+    parser.add_argument('--plot', type=Path, metavar='FILE')
+    args = parser.parse_args()
+
+    trials = {name: Trial(args.data / name, args.runs / f'{name}_easy_seed0') for name in args.sets}
+    curves = compare(trials, args.retrain)
+    if args.plot:
+        plot(curves, args.plot)
+    if args.audits:
+        print()
+        check_audits(trials, args.audits)
+
+
+if __name__ == '__main__':
+    main()
