@@ -15,16 +15,17 @@ import numpy as np
 from ..annotations import Annotations, InputError
 from ..completion.advice import next_step
 from ..completion.assessment import Assessment, Assessor
-from ..completion.audit import Quality, plan_grids
-from ..completion.auditing import Audit, Region
+from ..completion.audit import Quality
+from ..completion.auditing import Audit, plan_audit
 from ..completion.doubts import Reason, doubts_on_given
 from ..completion.findings import Findings
 from ..completion.questions import Question, choose, doubt_ahead
+from ..completion.regions import Region
 from ..completion.result import Completion
 from ..completion.review import Decisions
 from ..completion.review.answers import evidence_from, for_training
 from ..completion.review.decisions import NamedBox
-from ..completion.review.journal import AuditPlan, Entry, Journal
+from ..completion.review.journal import Entry, Journal
 from ..completion.review.runs import Kept
 from ..completion.review.statements import Speaker
 from ..formats.digests import file_digest
@@ -64,7 +65,7 @@ class Session:
         seed: int | None = None,
     ) -> None:
         self.annotator = annotator
-        self._seed = secrets.randbits(31) if seed is None else _whole(seed, 'The seed') % 2**32
+        self._seed = secrets.randbits(31) if seed is None else _whole(seed, 'The seed')
         self._folder = folder = RunFolder(Path(run))
         if folder.read_record().get('command') != 'complete' or not all(
             map(Path.exists, folder.model_files())
@@ -100,15 +101,14 @@ class Session:
         """The next random regions to :meth:`report` on. Skipping hard ones flatters the audit."""
         count = _whole(count, 'The number of regions')
         if not self._audit:
-            grids = plan_grids(self.labels)
-            self._record(AuditPlan(dict(grids), self._seed, self._decisions))
+            self._record(plan_audit(self._assessment, self._seed))
         assert self._audit
         return self._audit.pending()[:count]
 
     def report(self, region: Region, objects: Iterable[tuple[str, BBox]]) -> None:
         """Give the class and box of every object whose centre lies in the region, boxed or not."""
         audit = self._audit
-        if not audit or not isinstance(region, Region) or region not in audit.regions:
+        if not audit or not isinstance(region, Region) or region not in audit.plan.regions:
             raise InputError(f'Report on one of the regions from `audit`, not {region!r}.')
         earlier = audit.brought_in_by(region)
         self._record(self._speaker.report(region.file_name, region.bbox, objects, earlier))

@@ -13,24 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..annotations import Annotations, Boxes
+from ..annotations import Boxes
 from ..annotations.problems import counted
 from ..evaluation.matching import match_boxes
+from .regions import OBJECTS_PER_REGION
 
 CONFIDENCE = 0.9
-# Small regions tell more for each object labelled, but more of their objects lie on a border.
-OBJECTS_PER_REGION = 4
-# A region's sides are at least this many times the typical object's.
-_LEAST_SIDE = 2
 _DRAWS, _DECIMALS = 1000, 4
 # The bootstrap knows only the errors that it was shown. So it is also given this share of a region
 # in which all is right, of one in which all is wrong, and of one in which all is missed.
 _PRIOR_WEIGHT = 0.2
 # Under 1, this widens the bootstrap, which is too narrow for few and skewed regions.
 _REGION_WEIGHT = 0.75
-
-# By file name: into how many columns and rows the image is cut.
-Grids = Mapping[str, tuple[int, int]]
 
 
 class Interval(NamedTuple):
@@ -83,38 +77,6 @@ class Quality:
             f'intervals from {counted(self.objects, "object")} in '
             f'{counted(self.regions, "random region")}'
         )
-
-
-def plan_grids(labels: Annotations) -> Grids:
-    """Cut each image so that its regions hold about equally many of the boxes as they stand."""
-    boxes = labels.boxes[~labels.boxes.crowd]
-    counts = np.bincount(boxes.image, minlength=len(labels.images))
-    least_side = _LEAST_SIDE * np.median(boxes.xywh[:, 2:].max(axis=1)) if len(boxes) else 0
-    grids = {}
-    for image, count in zip(labels.images, counts.tolist(), strict=True):
-        width, height = image.width or 1, image.height or 1
-        side = max(math.sqrt(width * height * OBJECTS_PER_REGION / max(count, 1)), least_side)
-        columns = max(round(width / side), 1)
-        grids[image.file_name] = columns, max(round(width * height / side**2 / columns), 1)
-    return grids
-
-
-def shuffled_regions(labels: Annotations, grids: Grids, seed: int) -> Boxes:
-    """Every region once. They have whole pixels, and cover each image without overlap."""
-    rows = []
-    for index, image in sorted(enumerate(labels.images), key=lambda pair: pair[1].file_name):
-        xs, ys = (
-            np.unique(np.linspace(0, side or 1, cells + 1).round())
-            for side, cells in zip((image.width, image.height), grids[image.file_name], strict=True)
-        )
-        rows += [
-            (x, y, width, height, index)
-            for y, height in zip(ys, np.diff(ys), strict=False)
-            for x, width in zip(xs, np.diff(xs), strict=False)
-        ]
-    # NumPy promises the same numbers in every version only for this generator.
-    table = np.random.RandomState(seed).permutation(np.array(rows))
-    return Boxes.of(table[:, :4], image=table[:, 4])
 
 
 class Tally(NamedTuple):

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes
 from .assessment import Assessment, decided_images
-from .audit import Quality, Tally, measure, shuffled_regions
+from .audit import Quality, Tally, measure
 from .evidence import region_of
 from .merging import is_new
+from .regions import Region, shuffled_regions
 from .review import apply_decisions
 from .review.answers import latest_reports, regions_of
 from .review.decisions import NamedBox, as_boxes
@@ -20,41 +21,38 @@ from .review.journal import AuditPlan, Journal, RegionReport
 _FOLDS = 5
 # An object's sighting may lie this share of its side outside the object's region.
 _FRINGE = 0.25
+_LEAST_CHANCE = 0.02
 
 
-@dataclass(frozen=True)
-class Region:
-    """A part of an image. Its ``bbox`` is left, top, width and height, in pixels as displayed."""
-
-    file_name: str
-    bbox: tuple[float, ...]
+def plan_audit(assessment: Assessment, seed: int) -> AuditPlan:
+    evidence, chances = assessment.evidence, assessment.chances.real
+    standing = evidence.labels.boxes[~evidence.labels.boxes.crowd]
+    # Where the model sees anything at all, there are more objects than it believes.
+    found = assessment.boxes.replace(score=chances.clip(_LEAST_CHANCE))[assessment.unsettled]
+    likely = Boxes.concatenate([standing.replace(score=np.ones(len(standing))), found])
+    return AuditPlan(shuffled_regions(assessment.labels, likely, seed), evidence.decisions)
 
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """All ``regions`` in the order in which they are to be labelled, and the ``reports`` so far."""
+    """A plan, and the latest report on each of its regions that has one."""
 
     plan: AuditPlan
-    regions: list[Region]
     reports: list[RegionReport]
 
     @classmethod
     def under_way(cls, journal: Journal, labels: Annotations) -> Audit | None:
         """None also if images came or went since, as its regions are no sample of these."""
         plans = [(i, e) for i, e in enumerate(journal.entries) if isinstance(e, AuditPlan)]
-        if not plans or plans[-1][1].grids.keys() != {image.file_name for image in labels.images}:
+        names = {image.file_name for image in labels.images}
+        if not plans or {region.file_name for region in plans[-1][1].regions} != names:
             return None
         start, plan = plans[-1]
-        shuffled = shuffled_regions(labels, plan.grids, plan.seed)
-        regions = [
-            Region(labels.images[image].file_name, tuple(xywh))
-            for image, xywh in zip(shuffled.image, shuffled.xywh.tolist(), strict=True)
-        ]
-        return cls(plan, regions, latest_reports(journal, start))
+        return cls(plan, latest_reports(journal, start))
 
     def pending(self) -> list[Region]:
         reported = {Region(report.file_name, report.xywh) for report in self.reports}
-        return [region for region in self.regions if region not in reported]
+        return [region for region in self.plan.regions if region not in reported]
 
     def brought_in_by(self, region: Region) -> list[NamedBox]:
         reports = (r for r in self.reports if Region(r.file_name, r.xywh) == region)
@@ -85,7 +83,7 @@ class Audit:
         changed = Tally.of(before, outside[0], after, outside[1], (1, shape[1]))
         alike = np.bincount(present.label[~decided[present.image]], minlength=shape[1])
         elsewhere = Tally(*(table + alike for table in changed))
-        return measure(sample, known, elsewhere, len(self.regions), labels.class_names)
+        return measure(sample, known, elsewhere, len(self.plan.regions), labels.class_names)
 
     def _untouched(self, assessment: Assessment) -> Boxes:
         """The labels as today's rescoring makes them of what was decided before the audit.

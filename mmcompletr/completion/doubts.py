@@ -15,7 +15,7 @@ from .merging import same_object
 _DUPLICATE_IOU = 0.75
 # A model that trained on a box and still scores it so many logits under its threshold sees nothing
 # there. More often than not it is a hard object, so the doubt stays small.
-_UNSEEN_MARGIN, _UNSEEN_DOUBT = -1.5, 0.1
+_UNSEEN_MARGIN, _UNSEEN_DOUBT = -1.5, 0.03
 _RIDGE = 1.0
 # What is expected of the share of wrong classes, and how many boxes that belief is worth.
 _USUAL_SWAPS, _PRIOR_BOXES = 0.01, 50

@@ -5,20 +5,14 @@ import pytest
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.completion.advice import next_step
-from mmcompletr.completion.audit import (
-    Interval,
-    Quality,
-    Tally,
-    measure,
-    plan_grids,
-    shuffled_regions,
-)
-from mmcompletr.completion.auditing import Audit
+from mmcompletr.completion.audit import Interval, Quality, Tally, measure
+from mmcompletr.completion.auditing import Audit, plan_audit
 from mmcompletr.completion.evidence import region_of
 from mmcompletr.completion.questions import choose
+from mmcompletr.completion.regions import shuffled_regions
 from mmcompletr.completion.review.answers import decisions_in, evidence_from
 from mmcompletr.completion.review.decisions import NamedBox, merged
-from mmcompletr.completion.review.journal import AuditPlan, Journal
+from mmcompletr.completion.review.journal import Journal
 from mmcompletr.completion.review.statements import Speaker
 from mmcompletr.evaluation import score
 from tests.session.made_up import World
@@ -39,7 +33,7 @@ class Auditor:
 
     def __init__(self, world, path, seed):
         self.world, self.given, self.journal = world, world.findings.given, Journal(path)
-        self.journal.entries.append(AuditPlan(plan_grids(world.assess().labels), seed, {}))
+        self.journal.entries.append(plan_audit(world.assess(), seed))
 
     @property
     def speaker(self):
@@ -70,8 +64,9 @@ class Auditor:
 
 def test_regions_cover_each_point_once():
     labels = World(images=3).truth
-    regions = shuffled_regions(labels, plan_grids(labels), seed=1)
-    assert len(labels.boxes) / len(regions) == pytest.approx(4, rel=0.3)
+    names, xywh = zip(*shuffled_regions(labels, labels.boxes, seed=1), strict=True)
+    regions = Boxes.of(xywh, image=[int(name[0]) for name in names])
+    assert set(np.bincount(region_of(labels.boxes, regions))) <= {2, 3, 4, 5}
     assert regions.xywh[:, 2:].prod(axis=1).sum() == 3 * 240**2
     corners = np.random.default_rng(0).integers(0, 240, (500, 2))
     assert (region_of(Boxes.of(np.c_[corners, 0 * corners], image=2), regions) >= 0).all()

@@ -3,6 +3,7 @@
 import pytest
 
 from mmcompletr.annotations import InputError
+from mmcompletr.completion.regions import Region
 from mmcompletr.completion.review.answers import decisions_in, evidence_from
 from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox, merged
 from mmcompletr.completion.review.journal import Answer, AuditPlan, Journal, RegionReport
@@ -11,7 +12,9 @@ from tests.session.made_up import World
 PEAR, FIG = NamedBox('pear', (10.0, 10.0, 20.0, 20.0)), NamedBox('fig', (10.0, 10.0, 20.0, 20.0))
 ENTRIES = [
     Answer('Zoë', '0.png', PEAR, FIG, standing=True),
-    AuditPlan({'0.png': (2, 3)}, 7, {'0.png': ImageDecisions({FIG: 'accepted'})}),
+    AuditPlan(
+        [Region('0.png', (0.0, 0.0, 120.0, 80.0))], {'0.png': ImageDecisions({FIG: 'accepted'})}
+    ),
     RegionReport('a\nb', '0.png', (0.0, 0.0, 120.0, 80.0), (PEAR, FIG), (FIG,)),
     Answer('', '0.png', None, PEAR),
 ]

@@ -143,7 +143,7 @@ def test_bad_arguments_change_nothing(out, tmp_path):
             (lambda: session.draw('7.png', None, 'disc'), 'bbox is missing'),
             (lambda: session.draw('7.png', (1, 1, 0, 5), 'disc'), 'empty'),
             (lambda: session.draw('7.png', (900, 1, 5, 5), 'disc'), 'outside the image'),
-            (lambda: session.report(replace(region, bbox=(0, 0, 9, 9)), []), 'one of the regions'),
+            (lambda: session.report(region._replace(bbox=(0, 0, 9, 9)), []), 'one of the regions'),
             (lambda: session.report(region, ['disc']), r'as \(class name, bbox\)'),
             (lambda: session.report(region, [('disc', (-90, -90, 91, 91))]), 'not in the region'),
         ]:

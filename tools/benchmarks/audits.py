@@ -14,13 +14,13 @@ from mmcompletr.annotations import Annotations
 from mmcompletr.apis.reopening import open_findings
 from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.completion.assessment import Assessment, Assessor
-from mmcompletr.completion.audit import Interval, plan_grids
-from mmcompletr.completion.auditing import Audit
+from mmcompletr.completion.audit import Interval
+from mmcompletr.completion.auditing import Audit, plan_audit
 from mmcompletr.completion.doubts import doubts_on_given
 from mmcompletr.completion.questions import choose
 from mmcompletr.completion.review.answers import decisions_in, evidence_from
 from mmcompletr.completion.review.decisions import NamedBox, merged
-from mmcompletr.completion.review.journal import AuditPlan, Journal
+from mmcompletr.completion.review.journal import Journal
 from mmcompletr.completion.review.statements import Speaker
 from mmcompletr.evaluation import score
 
@@ -68,16 +68,12 @@ class Sitting:
 
     def audit(self, seed: int) -> Audit:
         speaker, objects = self.speaker, 0
-        grids = dict(plan_grids(self.assessment.labels))
-        self.journal.entries.append(AuditPlan(grids, seed, speaker.decisions))
-        for region in self._audit().regions:
+        self.journal.entries.append(plan := plan_audit(self.assessment, seed))
+        for region in plan.regions:
             found = self.person.objects_in(region)
             self.journal.entries.append(speaker.report(region.file_name, region.bbox, found, ()))
             if (objects := objects + len(found)) >= AUDITED_OBJECTS:
                 break
-        return self._audit()
-
-    def _audit(self) -> Audit:
         audit = Audit.under_way(self.journal, self.given)
         assert audit
         return audit

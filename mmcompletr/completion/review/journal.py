@@ -12,6 +12,7 @@ from typing import TypeVar
 from ...annotations import InputError
 from ...formats.files import json_bytes, read_bytes, write_atomically
 from ...formats.values import expect, text, whole
+from ..regions import Region
 from .decisions import Decisions, NamedBox, merged
 from .review_file import Json, at, box_json, from_json, read_bbox, read_box, to_json
 
@@ -36,10 +37,9 @@ class Answer:
 
 @dataclass(frozen=True)
 class AuditPlan:
-    """How the images were cut into regions and shuffled, and the ``decisions`` until then."""
+    """All ``regions``, in the order in which they are dealt, and the ``decisions`` until then."""
 
-    grids: dict[str, tuple[int, int]]
-    seed: int
+    regions: list[Region]
     decisions: Decisions
 
 
@@ -86,7 +86,7 @@ class Journal:
 
 def _entry_json(entry: Entry) -> Json:
     if isinstance(entry, AuditPlan):
-        return dict(grids=entry.grids, seed=entry.seed, decisions=to_json(entry.decisions))
+        return dict(regions=entry.regions, decisions=to_json(entry.decisions))
     place = dict(by=entry.by, file_name=entry.file_name)
     if isinstance(entry, RegionReport):
         objects = [box_json(box, new=box in entry.new) for box in entry.objects]
@@ -111,10 +111,9 @@ def _entries(lines: list[bytes], path: Path) -> Iterator[Entry]:
 
 
 def _entry(data: Json, path: Path) -> Entry:
-    if 'grids' in data:
-        grids = {name: (int(columns), int(rows)) for name, (columns, rows) in data['grids'].items()}
-        decisions = merged(from_json(data['decisions'], path)[0])
-        return AuditPlan(grids, whole(data['seed'], 'seed'), decisions)
+    if 'regions' in data:
+        regions = [Region(name, read_bbox(bbox)) for name, bbox in data['regions']]
+        return AuditPlan(regions, merged(from_json(data['decisions'], path)[0]))
     place = str(data['by']), text(data['file_name'], 'file_name')
     if 'region' in data:
         objects = tuple(map(read_box, data['objects']))
