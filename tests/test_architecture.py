@@ -10,7 +10,7 @@ import mmcompletr
 
 ROOT = Path(mmcompletr.__file__).parent
 TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'completion', 'report']
-LAYERS = [*TORCH_FREE, 'ops', 'datasets', 'models', 'engine', 'apis', 'cli']
+LAYERS = [*TORCH_FREE, 'ops', 'datasets', 'models', 'engine', 'apis', 'serve', 'cli']
 
 
 def imports_of(layer):

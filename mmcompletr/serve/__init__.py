@@ -1,0 +1,1 @@
+"""HTTP for the studio and for other labelling tools, over ``Session`` and ``Completer``."""

@@ -1,0 +1,140 @@
+"""Deciding which requests reach an app."""
+
+import base64
+import ipaddress
+import secrets
+from collections.abc import Iterator
+from urllib.parse import SplitResult, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+MAX_REQUEST_BYTES = 8 * 2**20
+# Browsers send the cookie from pages on other ports too: keep those from embedding ours.
+_RESPONSE_HEADERS = {
+    'Cross-Origin-Resource-Policy': 'same-origin',
+    'Referrer-Policy': 'same-origin',
+    'X-Content-Type-Options': 'nosniff',
+    'X-Frame-Options': 'DENY',
+}
+
+
+class Guard:
+    """ASGI middleware that lets in only requests that hold the token and come from no other site.
+
+    The token may come as ``?token=``, which also sets a cookie that holds it, as
+    ``Authorization: Bearer``, or as the password of HTTP basic authentication.
+
+    Args:
+        any_host: Answer to every name. Otherwise only to those of the loopback interface, so that
+            a web site cannot reach the app by pointing its own name there.
+        max_bytes: The largest body that a request may have.
+    """
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        token: str,
+        *,
+        any_host: bool = False,
+        max_bytes: int = MAX_REQUEST_BYTES,
+    ) -> None:
+        self.app = app
+        self.token = token
+        self.any_host = any_host
+        self.max_bytes = max_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope['type'] == 'lifespan':
+            await self.app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        try:
+            self._check(request)
+        except HTTPException as refusal:
+            response = PlainTextResponse(refusal.detail, refusal.status_code, _RESPONSE_HEADERS)
+            await (response if scope['type'] == 'http' else WebSocketClose())(scope, receive, send)
+            return
+        await self.app(scope, self._limited(receive), self._with_headers(send, request))
+
+    def _check(self, request: HTTPConnection) -> None:
+        host = _host_of(request)
+        if not (self.any_host or is_loopback(host.hostname or '')):
+            raise HTTPException(400, 'This server answers only to localhost.')
+        own_origins = (f'http://{host.netloc}', f'https://{host.netloc}')
+        if request.headers.get('origin', own_origins[0]) not in own_origins:
+            raise HTTPException(403, 'This server takes no requests from other sites.')
+        if not any(map(self._is_token, _credentials(request))):
+            raise HTTPException(401, 'Open the whole address that was printed, with its token.')
+        length = request.headers.get('content-length', '')
+        self._check_size(int(length) if length.isdecimal() else 0)
+
+    def _is_token(self, text: str) -> bool:
+        return secrets.compare_digest(text.encode(), self.token.encode())
+
+    def _check_size(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise HTTPException(413, f'A request may hold at most {self.max_bytes:,} bytes.')
+
+    def _limited(self, receive: Receive) -> Receive:
+        """A body that comes in chunks states no length beforehand."""
+        size = 0
+
+        async def counting() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get('body', b''))
+            self._check_size(size)
+            return message
+
+        return counting
+
+    def _with_headers(self, send: Send, request: HTTPConnection) -> Send:
+        async def adding(message: Message) -> None:
+            if message['type'] == 'http.response.start':
+                headers = MutableHeaders(scope=message)
+                headers.update(_RESPONSE_HEADERS)
+                if self._is_token(request.query_params.get('token', '')):
+                    cookie = f'{_cookie_name(request)}={self.token}'
+                    headers.append('Set-Cookie', f'{cookie}; Path=/; HttpOnly; SameSite=Strict')
+            await send(message)
+
+        return adding
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == 'localhost' or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _host_of(request: HTTPConnection) -> SplitResult:
+    try:
+        return urlsplit(f'//{request.headers.get("host", "")}')
+    except ValueError:
+        raise HTTPException(400, 'The Host header names no host.') from None
+
+
+def _cookie_name(request: HTTPConnection) -> str:
+    """Servers on one host share their cookies, so each port gets a name of its own."""
+    port = _host_of(request).netloc.rpartition(':')[2]
+    return f'mmcompletr-{port if port.isdecimal() else 80}'
+
+
+def _credentials(request: HTTPConnection) -> Iterator[str]:
+    """Everything in the request that could be the token."""
+    yield request.query_params.get('token', '')
+    yield request.cookies.get(_cookie_name(request), '')
+    scheme, _, value = request.headers.get('authorization', '').partition(' ')
+    if scheme.lower() == 'bearer':
+        yield value
+    elif scheme.lower() == 'basic':
+        try:
+            yield base64.b64decode(value).decode().partition(':')[2]
+        except ValueError:
+            return

@@ -1,0 +1,135 @@
+"""Running an app on a port, behind the guard, until the user stops it."""
+
+import errno
+import os
+import re
+import secrets
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from ..annotations import InputError
+from .guard import MAX_REQUEST_BYTES, Guard, is_loopback
+
+LOOPBACK = '127.0.0.1'
+TOKEN_VARIABLE = 'MMCOMPLETR_TOKEN'
+_SECONDS_TO_FINISH_REQUESTS = 5
+
+
+class Listener:
+    """A bound port and its token.
+
+    Binding comes apart from serving, so that a taken port is refused before any slow work::
+
+        with Listener(port=0) as listener:
+            listener.serve(app)
+
+    The token is random, unless the environment variable ``MMCOMPLETR_TOKEN`` sets it.
+    """
+
+    def __init__(self, host: str = LOOPBACK, port: int = 0) -> None:
+        self.token = _choose_token()
+        self._socket = _bind(host, port)
+        self.host, self.port = self._socket.getsockname()[:2]
+        self._server: _Server | None = None
+
+    def __enter__(self) -> 'Listener':
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+
+    @property
+    def origin(self) -> str:
+        host = socket.gethostname() if self.host in ('0.0.0.0', '::') else self.host
+        return f'http://[{host}]:{self.port}' if ':' in host else f'http://{host}:{self.port}'
+
+    @property
+    def address(self) -> str:
+        return f'{self.origin}/?token={self.token}'
+
+    def serve(
+        self,
+        app: ASGIApp,
+        *,
+        when_ready: Callable[[str], object] | None = None,
+        max_bytes: int = MAX_REQUEST_BYTES,
+    ) -> None:
+        """Answer requests, and return after Ctrl-C, SIGTERM or ``stop``.
+
+        Args:
+            when_ready: Called with the address once that is printed. Requests wait meanwhile.
+            max_bytes: The largest body that a request may have.
+        """
+
+        def announce() -> None:
+            print(self.address, flush=True)
+            if when_ready:
+                when_ready(self.address)
+
+        config = uvicorn.Config(
+            Guard(app, self.token, any_host=not is_loopback(self.host), max_bytes=max_bytes),
+            log_config=None,  # logging then shows warnings and errors only
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
+        )
+        self._server = _Server(config, announce)
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        """Make ``serve`` return; for use from another thread."""
+        if self._server:
+            self._server.should_exit = True
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, announce: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._announce = announce
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self._announce()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn's raises the signal again at the end, which would leave no time to save."""
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        signals = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+        handlers = {number: signal.signal(number, self.handle_exit) for number in signals}
+        try:
+            yield
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def _choose_token() -> str:
+    token = os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(24)
+    if not re.fullmatch(r'[\w-]{16,}', token, re.ASCII):
+        raise InputError(f'{TOKEN_VARIABLE} must be 16 or more letters, digits, - or _')
+    return token
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise InputError(f'there is no port {port}: choose one up to 65535, or 0 for any free one')
+    family = socket.AF_INET6 if ':' in host else socket.AF_INET
+    try:
+        bound = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f'port {port} is taken: choose another with --port, or --port 0 for any free one'
+            ) from None
+        raise InputError(f'cannot listen on {host}, port {port}: {error.strerror}') from None
+    # Connections inherit this. Without it, each small response waits 40 ms for an acknowledgement.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound
