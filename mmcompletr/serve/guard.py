@@ -27,7 +27,8 @@ class Guard:
     """ASGI middleware that lets in only requests that hold the token and come from no other site.
 
     The token may come as ``?token=``, which also sets a cookie that holds it, as
-    ``Authorization: Bearer``, or as the password of HTTP basic authentication.
+    ``Authorization: Bearer``, as the password of HTTP basic authentication, or as the first part
+    of the path, which the app then takes for its root.
 
     Args:
         any_host: Answer to every name. Otherwise only to those of the loopback interface, so that
@@ -59,6 +60,8 @@ class Guard:
             response = PlainTextResponse(refusal.detail, refusal.status_code, _RESPONSE_HEADERS)
             await (response if scope['type'] == 'http' else WebSocketClose())(scope, receive, send)
             return
+        if self._is_token(_first_part(request)):
+            scope = {**scope, 'root_path': f'/{self.token}'}
         await self.app(scope, self._limited(receive), self._with_headers(send, request))
 
     def _check(self, request: HTTPConnection) -> None:
@@ -126,9 +129,14 @@ def _cookie_name(request: HTTPConnection) -> str:
     return f'mmcompletr-{port if port.isdecimal() else 80}'
 
 
+def _first_part(request: HTTPConnection) -> str:
+    return request.scope['path'].removeprefix('/').partition('/')[0]
+
+
 def _credentials(request: HTTPConnection) -> Iterator[str]:
     """Everything in the request that could be the token."""
     yield request.query_params.get('token', '')
+    yield _first_part(request)
     yield request.cookies.get(_cookie_name(request), '')
     scheme, _, value = request.headers.get('authorization', '').partition(' ')
     if scheme.lower() == 'bearer':

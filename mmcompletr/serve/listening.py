@@ -30,10 +30,14 @@ class Listener:
             listener.serve(app)
 
     The token is random, unless the environment variable ``MMCOMPLETR_TOKEN`` sets it.
+
+    Args:
+        token_in_path: For a client that appends paths to the address, and so would lose a query.
     """
 
-    def __init__(self, host: str = LOOPBACK, port: int = 0) -> None:
+    def __init__(self, host: str = LOOPBACK, port: int = 0, *, token_in_path: bool = False) -> None:
         self.token = _choose_token()
+        self._path = f'/{self.token}/' if token_in_path else f'/?token={self.token}'
         self._socket = _bind(host, port)
         self.host, self.port = self._socket.getsockname()[:2]
         self._server: _Server | None = None
@@ -51,7 +55,7 @@ class Listener:
 
     @property
     def address(self) -> str:
-        return f'{self.origin}/?token={self.token}'
+        return self.origin + self._path
 
     def serve(
         self,

@@ -35,6 +35,14 @@ def test_the_token_is_needed(credentials, status):
     assert client().get('/', **credentials).status_code == status
 
 
+@pytest.mark.parametrize(
+    ('path', 'status'),
+    [(f'/{TOKEN}/', 200), (f'/{TOKEN}/absent', 404), (f'/{TOKEN}x/', 401), (f'/x/{TOKEN}/', 401)],
+)
+def test_the_token_may_lead_the_path(path, status):
+    assert client().get(path).status_code == status
+
+
 def test_the_first_visit_leaves_a_cookie_for_that_port():
     browser = client()
     assert 'set-cookie' not in browser.get('/?token=wrong', headers=BEARER).headers

@@ -54,6 +54,8 @@ def test_the_environment_may_set_a_token_that_is_long_enough(monkeypatch):
     monkeypatch.setenv('MMCOMPLETR_TOKEN', 'a-token-of-my-own')
     with Listener() as listener:
         assert listener.address.endswith('/?token=a-token-of-my-own')
+    with Listener(token_in_path=True) as listener:
+        assert listener.address == f'{listener.origin}/a-token-of-my-own/'
     monkeypatch.setenv('MMCOMPLETR_TOKEN', 'short')
     with pytest.raises(InputError, match='16 or more'):
         Listener()
