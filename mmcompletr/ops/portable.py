@@ -12,7 +12,7 @@ from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
 from torch import Tensor
 from torch.autograd.functional import vjp
 
-from .stand_in import needs_compiled_build
+from .errors import needs_compiled_build
 
 __all__ = [
     'ms_deform_attn_backward',

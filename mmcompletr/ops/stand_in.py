@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .errors import needs_compiled_build
+
 EXTENSION = 'mmcv._ext'
 
 
@@ -45,11 +47,3 @@ class _Importer(MetaPathFinder, Loader):
 def install_stand_in() -> None:
     # Last in line, so that a compiled extension is found first and used untouched.
     sys.meta_path.append(_Importer())
-
-
-def needs_compiled_build(operator: str) -> NotImplementedError:
-    return NotImplementedError(
-        f"{operator} needs mmcv's compiled operators, which are not installed. Install a build "
-        'that has them: see https://onedl-mmcv.readthedocs.io, under Installation. Without one, '
-        'mmcompletr provides NMS, RoIAlign, deformable attention and sigmoid focal loss.'
-    )
