@@ -100,7 +100,8 @@ def complete(
             trained_on, model = fingerprint(training, cfg.to_dict(), folder.decisions), folder.draft
             _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
             taught = for_training(training, reviewed.decisions, journal)
-            findings = train(cfg, taught, folder.train_on(trained_on), model, threshold, device)
+            work_dir = folder.train_on(trained_on)
+            findings = train(cfg, drawn, taught, work_dir, model, threshold, device)
             save_config(cfg, model.config)
             if only_train:
                 given = with_held_out(findings.given, _held_out(drawn, coverage))

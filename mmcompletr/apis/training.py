@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..annotations import Annotations
 from ..completion.findings import Findings
 from ..completion.review import DECISIONS_FILE, Decisions
 from ..completion.review.runs import Kept
@@ -27,18 +28,22 @@ if TYPE_CHECKING:
 
 def train(
     cfg: Config,
+    labels: Annotations,
     decisions: Decisions,
     work_dir: Path,
     draft: RunFolder,
     threshold: float | None,
     device: str | None,
 ) -> Findings:
-    """Train and detect, as far as ``work_dir`` does not hold that yet, and save the weights."""
+    """Train and detect, as far as ``work_dir`` does not hold that yet, and save the weights.
+
+    ``labels`` are what the config's label files hold.
+    """
     from ..engine.completion import search_training_set
     from ..engine.weights import Weights
 
     detections = work_dir / draft.detections.name
-    with _trained(cfg, decisions, work_dir, detections, device) as runner:
+    with _trained(cfg, labels, decisions, work_dir, detections, device) as runner:
         findings = search_training_set(runner, threshold, detections)
     Weights.of(runner, findings.thresholds).save(draft.weights)
     return findings
@@ -55,13 +60,13 @@ def train_further(
     cfg, weights, given = load_config(folder.config), Weights.load(folder.weights), findings.given
     sighted = np.isin(np.arange(len(given.images)), findings.seen.boxes.image)
     searched = sighted | ~given.held_out  # --only-train leaves the others alone
-    coco.write(given.select_images(searched), labels := work_dir / 'labels.json')
+    coco.write(labels := given.select_images(searched), label_file := work_dir / 'labels.json')
     torch.save(dict(state_dict=weights.tensors), buffer := io.BytesIO())
     write_atomically(start := work_dir / 'start.pth', buffer.getvalue())
 
     scales = dict(scale=weights.scale, coarse_scales=weights.coarse_scales) if weights.scale else {}
     cfg.train_dataloader.dataset.update(
-        ann_file=str(labels.resolve()),
+        ann_file=str(label_file.resolve()),
         data_prefix=dict(img=str(findings.images)),
         format='coco',
         sampling=None,
@@ -69,7 +74,7 @@ def train_further(
     )
     cfg.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] != 'BDCHook']
     cfg.load_from = str(start.resolve())
-    new = train(cfg, decisions, work_dir, folder.draft, findings.fixed, device)
+    new = train(cfg, labels, decisions, work_dir, folder.draft, findings.fixed, device)
     start.unlink()
 
     boxes = new.seen.boxes.replace(image=np.flatnonzero(searched)[new.seen.boxes.image])
@@ -79,14 +84,19 @@ def train_further(
         given=given.replace(categories=given.categories + added),
         seen=replace(new.seen, boxes=boxes),
         thresholds=new.thresholds,
-        yardstick=None,
+        held_out_scores=None,
         cache=new.cache,
     )
 
 
 @contextlib.contextmanager
 def _trained(
-    cfg: Config, decisions: Decisions, work_dir: Path, detections: Path, device: str | None
+    cfg: Config,
+    labels: Annotations,
+    decisions: Decisions,
+    work_dir: Path,
+    detections: Path,
+    device: str | None,
 ) -> Iterator[Runner]:
     """A runner at the end of its training, of which it has done only what was left to do."""
     from ..engine import ProgressHook
@@ -101,6 +111,7 @@ def _trained(
         cfg.resume, cfg.load_from = True, str(checkpoint)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
+        runner.hand_to_training_set(loaded=labels)
         if decisions:
             Kept(decisions, [], 0).write(review)
         if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':

@@ -150,13 +150,13 @@ class Assessment:
     @property
     def completion(self) -> Completion:
         findings = self.assessor.findings
-        # The yardstick was measured at the model's own thresholds, and says nothing of others.
+        # Held-out scores were measured at the model's own thresholds, and say nothing of others.
         as_measured = findings.fixed is None and not self.rescoring
         return Completion(
             self.evidence.labels,
             self.thresholds.candidates(self.boxes[self.unsettled]),
             self.thresholds,
-            findings.yardstick if as_measured else None,
+            findings.held_out_scores if as_measured else None,
             findings.cache,
             answers=self.lessons.answers,
         )

@@ -13,10 +13,10 @@ from ..annotations import Annotations, Boxes, InputError
 from ..formats import coco, read
 from ..formats.files import claim_folder, json_bytes, read_json, write_atomically
 from ..fusion import Consensus, Posteriors
+from .held_out_scores import HeldOutScores
 from .sightings import Sightings
 from .targets import columns_of
 from .thresholds import Thresholds
-from .yardstick import Yardstick
 
 FINDINGS_FORMAT = 1
 _ABOUT, _GIVEN, _SEEN = 'findings.json', 'given.json', 'sightings.npz'
@@ -42,7 +42,7 @@ class Findings:
     seen: Sightings
     thresholds: Thresholds
     fixed: float | None = None
-    yardstick: Yardstick | None = None
+    held_out_scores: HeldOutScores | None = None
     consensus: Consensus | None = None
     cache: Path | None = None
     images: Path | None = None
@@ -60,7 +60,7 @@ class Findings:
             format_version=FINDINGS_FORMAT,
             thresholds=asdict(self.thresholds),
             fixed=self.fixed,
-            yardstick=self.yardstick and asdict(self.yardstick),
+            held_out_scores=self.held_out_scores and asdict(self.held_out_scores),
             cache=self.cache and str(self.cache),
             images=self.images and str(self.images),
             joined=self.joined,
@@ -87,7 +87,7 @@ class Findings:
                 seen,
                 Thresholds.stored(about['thresholds']),
                 about['fixed'],
-                about['yardstick'] and Yardstick(**about['yardstick']),
+                about['held_out_scores'] and HeldOutScores(**about['held_out_scores']),
                 _load_consensus(folder) if (folder / _VOTES).exists() else None,
                 about['cache'] and Path(about['cache']),
                 about['images'] and Path(about['images']),

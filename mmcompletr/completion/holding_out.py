@@ -1,12 +1,13 @@
 """Choosing what to hide from training, so that a model can be judged on it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..annotations import Boxes
 from .calibration import MIN_EVIDENCE
 from .evidence import Evidence
 from .merging import is_new
-from .yardstick import images_to_spare
 
 _KEPT_OF_EACH_CLASS = 2
 
@@ -16,7 +17,7 @@ def hold_out(
 ) -> tuple[Boxes, tuple[int, ...]]:
     """This share of each class's boxes, and some of the images that are declared complete."""
     complete = [index for index, image in enumerate(evidence.labels.images) if image.complete]
-    spared = images_to_spare(rng.permutation(complete).tolist(), drawn)
+    hidden_images = images_to_hide(rng.permutation(complete).tolist(), drawn)
     # A box hidden on a complete image would be taught as certain background. And what a reviewer
     # accepted is no sample of the objects: it is what the model doubted.
     drawn = drawn[~evidence.complete_classes[drawn.image, drawn.label] & ~is_new(drawn, unreviewed)]
@@ -27,4 +28,17 @@ def hold_out(
     hidden = ranks <= share * counts
     if hidden.sum() < share * len(drawn) / 2:  # most classes are too small to give their share
         hidden = (ranks <= np.ceil(share * counts)) & (counts - ranks >= _KEPT_OF_EACH_CLASS)
-    return drawn[hidden & (hidden.sum() >= MIN_EVIDENCE)], spared
+    return drawn[hidden & (hidden.sum() >= MIN_EVIDENCE)], hidden_images
+
+
+def images_to_hide(complete: Iterable[int], drawn: Boxes) -> tuple[int, ...]:
+    """Half of the complete images, rounded up, as far as half of each class is left to train on."""
+    complete = list(complete)
+    budget = np.bincount(drawn.label) / 2
+    hidden: list[int] = []
+    for image in complete:
+        cost = np.bincount(drawn.label[drawn.image == image], minlength=len(budget))
+        if (cost <= budget).all() and len(hidden) < len(complete) / 2:
+            hidden.append(image)
+            budget -= cost
+    return tuple(sorted(hidden))

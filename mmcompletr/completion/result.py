@@ -6,8 +6,8 @@ from pathlib import Path
 from ..annotations import Annotations, Boxes
 from . import advice
 from .audit import Quality
+from .held_out_scores import HeldOutScores
 from .thresholds import Thresholds
-from .yardstick import Yardstick
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Completion:
     Attributes:
         given: The input, or its annotators' consensus.
         found: Every candidate that repeats none of ``given``.
-        yardstick: Present if some images are declared complete.
+        yardstick: Scores on complete images that were hidden from training, if there are any.
         cache: The folder of cached features, if one was used.
         trained: Whether the model learned from ``given``, or comes from an earlier run.
         quality: Present after an audit. That of a prediction is of the run behind its model.
@@ -28,7 +28,7 @@ class Completion:
     given: Annotations
     found: Boxes
     thresholds: Thresholds
-    yardstick: Yardstick | None = None
+    yardstick: HeldOutScores | None = None
     cache: Path | None = None
     trained: bool = True
     quality: Quality | None = None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from ..annotations import Boxes
 from .calibration import Calibration, calibrate
 from .evidence import Evidence
+from .held_out_scores import HeldOutScores
 from .sightings import Sightings
 from .targets import Targets, TargetStore
 from .thresholds import Thresholds
-from .yardstick import Yardstick
 
 
 class SelfTraining(NamedTuple):
@@ -48,12 +48,12 @@ class Round:
 
     store: TargetStore
     thresholds: Thresholds | None = None
-    yardstick: Yardstick | None = None
+    held_out_scores: HeldOutScores | None = None
 
 
 def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: int) -> Round:
     """Detect, fuse, self-train and calibrate."""
-    store, thresholds, yardstick = state.store, state.thresholds, state.yardstick
+    store, thresholds, held_out_scores = state.store, state.thresholds, state.held_out_scores
     if steps.fuse:
         store = replace(store, given=steps.fuse())
     self_training = steps.self_training if rounds_left else None
@@ -79,6 +79,6 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
     if rounds_left == 1:
         accepted = seen.boxes[thresholds.on_new_photos().accepts(seen.boxes)]
         truth = evidence.labels.replace(boxes=store.given.boxes)
-        yardstick = Yardstick.measure(accepted, truth, store.spared)
-        store = replace(store, held_out=Boxes.of(), spared=())
-    return Round(store, thresholds, yardstick)
+        held_out_scores = HeldOutScores.measure(accepted, truth, store.hidden_images)
+        store = replace(store, held_out=Boxes.of(), hidden_images=())
+    return Round(store, thresholds, held_out_scores)

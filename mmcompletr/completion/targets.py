@@ -91,14 +91,14 @@ class TargetStore:
         given: The input's boxes, or their consensus once ``BDCHook`` has fused them.
         held_out: Boxes that ``ThresholdHook`` hides from training. They are known by place and
             not by row, because each round of fusion moves and renumbers ``given``.
-        spared: The images that ``ThresholdHook`` hides whole.
+        hidden_images: The images that ``ThresholdHook`` hides whole.
         rejected: What a reviewer said is no object.
         found: What ``SelfTrainingHook`` has added.
     """
 
     given: Targets
     held_out: Boxes
-    spared: tuple[int, ...]
+    hidden_images: tuple[int, ...]
     rejected: Targets
     found: Targets
 
@@ -108,7 +108,7 @@ class TargetStore:
         return cls(
             given=Targets.of(labels.boxes, num_classes).learnable(labels),
             held_out=Boxes.of(),
-            spared=(),
+            hidden_images=(),
             rejected=Targets.of(reviewed.rejected, num_classes, chance=0).learnable(labels),
             found=Targets.of(Boxes.of(), num_classes),
         )
@@ -124,17 +124,17 @@ class TargetStore:
     @property
     def shown(self) -> Targets:
         """The given boxes that are not hidden."""
-        given = self._unspared(self.given)
+        given = self._on_shown_images(self.given)
         return given[is_new(given.boxes, self.held_out) | given.boxes.crowd]
 
     @property
     def current(self) -> Targets:
         shown = self.shown
         found = self.found[is_new(self.found.boxes, shown.boxes)]
-        return Targets.concatenate([shown, self._unspared(self.rejected), found])
+        return Targets.concatenate([shown, self._on_shown_images(self.rejected), found])
 
-    def _unspared(self, targets: Targets) -> Targets:
-        return targets[~np.isin(targets.boxes.image, self.spared)]
+    def _on_shown_images(self, targets: Targets) -> Targets:
+        return targets[~np.isin(targets.boxes.image, self.hidden_images)]
 
 
 def columns_of(boxes: Boxes) -> dict:

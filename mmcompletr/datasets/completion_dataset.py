@@ -45,6 +45,7 @@ class CompletionDataset(BaseDetDataset):
         predict_pipeline: The pipeline, free of augmentation, with which hooks and completion
             show the images to the detector.
         missing_hint: Where to get the data, for the error when ``ann_file`` does not exist.
+        loaded: What ``ann_file`` holds, from a caller that has read it already.
     """
 
     labels: Annotations
@@ -62,6 +63,7 @@ class CompletionDataset(BaseDetDataset):
         tiling: dict | None = None,
         predict_pipeline: Sequence[dict] = (),
         missing_hint: str = '',
+        loaded: Annotations | None = None,
         **kwargs: Any,
     ) -> None:
         self.sampling = sampling
@@ -70,6 +72,7 @@ class CompletionDataset(BaseDetDataset):
         self.missing_hint = missing_hint
         self.format = format
         self.review = review
+        self._loaded = loaded
         first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
         # Serialised items could not be revised.
         super().__init__(first, **{**kwargs, 'serialize_data': False})
@@ -119,7 +122,7 @@ class CompletionDataset(BaseDetDataset):
         self.pool = PatchPool(self._patches())
         # Images x classes. A hidden image is not complete as far as training knows.
         self._closed = self.reviewed.complete_classes.copy()
-        self._closed[list(self.store.spared)] = False
+        self._closed[list(self.store.hidden_images)] = False
 
     def work_on(self, items: list[dict]) -> None:
         chosen = set(map(id, items))
@@ -177,11 +180,14 @@ class CompletionDataset(BaseDetDataset):
         view.test_mode = True
         return view
 
-    def _load_labels(self) -> None:
+    def _read_files(self) -> Annotations:
         paths = [Path(self.ann_file), *(Path(self.data_root or '', f) for f in self._more_files)]
         for path in paths:
             require_labels(path, self.missing_hint)
-        labels = load_labels(paths, self.data_prefix.get('img', self.data_root or '.'), self.format)
+        return load_labels(paths, self.data_prefix.get('img', self.data_root or '.'), self.format)
+
+    def _load_labels(self) -> None:
+        labels = self._loaded or self._read_files()
         reviewed = apply_review(labels, self.review)
         labels = labels.replace(categories=reviewed.labels.categories)
         labels = _in_class_order(labels, self._metainfo.get('classes', ()), self.ann_file)

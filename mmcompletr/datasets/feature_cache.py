@@ -22,7 +22,7 @@ CACHE_VERSION = 2
 # Entries, and the leftovers of a write that was killed. No other file is ever removed.
 _OUR_FILES = re.compile(r'\.?(?P<key>[0-9a-f]{32})\.[a-z]+\.npy(\.\d+\.part)?')
 # Checkpoints, results and the report need room too.
-_SPARE_BYTES = 200e6
+_HEADROOM_BYTES = 200e6
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class FeatureCache:
                 if (room := room - path.stat().st_size) < 0:
                     path.unlink()
 
-        needed = _SPARE_BYTES + sum(size for entry, size in sizes.items() if not entry.exists())
+        needed = _HEADROOM_BYTES + sum(size for entry, size in sizes.items() if not entry.exists())
         if needed > (free := shutil.disk_usage(self.directory).free):
             raise InputError(
                 f'This run needs {needed / 1e9:.1f} GB more in {self.directory}, where '

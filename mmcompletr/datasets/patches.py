@@ -42,7 +42,7 @@ class PatchPool:
     def classes(self) -> list[int]:
         return [label for label in self.by_class if label != REJECTED]
 
-    def draw(self, label: int, count: int, image: int | None = None) -> list[Patch]:
+    def sample(self, label: int, count: int, image: int | None = None) -> list[Patch]:
         """With replacement, so that a class with a single box serves too.
 
         They come from ``image`` alone, if it has any of the class.

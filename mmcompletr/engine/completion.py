@@ -17,12 +17,13 @@ from ..completion.sightings import Sightings
 from ..completion.thresholds import Thresholds
 from ..completion.tiling import centred_in
 from ..fusion import Consensus
-from .access import bare_model, find_hook, progress, training_set
+from .access import bare_model, find_hook, training_set
 from .detection import detect_in, latest_detections
 from .hooks.bdc import BDCHook
 from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
 from .hooks.thresholds import ThresholdHook
+from .progress import progress
 
 # An interrupted run loses the detections of at most this many images.
 IMAGES_PER_PART = 16
@@ -57,9 +58,9 @@ def search_training_set(
     given, seen = consensus.fused if consensus else dataset.unreviewed, seen.distinct()
     in_force = thresholds if threshold is None else Thresholds.fixed(threshold, dataset.num_classes)
     given = given.noting(*_saturation(runner, seen.boxes[in_force.accepts(seen.boxes)]))
-    yardstick = estimator.yardstick if estimator else None
+    held_out_scores = estimator.yardstick if estimator else None
     return Findings(
-        given, seen, thresholds, threshold, yardstick, consensus, cache and cache.directory
+        given, seen, thresholds, threshold, held_out_scores, consensus, cache and cache.directory
     )
 
 

@@ -15,7 +15,8 @@ from ..annotations.geometry import to_xywh
 from ..completion.sightings import Sightings
 from ..completion.tiling import Tile
 from ..datasets import CompletionDataset
-from .access import bare_model, loading_workers, progress, training_set
+from .access import bare_model, loading_workers, training_set
+from .progress import progress
 
 # What a model may say of a box besides its score and class, and the precision that it is kept in.
 _TABLES = dict(

@@ -26,6 +26,11 @@ class PortableRunner(Runner):
             self.logger.removeHandler(handler)
             handler.close()
 
+    def hand_to_training_set(self, **arguments: Any) -> None:
+        """Objects that the dataset is built with, and that no config could hold."""
+        loader = self._train_dataloader
+        self._train_dataloader: Any = dict(loader, dataset=dict(loader['dataset'], **arguments))
+
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         # MMEngine offers no plain handler, and this one never rotates unless it is given a size.
         handler = dict(type='RotatingFileHandler', encoding='utf-8', errors='backslashreplace')

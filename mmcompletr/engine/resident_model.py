@@ -17,8 +17,8 @@ from ..completion.tiling import Tiling
 from ..datasets.tiles import TileBank
 from ..formats.images import load_image
 from ..formats.loading import StrPath
-from .access import progress
 from .detection import in_image
+from .progress import progress
 from .runner import build_model
 from .weights import Weights
 

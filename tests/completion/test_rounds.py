@@ -24,8 +24,8 @@ def scene():
 
 def begun(evidence):
     drawn, rng = evidence.labels.boxes, np.random.default_rng(0)
-    held_out, spared = hold_out(drawn, drawn, evidence, 0.3, rng)
-    return Round(replace(TargetStore.of(evidence), held_out=held_out, spared=spared))
+    held_out, hidden_images = hold_out(drawn, drawn, evidence, 0.3, rng)
+    return Round(replace(TargetStore.of(evidence), held_out=held_out, hidden_images=hidden_images))
 
 
 def steps(seen):

@@ -10,12 +10,12 @@ from mmcompletr.completion.calibration import calibrate
 from mmcompletr.completion.curve import Curve
 from mmcompletr.completion.evidence import Evidence
 from mmcompletr.completion.habits import readiness
-from mmcompletr.completion.holding_out import hold_out
+from mmcompletr.completion.held_out_scores import HeldOutScores
+from mmcompletr.completion.holding_out import hold_out, images_to_hide
 from mmcompletr.completion.result import Completion
 from mmcompletr.completion.sightings import Sightings
 from mmcompletr.completion.thresholds import Thresholds
 from mmcompletr.completion.valley import valley
-from mmcompletr.completion.yardstick import Yardstick, images_to_spare
 
 IMAGES = 40
 
@@ -201,15 +201,17 @@ def test_only_those_with_under_20_boxes_are_asked_for_20(drawn):
     assert ' 0 drawn' not in notes
 
 
-def test_complete_images_are_spared_while_half_of_each_class_is_left():
+def test_complete_images_are_hidden_while_half_of_each_class_is_left():
     drawn = Boxes.of(np.ones((6, 4)), image=[0, 1, 1, 2, 3, 4], label=[1, 0, 0, 0, 0, 0])
-    assert images_to_spare([0, 1, 2, 5], drawn) == (1, 5)
-    assert images_to_spare([0], drawn) == ()
+    assert images_to_hide([0, 1, 2, 5], drawn) == (1, 5)
+    assert images_to_hide([0], drawn) == ()
 
 
-def test_the_yardstick_counts_on_the_spared_images_alone():
+def test_held_out_scores_count_on_the_hidden_images_alone():
     images = tuple(Image(i, f'{i}.png') for i in range(3))
     truth = Annotations(images, (Category(1, 'pear'),), apart(np.ones(5), image=[0, 0, 0, 0, 1]))
     accepted = apart(np.ones(3), image=[0, 2, 1])
-    assert Yardstick.measure(accepted, truth, [0, 2]) == Yardstick(2, precision=0.5, recall=0.25)
-    assert Yardstick.measure(accepted, truth, [2]) is None
+    assert HeldOutScores.measure(accepted, truth, [0, 2]) == HeldOutScores(
+        2, precision=0.5, recall=0.25
+    )
+    assert HeldOutScores.measure(accepted, truth, [2]) is None

@@ -43,7 +43,7 @@ def only(labels, keep):
     return labels.replace(boxes=labels.boxes[keep])
 
 
-def draws(dataset):
+def samples(dataset):
     return Counter(TargetSampler(dataset, 0, min_samples=2000, max_samples=2000, seed=0))
 
 
@@ -104,7 +104,7 @@ def test_a_rejected_box_is_a_negative_patch_and_never_a_target(build, truth, tmp
 def test_an_image_without_a_box_is_background_only_if_it_is_declared_complete(build, truth):
     images = (*truth.images[:3], replace(truth.images[3], complete=True))
     partial = only(truth, truth.boxes.image < 2).replace(images=images)
-    assert set(draws(build(partial))) == {0, 1, 3}
+    assert set(samples(build(partial))) == {0, 1, 3}
     papers = build(partial, filter_cfg=dict(filter_empty_gt=True))
     assert [item['image_index'] for item in papers.data_list] == [0, 1, 3]
     assert len(papers.all_items) == 4
@@ -113,13 +113,13 @@ def test_an_image_without_a_box_is_background_only_if_it_is_declared_complete(bu
 def test_a_tile_without_a_box_is_not_background(build, truth):
     dataset = build(only(truth, slice(1)), tiling=dict(typical_side=3, longest=8, margin=1))
     assert len(dataset) == 4 * 9
-    assert set(draws(dataset)) == {0}
+    assert set(samples(dataset)) == {0}
 
 
 def test_hidden_boxes_and_images_are_out_of_training(build, truth):
     dataset = build(truth.replace(images=tuple(replace(i, complete=True) for i in truth.images)))
-    dataset.revise(held_out=truth.boxes[:2], spared=(3,))
-    assert set(draws(dataset)) == {0, 1, 2}
+    dataset.revise(held_out=truth.boxes[:2], hidden_images=(3,))
+    assert set(samples(dataset)) == {0, 1, 2}
     assert sum(map(len, dataset.pool.by_class.values())) == 3 * 9 - 2
     assert [dataset.is_complete(item) for item in dataset.all_items] == [True, True, True, False]
 

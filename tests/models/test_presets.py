@@ -41,15 +41,17 @@ def blind_priors(tmp_path_factory, tiny_backbone):
     runner = build_runner(cfg, 'cpu')
     generator, forward = runner.model.query_generator, runner.model.query_generator.forward
 
-    def for_every_patch(encoded, patch, goal=None):
-        queries, losses = forward(encoded, torch.ones_like(patch), goal and everything(goal))
+    def for_every_patch(encoded, patch, batch_targets=None):
+        queries, losses = forward(
+            encoded, torch.ones_like(patch), batch_targets and everything(batch_targets)
+        )
         return queries._replace(priors=torch.zeros_like(queries.priors)), losses
 
-    def everything(goal):
-        ones = [torch.ones(len(image.known)) for image in goal.images]
-        pairs = zip(goal.images, ones, strict=True)
+    def everything(batch_targets):
+        ones = [torch.ones(len(image.known)) for image in batch_targets.images]
+        pairs = zip(batch_targets.images, ones, strict=True)
         images = [i._replace(boxes=i.known, chances=one, weights=one) for i, one in pairs]
-        return goal._replace(images=images)
+        return batch_targets._replace(images=images)
 
     generator.forward = for_every_patch
     runner.train()

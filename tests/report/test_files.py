@@ -5,8 +5,8 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
+from mmcompletr.completion.held_out_scores import HeldOutScores
 from mmcompletr.completion.thresholds import Thresholds
-from mmcompletr.completion.yardstick import Yardstick
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.report import write_report
 from mmcompletr.report.annotators import NOTHING, confusions
@@ -89,7 +89,9 @@ def test_the_page_says_what_the_thresholds_rest_on(completion, out, thresholds, 
 
 
 def test_the_yardstick_is_shown(completion, out):
-    page = write_report(out, completion=replace(completion, yardstick=Yardstick(3, 0.912, 0.75)))
+    page = write_report(
+        out, completion=replace(completion, yardstick=HeldOutScores(3, 0.912, 0.75))
+    )
     for words in ('91% <small>precision', '75% <small>recall', 'on 3 images declared complete'):
         assert words in page.read_text('utf-8')
 

@@ -58,13 +58,15 @@ def rows_of(args: argparse.Namespace, name: str) -> list[tuple]:
             alone = score(formats.read(labels), formats.read(truth)).f1
             figures.append((alone, *Quality.of(out / method, truth)))
             spent = (f'{cost.seconds:.0f}', f'{cost.gigabytes:.1f}') if cost else ('-', '-')
-            rows.append((name, drawn, method, seed, *cells(figures[-1]), *spent))
+            rows.append((name, drawn, method, seed, *formatted(figures[-1]), *spent))
         if len(figures) > 1:
-            rows.append((name, drawn, method, 'mean', *cells(np.mean(figures, axis=0)), '-', '-'))
+            rows.append(
+                (name, drawn, method, 'mean', *formatted(np.mean(figures, axis=0)), '-', '-')
+            )
     return rows
 
 
-def cells(figures: tuple[float, ...]) -> list[str]:
+def formatted(figures: tuple[float, ...]) -> list[str]:
     return [f'{figures[0]:.3f}', *Quality(*figures[1:]).cells]
 
 

@@ -18,9 +18,17 @@ _MEAN_COLOUR = (104, 116, 124)
 
 @TRANSFORMS.register_module()
 class AddCloseUps(BaseTransform):
-    """Adds ``close_ups`` of drawn boxes from the whole dataset, turned and mirrored at random.
+    """Adds close-ups of drawn boxes from the whole dataset, turned and mirrored at random.
 
     A crop holds one or two drawn boxes, which is too few for a batch.
+
+    Required Keys:
+
+    - pool
+
+    Added Keys:
+
+    - close_ups
 
     Args:
         count: How many each sample gets. Rare classes get more than their share.
@@ -34,7 +42,7 @@ class AddCloseUps(BaseTransform):
         pool: PatchPool = results['pool']
         odds = np.sqrt([len(pool.by_class[label]) for label in pool.classes])
         labels = np.random.choice(pool.classes, self.count, p=odds / odds.sum())
-        results['close_ups'] = np.stack([self._load(*pool.draw(label, 1)) for label in labels])
+        results['close_ups'] = np.stack([self._load(*pool.sample(label, 1)) for label in labels])
         return results
 
     def _load(self, patch: Patch) -> np.ndarray:

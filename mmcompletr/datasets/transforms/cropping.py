@@ -14,6 +14,18 @@ class CropAroundTarget(BaseTransform):
     A step then costs the same on any image. Boxes are not cut to the crop, because its features
     were computed with their surroundings in view; those centred outside are dropped.
 
+    Required Keys:
+
+    - img, features
+    - gt_bboxes, gt_bboxes_labels, gt_ignore_flags
+    - targets, target_label
+
+    Modified Keys:
+
+    - img, img_shape, features
+    - gt_bboxes, gt_bboxes_labels, gt_ignore_flags
+    - proposals, proposals_scores (optional)
+
     Args:
         cells: The crop's side, in cells of the cached features.
     """

@@ -12,8 +12,17 @@ from ..tiles import pixels_of
 class LoadTile(BaseTransform):
     """Loads a tile as displayed, at its working size, with what the cache holds for it.
 
-    That is its ``features``. A sample that has no targets to learn also gets the ``semantics``,
-    and the proposer's ``corners`` and ``embeddings``.
+    Required Keys:
+
+    - tile, width, height
+    - img_path or picture
+    - cache_entry, proposal_entry, predicting (optional)
+
+    Added Keys:
+
+    - img, img_shape, ori_shape, scale_factor
+    - features (if cached)
+    - semantics, corners, embeddings (if cached, and only when predicting)
     """
 
     def transform(self, results: dict) -> dict:
@@ -37,6 +46,15 @@ class LoadTargets(LoadAnnotations):
 
     MMDetection's crops filter a fixed list of keys, so soft labels and weights could not follow
     their boxes. Each box therefore travels with its row of ``targets`` in place of its label.
+
+    Required Keys:
+
+    - instances, targets
+    - scale_factor (optional)
+
+    Added Keys:
+
+    - gt_bboxes, gt_bboxes_labels, gt_ignore_flags
     """
 
     def transform(self, results: dict) -> dict:

@@ -16,7 +16,16 @@ class SpareLookalikes(BaseTransform):
 
     Told that four coins are coins and twenty are background, a model soon tells the four apart.
     Resemblance is judged on the frozen features, which cannot learn to. It runs from 0 for the
-    tile's average cell to 1 for the patches' mean. Adds ``positive_trust`` and ``negative_trust``.
+    tile's average cell to 1 for the patches' mean.
+
+    Required Keys:
+
+    - features, cache_entry, pool
+    - the keys that ``QueryPool`` adds
+
+    Added Keys:
+
+    - positive_trust, negative_trust (for classes with few boxes)
 
     Args:
         resemblance: Where trust starts to fall, and where it is lowest.

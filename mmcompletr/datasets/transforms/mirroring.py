@@ -13,6 +13,15 @@ class MirrorCells(BaseTransform):
     Cells only change places: each still describes its pixels as the backbone saw them, so a class
     that depends on which way up an object is stays learnable. There is no diagonal mirror: it
     would unteach that people, say, are taller than they are wide.
+
+    Required Keys:
+
+    - img, img_shape, features, gt_bboxes
+
+    Modified Keys:
+
+    - img, features, gt_bboxes
+    - proposals (optional)
     """
 
     def transform(self, results: dict) -> dict:

@@ -24,7 +24,16 @@ class PackTargets(PackDetInputs):
     """``PackDetInputs`` that also packs what this package's transforms add.
 
     Instances get their ``labels`` back (see ``LoadTargets``), with ``soft_labels`` and ``weights``.
-    The sample gets its ``tile``, cached ``features``, ``QueryPool``'s patches and ``close_ups``.
+    The sample gets the cached arrays, patches, trust and close-ups that are there.
+
+    Required Keys:
+
+    - img, tile
+    - targets (if there are gt_bboxes_labels)
+
+    Added Keys:
+
+    - inputs, data_samples (nothing else is kept)
     """
 
     def __init__(self) -> None:

@@ -9,20 +9,29 @@ from ..patches import Patch, PatchPool
 
 @TRANSFORMS.register_module()
 class QueryPool(BaseTransform):
-    """Picks a target class, and draws patches from the drawn boxes of the whole dataset.
+    """Picks a target class, and samples patches from the drawn boxes of the whole dataset.
 
-    The target is one of the classes boxed in this tile, or any class if none is. Adds
-    ``target_label`` and ``positive_patches``, and, where the dataset has a second class or rejected
-    boxes, ``negative_label`` and ``negative_patches``.
+    The target is one of the classes boxed in this tile, or any class if none is.
+
+    Required Keys:
+
+    - pool, targets, image_index
+    - gt_bboxes_labels, gt_ignore_flags
+
+    Added Keys:
+
+    - target_label
+    - positive_patches (without ``every_class``)
+    - negative_label, negative_patches (likewise, given a second class or rejected boxes)
+    - class_patches, patch_labels (with ``every_class``)
 
     Args:
         loader: Turns a patch into the array that the model's ``patch_encoder`` takes.
-        num_patches: How many patches of each kind to draw; the model averages them.
+        num_patches: How many patches of each kind to sample; the model averages them.
         max_class_patches: How many patches stand for a class in prediction.
         same_image: The chance that positive patches come from the sample's own image.
-        negatives: Whether to draw negative patches.
-        every_class: Instead of those two kinds, add the ``class_patches`` of all ``patch_labels``,
-            for a model that finds every class in one pass.
+        negatives: Whether to sample negative patches.
+        every_class: Sample patches of all classes instead, for a model that finds them in one pass.
     """
 
     def __init__(
@@ -48,14 +57,14 @@ class QueryPool(BaseTransform):
         classes = pool.classes
         target = int(np.random.choice([c for c in classes if c in present] or classes))
         if self.every_class:
-            patches = np.stack([self._draw(pool, label) for label in classes])
+            patches = np.stack([self._sample(pool, label) for label in classes])
             return dict(results, target_label=target, class_patches=patches, patch_labels=classes)
         own = self.same_image and np.random.random() < self.same_image
-        positives = self._draw(pool, target, results['image_index'] if own else None)
+        positives = self._sample(pool, target, results['image_index'] if own else None)
         results.update(target_label=target, positive_patches=positives)
         if self.negatives and (others := [label for label in pool.by_class if label != target]):
             negative = int(np.random.choice(others))
-            results.update(negative_label=negative, negative_patches=self._draw(pool, negative))
+            results.update(negative_label=negative, negative_patches=self._sample(pool, negative))
         return results
 
     def class_patches(self, pool: PatchPool) -> dict[int, np.ndarray]:
@@ -66,8 +75,8 @@ class QueryPool(BaseTransform):
             if label in pool.classes
         }
 
-    def _draw(self, pool: PatchPool, label: int, image: int | None = None) -> np.ndarray:
-        patches = pool.draw(label, self.num_patches, image)
+    def _sample(self, pool: PatchPool, label: int, image: int | None = None) -> np.ndarray:
+        patches = pool.sample(label, self.num_patches, image)
         return np.stack([self.loader(patch, augment=True) for patch in patches])
 
     def _spread(self, patches: list[Patch]) -> list[Patch]:

@@ -14,10 +14,11 @@ from ...completion.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...datasets.feature_cache import FeatureCache, default_directory
 from ...datasets.tiles import Extractor, TileBank
 from ...datasets.working_set import most_instructive
-from ..access import announce, bare_model, loading_workers, progress, training_set
+from ..access import bare_model, loading_workers, training_set
 from ..distributed import place_on_machine
 from ..extractors import backbone_of, proposer_of
 from ..forecast import forecast
+from ..progress import announce, progress
 from ..schedulers import shorten_rounds
 
 # The proposer is tried on the tiles with the most drawn boxes, up to this many.

@@ -6,7 +6,7 @@ from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ..access import progress
+from ..progress import progress
 
 
 @HOOKS.register_module()

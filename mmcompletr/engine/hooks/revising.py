@@ -91,7 +91,7 @@ def _store_to_state(store: TargetStore) -> dict:
     return dict(
         given=targets(store.given),
         held_out=boxes(store.held_out),
-        spared=store.spared,
+        spared=store.hidden_images,
         found=targets(store.found),
     )
 
@@ -106,6 +106,6 @@ def _store_from_state(state: dict) -> dict:
     return dict(
         given=targets(*state['given']),
         held_out=boxes(state['held_out']),
-        spared=tuple(state['spared']),
+        hidden_images=tuple(state['spared']),
         found=targets(*state['found']),
     )

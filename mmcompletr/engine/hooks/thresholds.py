@@ -7,10 +7,10 @@ from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
 from ...annotations import Boxes
+from ...completion.held_out_scores import HeldOutScores
 from ...completion.holding_out import hold_out
 from ...completion.rounds import Round
 from ...completion.thresholds import Thresholds
-from ...completion.yardstick import Yardstick
 from ..access import training_set
 from .revising import RevisingHook
 
@@ -20,8 +20,8 @@ class ThresholdHook(RevisingHook):
     """Keeps ``thresholds`` for completion up to date, and stores them in the checkpoint.
 
     Some drawn boxes are hidden from training, to see whether and how they are found again. So are
-    some images that are declared complete, which give the ``yardstick``. The last epoch trains on
-    all of these too.
+    some images that are declared complete, whose scores are kept as ``yardstick``. The last epoch
+    trains on all of these too.
 
     Args:
         hold_out: The share of each class's boxes to hide, rounded down.
@@ -35,7 +35,7 @@ class ThresholdHook(RevisingHook):
         self.hold_out = hold_out
         self.fixed = fixed
         self.thresholds: Thresholds | None = None
-        self.yardstick: Yardstick | None = None
+        self.yardstick: HeldOutScores | None = None
 
     def begin(self, runner: Runner) -> None:
         self.thresholds = self.yardstick = None
@@ -44,21 +44,21 @@ class ThresholdHook(RevisingHook):
         dataset = training_set(runner)
         classes, drawn = dataset.pool.classes, dataset.drawn_in_working_items()
         rng = np.random.default_rng(runner.seed)
-        held_out, spared = hold_out(
+        held_out, hidden_images = hold_out(
             drawn, dataset.unreviewed.boxes, dataset.reviewed, self.hold_out, rng
         )
-        dataset.revise(held_out=held_out, spared=spared)
+        dataset.revise(held_out=held_out, hidden_images=hidden_images)
         if dataset.pool.classes != classes:  # a hidden box hides those that lie on it too
             dataset.revise(held_out=Boxes.of())
 
     def state(self, runner: Runner) -> dict:
-        return dict(thresholds=self.thresholds, yardstick=self.yardstick)
+        return dict(thresholds=self.thresholds, held_out_scores=self.yardstick)
 
     def steps(self, runner: Runner) -> dict:
         return dict(calibrates=self.fixed is None)
 
     def adopt(self, runner: Runner, outcome: Round) -> None:
-        self.thresholds, self.yardstick = outcome.thresholds, outcome.yardstick
+        self.thresholds, self.yardstick = outcome.thresholds, outcome.held_out_scores
         if self.fixed is not None:
             self.thresholds = Thresholds.fixed(self.fixed, outcome.store.num_classes)
         runner.logger.info(self.thresholds)
@@ -75,4 +75,4 @@ class ThresholdHook(RevisingHook):
         if 'thresholds' in checkpoint:
             self.thresholds = Thresholds.stored(checkpoint['thresholds'])
         if 'yardstick' in checkpoint:
-            self.yardstick = Yardstick(**checkpoint['yardstick'])
+            self.yardstick = HeldOutScores(**checkpoint['yardstick'])

@@ -10,7 +10,7 @@ from mmengine.model import constant_init
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from ..layers.queries import Goal, PatchTargets
+from ..layers.queries import BatchTargets, PatchTargets
 from ..losses.soft_sampling import classification_loss
 
 # The units of a proposal's corrections. Small ones keep the decoder from undoing the first stage
@@ -58,10 +58,10 @@ class CompleTRHead(DeformableDETRHead):
         )
         return priors.float() + _RESCORING * self.cls_branches[0](hidden_states).float(), boxes
 
-    def loss(self, decoded: dict, sizes: Tensor, goal: Goal) -> dict[str, Tensor]:
+    def loss(self, decoded: dict, sizes: Tensor, batch_targets: BatchTargets) -> dict[str, Tensor]:
         """Summed over the decoder's layers. ``sizes`` holds each image's width and height."""
         layers = [
-            self._layer_loss(logits, boxes, sizes, goal)
+            self._layer_loss(logits, boxes, sizes, batch_targets)
             for logits, boxes in zip(*self(**decoded), strict=True)
         ]
         return {name: torch.stack([layer[name] for layer in layers]).sum() for name in layers[0]}
@@ -73,13 +73,15 @@ class CompleTRHead(DeformableDETRHead):
         return logits[-1].squeeze(-1).sigmoid(), corners
 
     def _layer_loss(
-        self, logits: Tensor, boxes: Tensor, sizes: Tensor, goal: Goal
+        self, logits: Tensor, boxes: Tensor, sizes: Tensor, batch_targets: BatchTargets
     ) -> dict[str, Tensor]:
         scale = sizes.repeat(1, 2)[:, None]
         corners = bbox_cxcywh_to_xyxy(boxes) * scale
         per_image = [
             self._targets(*image)
-            for image in zip(logits.detach(), corners.detach(), sizes, goal.images, strict=True)
+            for image in zip(
+                logits.detach(), corners.detach(), sizes, batch_targets.images, strict=True
+            )
         ]
         chances, weights, overlaps, wanted = map(torch.stack, zip(*per_image, strict=True))
         scores = chances
@@ -94,16 +96,16 @@ class CompleTRHead(DeformableDETRHead):
                 scores.reshape(-1, 1),
                 weights.flatten(),
                 overlaps.flatten(),
-                avg_factor=goal.num_objects,
+                avg_factor=batch_targets.num_objects,
             ),
             loss_bbox=self.loss_bbox(
                 boxes[matched],
                 bbox_xyxy_to_cxcywh(wanted / scale)[matched],
                 box_weights,
-                avg_factor=goal.num_objects,
+                avg_factor=batch_targets.num_objects,
             ),
             loss_iou=self.loss_iou(
-                corners[matched], wanted[matched], box_weights, avg_factor=goal.num_objects
+                corners[matched], wanted[matched], box_weights, avg_factor=batch_targets.num_objects
             ),
         )
 

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import nms
 
-from ..layers.queries import Encoded, Goal, PatchTargets, Queries
+from ..layers.queries import BatchTargets, Encoded, PatchTargets, Queries
 from ..layers.two_sources import Joined, join
 from ..losses.soft_sampling import classification_loss
 
-# The logit of a cell that is neither like nor unlike the patch.
+# The logit of a point that is neither like nor unlike the patch.
 _PRIOR_LOGIT = -2.5
-# More than any two logits differ by: adding it puts a cell before all others.
+# More than any two logits differ by: adding it puts a point before all others.
 _PROMOTION = 100
 # Proposals under this score are plain background: not worth fitting, nor a query of their own.
 LIKELY_SCORE = 0.12
@@ -28,21 +28,21 @@ _FITTED_IN_TRAINING = 5
 
 @MODELS.register_module()
 class ProposalQueries(BaseModule):
-    """Scores every cell by its likeness to the patch, and makes queries of the best boxes.
+    """Scores every point by its likeness to the patch, and makes queries of the best boxes.
 
     Nothing here depends on a place in the image, and the number of queries grows with its area,
     so a model trained on crops applies to whole tiles and no count stops at a fixed cap.
 
-    Given the patches of several classes at once, it scores a cell by its likeness to any of them,
-    and each query gets the patch that it resembles. A proposer's boxes join the cells' own.
+    Given the patches of several classes at once, it scores a point by its likeness to any of them,
+    and each query gets the patch that it resembles. A proposer's boxes join the points' own.
 
     Args:
-        stride: A cell's side in pixels.
+        stride: The distance in pixels between the points of the neck's map.
         box_fitter: Moves the likely proposals onto their objects before the decoder gets them.
         doubt: What a proposal's logit loses for each side by which the fitter is unsure of it.
-        cells_per_query: One query is made for this many cells, and more in a denser crowd.
-        typical_side: The side in cells of a box before anything is learned.
-        radius: Cells this near to a box's centre, as a share of its size, learn to find it.
+        cells_per_query: One query is made for this many points, and more in a denser crowd.
+        typical_side: The side in strides of a box before anything is learned.
+        radius: Points this near to a box's centre, as a share of its size, learn to find it.
         nms_iou: Proposals that overlap by more are duplicates.
         class_weight: That of the loss for resembling the wrong one of several patches.
     """
@@ -81,17 +81,17 @@ class ProposalQueries(BaseModule):
         constant_init(self.size_from_patch, 0)
 
     def forward(
-        self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
+        self, encoded: Encoded, patch: Tensor, batch_targets: BatchTargets | None = None
     ) -> tuple[Queries, dict[str, Tensor]]:
         """``patch`` is batch x channels, or batch x classes x channels."""
         feat, sizes = encoded.feats[0], encoded.sizes
-        cells, centres = feat.flatten(2).mT, self._cell_centres(feat)
+        points, centres = feat.flatten(2).mT, self._point_centres(feat)
         inside = (centres < sizes[:, None]).all(dim=-1)
         patches = patch.view(len(patch), -1, patch.size(-1))
-        likeness = (self.key(cells) @ patches.mT).float() / math.sqrt(cells.size(-1))
+        likeness = (self.key(points) @ patches.mT).float() / math.sqrt(points.size(-1))
         logits = likeness.logsumexp(dim=-1) - math.log(patches.size(1)) + _PRIOR_LOGIT
         shares = likeness.detach().softmax(dim=-1)
-        boxes = self._boxes(cells, centres, shares @ self.size_from_patch(patches).float())
+        boxes = self._boxes(points, centres, shares @ self.size_from_patch(patches).float())
         chosen = self._choose(logits.detach().view_as(feat[:, 0]), boxes.detach(), inside)
 
         proposals = bbox_xyxy_to_cxcywh(_rows(boxes.detach(), chosen))
@@ -102,19 +102,21 @@ class ProposalQueries(BaseModule):
                 proposals, priors, chosen, encoded
             )
         queries = Queries(
-            content=_rows(cells, chosen),
+            content=_rows(points, chosen),
             position=self.position((proposals[..., 2:] / self.stride / self.typical_side).log()),
             references=proposals / sizes.repeat(1, 2)[:, None],
             priors=priors,
             patches=_rows(shares, chosen) @ patches if patch.dim() == 3 else None,
             opinions=opinions,
         )
-        return queries, self._loss(logits, likeness, boxes, centres, inside, goal) if goal else {}
+        return queries, self._loss(
+            logits, likeness, boxes, centres, inside, batch_targets
+        ) if batch_targets else {}
 
     def _with_proposer(
         self, boxes: Tensor, priors: Tensor, chosen: Tensor, encoded: Encoded
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The boxes, logits, opinions and cells of the best distinct queries of both sources."""
+        """The boxes, logits, opinions and points of the best distinct queries of both sources."""
         assert encoded.proposals is not None and encoded.proposer_share is not None
         per_image = [
             join(
@@ -138,9 +140,9 @@ class ProposalQueries(BaseModule):
         boxes = bbox_xyxy_to_cxcywh(joined.corners)
         grid = chosen.new_tensor(encoded.feats[0].shape[:1:-1])
         x, y = (boxes[..., :2] // self.stride).long().clamp(min=0).minimum(grid - 1).unbind(dim=-1)
-        cells = torch.cat([chosen, (y * grid[0] + x)[:, chosen.size(1) :]], dim=1)
-        logits, cells = joined.logits.gather(1, best), cells.gather(1, best)
-        return _rows(boxes, best), logits, _rows(joined.opinions, best), cells
+        points = torch.cat([chosen, (y * grid[0] + x)[:, chosen.size(1) :]], dim=1)
+        logits, points = joined.logits.gather(1, best), points.gather(1, best)
+        return _rows(boxes, best), logits, _rows(joined.opinions, best), points
 
     def _fit(self, proposals: Tensor, logits: Tensor, images: Tensor) -> Tensor:
         """Move the likely proposals in place. Vague edges speak against there being an object."""
@@ -154,13 +156,13 @@ class ProposalQueries(BaseModule):
         proposals[rows], spreads[rows] = self.box_fitter(images, rows[0], proposals[rows])
         return self.doubt * (spreads - _USUAL_SPREAD)
 
-    def _cell_centres(self, feat: Tensor) -> Tensor:
+    def _point_centres(self, feat: Tensor) -> Tensor:
         rows, columns = (torch.arange(side, device=feat.device) for side in feat.shape[-2:])
         return (torch.cartesian_prod(rows, columns).flip(1) + 0.5) * self.stride
 
-    def _boxes(self, cells: Tensor, centres: Tensor, patch_growth: Tensor) -> Tensor:
-        """Each cell's box, as corners in pixels."""
-        shift, growth = (2 * self.box_from_cell(cells)).float().chunk(2, dim=-1)
+    def _boxes(self, points: Tensor, centres: Tensor, patch_growth: Tensor) -> Tensor:
+        """Each point's box, as corners in pixels."""
+        shift, growth = (2 * self.box_from_cell(points)).float().chunk(2, dim=-1)
         # The patch's part is damped, as it moves all boxes at once.
         growth = growth + 0.1 * patch_growth
         sides = self.stride * self.typical_side * growth.clamp(-4, 4).exp()
@@ -171,8 +173,10 @@ class ProposalQueries(BaseModule):
         peaks = (logits == nn.functional.max_pool2d(logits, 3, stride=1, padding=1)).flatten(1)
         logits, kept = logits.flatten(1), torch.zeros_like(inside)
         for image, is_peak in enumerate(peaks & inside):
-            cells = is_peak.nonzero().flatten()
-            kept[image, cells[nms(boxes[image, cells], logits[image, cells], self.nms_iou)]] = True
+            points = is_peak.nonzero().flatten()
+            kept[image, points[nms(boxes[image, points], logits[image, points], self.nms_iou)]] = (
+                True
+            )
         return self._best(logits, kept, math.ceil(logits.size(1) / self.cells_per_query))
 
     @staticmethod
@@ -180,8 +184,8 @@ class ProposalQueries(BaseModule):
         """At least this many of each image, and all the kept ones that are likely."""
         likely = (kept & (logits.sigmoid() > LIKELY_SCORE)).sum(dim=1).max().item()
         count = min(max(least, int(likely)), int(logits.isfinite().sum(dim=1).min()) or least)
-        # Spare queries go to the plainest background. On an object's other cells, they would teach
-        # the decoder to doubt the object.
+        # Surplus queries go to the plainest background. On an object's other points, they would
+        # teach the decoder to doubt the object.
         return torch.where(kept, logits + _PROMOTION, -logits).topk(count).indices
 
     def _loss(
@@ -191,14 +195,14 @@ class ProposalQueries(BaseModule):
         boxes: Tensor,
         centres: Tensor,
         inside: Tensor,
-        goal: Goal,
+        batch_targets: BatchTargets,
     ) -> dict[str, Tensor]:
         per_image = [
             self._targets(centres, predicted, image)
-            for predicted, image in zip(boxes.detach(), goal.images, strict=True)
+            for predicted, image in zip(boxes.detach(), batch_targets.images, strict=True)
         ]
         scores, weights, overlaps, wanted, classes = map(torch.cat, zip(*per_image, strict=True))
-        positive, count = scores > 0, goal.num_objects * self._cells_per_object
+        positive, count = scores > 0, batch_targets.num_objects * self._points_per_object
         emphasis = (scores * weights)[positive]
         losses = dict(
             loss_proposal_cls=classification_loss(
@@ -220,13 +224,13 @@ class ProposalQueries(BaseModule):
         return losses
 
     @property
-    def _cells_per_object(self) -> float:
+    def _points_per_object(self) -> float:
         return (self.radius * self.typical_side) ** 2
 
     def _targets(
         self, centres: Tensor, predicted: Tensor, image: PatchTargets
     ) -> tuple[Tensor, ...]:
-        """For each cell: its score, weight, overlap for soft sampling, box and classes."""
+        """For each point: its score, weight, overlap for soft sampling, box and classes."""
         weights, overlaps = image.background(predicted)
         classes = image.chances[:, None] if image.classes is None else image.classes
         if not len(image.boxes):
@@ -235,13 +239,13 @@ class ProposalQueries(BaseModule):
 
         middles, sides = bbox_xyxy_to_cxcywh(image.boxes).chunk(2, dim=-1)
         distances = ((centres[:, None] - middles) / sides / self.radius).square().sum(dim=-1)
-        # Measured from a box's nearest cell, so that even the smallest box has one at full score.
+        # Measured from a box's nearest point, so that even the smallest box has one at full score.
         distance, nearest = (distances - distances.amin(dim=0)).min(dim=1)
         positive = distance < 1
         nearness = positive * torch.exp(-2 * distance)
-        # A large box has many more cells than a small one. They weigh less, to even that out half.
-        cells = torch.zeros_like(image.weights).index_add(0, nearest, nearness).clamp(min=1)
-        box_weights = image.weights * (self._cells_per_object / cells).sqrt()
+        # A large box has many more points than a small one. They weigh less, to even that out half.
+        points = torch.zeros_like(image.weights).index_add(0, nearest, nearness).clamp(min=1)
+        box_weights = image.weights * (self._points_per_object / points).sqrt()
         return (
             nearness * image.chances[nearest],
             torch.where(positive, box_weights[nearest], weights),

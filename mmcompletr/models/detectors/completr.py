@@ -22,7 +22,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from ..layers.nesting import unnested
-from ..layers.queries import Encoded, Goal, PatchTargets, Queries
+from ..layers.queries import BatchTargets, Encoded, PatchTargets, Queries
 from ..layers.resizable import resize_buffers
 
 
@@ -102,13 +102,13 @@ class CompleTR(DeformableDETR):
 
         losses: dict[str, Any] = defaultdict(float)
         for kind, targets in kinds:
-            goal = Goal(targets, max(num_objects.item(), 1))
+            batch_targets = BatchTargets(targets, max(num_objects.item(), 1))
             patches = torch.stack([sample.get(kind) for sample in samples])
             patch = self.embed(patches.flatten(0, 1) if kind == 'class_patches' else patches)
             if kind == 'class_patches':
                 patch = patch.unflatten(0, patches.shape[:2])
-            decoded, generator_losses = self.decode(encoded, patch, goal)
-            head_losses = self.bbox_head.loss(decoded, encoded.sizes, goal)
+            decoded, generator_losses = self.decode(encoded, patch, batch_targets)
+            head_losses = self.bbox_head.loss(decoded, encoded.sizes, batch_targets)
             for name, loss in (generator_losses | head_losses).items():
                 losses[name] += loss
         if 'close_ups' in samples[0]:
@@ -233,10 +233,10 @@ class CompleTR(DeformableDETR):
         return embeddings.unflatten(0, patches.shape[:2]).mean(dim=1)
 
     def decode(
-        self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
+        self, encoded: Encoded, patch: Tensor, batch_targets: BatchTargets | None = None
     ) -> tuple[dict, dict[str, Tensor]]:
         """The head's inputs for one patch embedding per image, and the generator's losses."""
-        queries, losses = self.query_generator(encoded, patch, goal)
+        queries, losses = self.query_generator(encoded, patch, batch_targets)
         return self._refine(encoded, queries, patch), losses
 
     def _refine(self, encoded: Encoded, queries: Queries, patch: Tensor) -> dict:

@@ -123,7 +123,7 @@ class BoxFitter(BaseModule):
         logits = torch.stack([left, top.mT, right, bottom.mT], dim=1).logsumexp(dim=2)
         return logits - ((places - places.new_tensor(_EDGES)[:, None]) / EDGE_SPREAD) ** 2 / 2
 
-    def _places(self, cells: Tensor) -> Tensor:
-        """The middles of the cells along the last axis, in sides from the box's centre."""
-        count = cells.size(-1)
-        return ((torch.arange(count, device=cells.device) + 0.5) / count - 0.5) * self.context
+    def _places(self, grid: Tensor) -> Tensor:
+        """The middles of the grid's steps along the last axis, in sides from the box's centre."""
+        count = grid.size(-1)
+        return ((torch.arange(count, device=grid.device) + 0.5) / count - 0.5) * self.context

@@ -4,7 +4,7 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule, xavier_init
 from torch import Tensor, nn
 
-from .queries import Encoded, Goal, Queries
+from .queries import BatchTargets, Encoded, Queries
 
 
 @MODELS.register_module()
@@ -19,7 +19,7 @@ class LearnedQueries(BaseModule):
         xavier_init(self.reference_points, distribution='uniform')
 
     def forward(
-        self, encoded: Encoded, patch: Tensor, goal: Goal | None = None
+        self, encoded: Encoded, patch: Tensor, batch_targets: BatchTargets | None = None
     ) -> tuple[Queries, dict[str, Tensor]]:
         position, content = self.embedding.weight.expand(len(patch), -1, -1).chunk(2, dim=-1)
         return Queries(content, position, self.reference_points(position).sigmoid()), {}

@@ -139,7 +139,7 @@ def _known_and_ignored(sample: DetDataSample) -> tuple[Tensor, Tensor]:
     ]
 
 
-class Goal(NamedTuple):
+class BatchTargets(NamedTuple):
     """A batch's targets under one kind of patch, and the count that its losses are divided by."""
 
     images: list[PatchTargets]

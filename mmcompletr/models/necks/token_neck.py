@@ -14,12 +14,12 @@ _MEMORY = 100
 
 @MODELS.register_module()
 class TokenNeck(BaseModule):
-    """Makes one map of twice the tokens' resolution, so that touching objects get cells apart.
+    """Makes one map of twice the tokens' resolution, so that touching objects get points apart.
 
     It is local throughout, so it treats a training crop and a whole tile alike.
 
     Args:
-        dilations: One for each convolution, which widens what a cell sees by so many tokens.
+        dilations: One for each convolution, which widens what a point sees by so many tokens.
         dropout: The share of the tokens' channels dropped in training, against memorising.
     """
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..evaluation import score
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class HeldOutScores:
     """Precision and recall at IoU 0.5, on complete images that the model had not trained on."""
 
     images: int
@@ -22,7 +22,7 @@ class Yardstick:
     @classmethod
     def measure(
         cls, accepted: Boxes, truth: Annotations, images: Sequence[int]
-    ) -> Yardstick | None:
+    ) -> HeldOutScores | None:
         """None if those images hold no object."""
         chosen = np.isin(np.arange(len(truth.images)), images)
         found, truth = (s.select_images(chosen) for s in (truth.replace(boxes=accepted), truth))
@@ -30,16 +30,3 @@ class Yardstick:
             return None
         scores = score(found, truth)
         return cls(len(images), scores.precision, scores.recall)
-
-
-def images_to_spare(complete: Iterable[int], drawn: Boxes) -> tuple[int, ...]:
-    """Up to half of the complete images, leaving at least half of each class to train on."""
-    complete = list(complete)
-    budget = np.bincount(drawn.label) / 2
-    spared: list[int] = []
-    for image in complete:
-        cost = np.bincount(drawn.label[drawn.image == image], minlength=len(budget))
-        if (cost <= budget).all() and len(spared) < len(complete) / 2:
-            spared.append(image)
-            budget -= cost
-    return tuple(sorted(spared))
