@@ -18,9 +18,10 @@ from mmcompletr.annotations import Annotations, Boxes, Origin
 from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
-from mmcompletr.models.backbones.frozen import bfloat16_is_faster
+from mmcompletr.models.backbones.frozen import fastest_precision
 
 MODEL = 'google/owlvit-base-patch32'
+DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 # Of the best overlap with a drawn box: proposals that reach it may stand for that box.
 NEARLY_BEST = 0.8
 
@@ -34,10 +35,10 @@ class Proposals(NamedTuple):
 
 
 def propose(model: Any, processor: Any, pixels: np.ndarray) -> Proposals:
-    # In the same precision as our own backbone.
-    with torch.autocast('cpu', enabled=bfloat16_is_faster()):
-        grid, _ = model.image_embedder(processor(pixels, return_tensors='pt').pixel_values)
-    grid = grid.float()
+    inputs = processor(pixels, return_tensors='pt').pixel_values.to(DEVICE)
+    with fastest_precision(DEVICE):  # as our own frozen models
+        grid, _ = model.image_embedder(inputs)
+    grid = grid.float().cpu()
     features = grid.flatten(1, 2)
     corners = box_convert(model.box_predictor(features, grid)[0], 'cxcywh', 'xyxy').clamp(0, 1)
     embeddings = normalize(model.class_predictor(features)[1][0], dim=-1)
@@ -67,6 +68,8 @@ def main() -> None:
     args = parse_arguments(__doc__)
     drawn = load_labels(args.labels, args.images)
     model: Any = OwlViTForObjectDetection.from_pretrained(MODEL)
+    model.owlvit.to(DEVICE)
+    model.layer_norm.to(DEVICE)
     processor = OwlViTImageProcessor.from_pretrained(MODEL)
     seen = [propose(model, processor, load_image(i.path)) for i in drawn.images if i.path]
     queries = prompts(drawn, seen)

@@ -97,7 +97,8 @@ class FeatureCacheHook(Hook):
         fullest = np.argsort([-len(corners) for corners in drawn], kind='stable')[:TRIAL_TILES]
         trial = [dict(dataset.all_items[i], drawn=drawn[i]) for i in fullest if len(drawn[i])]
         missing = self._assign(trial, [proposer], max_bytes=np.inf)
-        list(progress(TileBank.fill(missing, [proposer]), 'Trying the proposer', leave=False))
+        done = TileBank.fill(missing, [proposer])
+        list(progress(done, 'Trying the proposer', total=len(missing), leave=False))
         barrier()
         fits = [
             fitted(item['tile'].working_corners(item['drawn']), item[proposer.slot].load('corners'))
