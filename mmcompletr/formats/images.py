@@ -51,6 +51,12 @@ def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
         return np.array(_as_rgb(image, _levels(image)))
 
 
+def as_displayed(image: Image.Image) -> np.ndarray:
+    """As :func:`load_image`, for an image that another program has opened."""
+    upright = ImageOps.exif_transpose(image)
+    return np.array(_as_rgb(upright, _levels(upright)))
+
+
 def load_reduced(path: Path, side: int) -> Image.Image:
     """The image as displayed, in RGB, with a longer side of at most ``side``.
 

@@ -10,7 +10,9 @@ from urllib.parse import quote
 from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
+from ..annotations.checks import check_boxes
 from ..annotations.names import as_path, is_url, names_an_image, short_names
+from ..annotations.problems import raise_errors
 from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .markup import element
@@ -83,11 +85,22 @@ def read(reading: Reading) -> None:
             continue
         if not isinstance(prediction, dict):
             reading.tally[_ONLY_IDS] += 1
-        elif answered and prediction.get('model_version') != MODEL_VERSION:
+        elif answered and not str(prediction.get('model_version')).startswith(MODEL_VERSION):
             reading.tally["Another model's predictions left out in favour of the answers"] += 1
         else:
             with reading.at(place):
                 _read_regions(reading, image, prediction, place, None, submitted=False)
+
+
+def read_annotation(annotation: Json, image: Image) -> Annotations:
+    """The boxes of a single annotation, as a webhook sends it."""
+    reading = Reading(Path(image.file_name))
+    reading.extra['label_studio'] = {}
+    index = reading.add_image(image.file_name, image.width, image.height)
+    _read_regions(reading, index, annotation, 'the annotation', None, submitted=True)
+    labels = reading.labels()
+    raise_errors([*reading.problems, *check_boxes(labels, reading.box_places)])
+    return labels
 
 
 def _tasks(path: Path) -> list[Any]:
@@ -275,7 +288,7 @@ def _task(
     results = [
         result
         for position, box in enumerate(boxes, 1)
-        for result in _results(box, f'{box.origin}{position}', classes[box.label], image, config)
+        for result in results_of(box, f'{box.origin}{position}', classes[box.label], image, config)
     ]
     return {
         'data': image.extra.get('label_studio_data') or {config['image_key']: url},
@@ -294,7 +307,8 @@ def _task(
     }
 
 
-def _results(box: Box, id: str, label: str, image: Image, config: Json) -> list[Json]:
+def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> list[Json]:
+    """One region, which takes two results where the shape and its label have separate controls."""
     size = required_size(image, 'Label Studio')
     percents = (100 * value / size[i % 2] for i, value in enumerate(box.xywh))
     value = {**dict(zip(('x', 'y', 'width', 'height'), percents, strict=True)), 'rotation': 0}

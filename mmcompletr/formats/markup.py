@@ -19,14 +19,17 @@ _BREAKS = {ord(letter): f'&#{ord(letter)};' for letter in '\t\n\r'}
 
 
 def read_xml(path: Path) -> Element:
+    return parse_xml(read_bytes(path), str(path))
+
+
+def parse_xml(content: bytes, source: str) -> Element:
     """The root element, with all tags and attribute names in lower case and out of namespaces."""
-    content = read_bytes(path).lstrip()
     try:
-        root: Element = defusedxml.ElementTree.fromstring(content)
+        root: Element = defusedxml.ElementTree.fromstring(content.lstrip())
     except defusedxml.DefusedXmlException as error:
-        raise InputError(f'{path}: XML that declares entities is not accepted') from error
+        raise InputError(f'{source}: XML that declares entities is not accepted') from error
     except (ParseError, ValueError, LookupError) as error:
-        raise InputError(f'{path}: not valid XML: {error}') from error
+        raise InputError(f'{source}: not valid XML: {error}') from error
     for node in root.iter():
         node.tag = node.tag.rpartition('}')[2].lower()
         node.attrib = {name.lower(): value for name, value in node.attrib.items()}

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import time
@@ -11,8 +12,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from mmcompletr import formats
+from mmcompletr.annotations import Origin
 from mmcompletr.completion.review import apply_review
 from mmcompletr.formats.loading import load_labels
+from tests.serve.backend import INTERFACE, pixels, region, saved, serving
 
 pytestmark = [pytest.mark.consumers, pytest.mark.installs]
 
@@ -23,6 +26,8 @@ NO_CALLS_HOME = {
     'SENTRY_DSN': '',
     'FRONTEND_SENTRY_DSN': '',
 }
+# By default it calls no backend and no webhook on its own machine, where ours is.
+LOCAL_BACKEND = {'ML_BLOCK_LOCAL_IP': 'false', 'SSRF_PROTECTION_ENABLED': 'false'}
 START_SECONDS = 600
 
 
@@ -46,7 +51,8 @@ def api(installed, tmp_path_factory):
         *('--username', 'test@example.org', '--password', secrets.token_hex()),
         *('--user-token', token, '--enable-legacy-api-token'),
     ]
-    environment = os.environ | NO_CALLS_HOME | {'LABEL_STUDIO_BASE_DATA_DIR': str(home)}
+    environment = os.environ | NO_CALLS_HOME | LOCAL_BACKEND
+    environment['LABEL_STUDIO_BASE_DATA_DIR'] = str(home)
     with subprocess.Popen(command, env=environment, cwd=home) as server:
         try:
             for _ in range(START_SECONDS):
@@ -71,10 +77,14 @@ def project(api, labels, tmp_path):
     return project
 
 
+def act(api, project, action, *tasks):
+    """Use an action of the data manager, by default on all tasks."""
+    chosen = {'all': False, 'included': tasks} if tasks else {'all': True, 'excluded': []}
+    api(f'dm/actions?id={action}&project={project}', {'selectedItems': chosen})
+
+
 def accept_predictions(api, project):
-    """Use the action Create Annotations From Predictions on all tasks."""
-    everything = {'selectedItems': {'all': True, 'excluded': []}}
-    api(f'dm/actions?id=predictions_to_annotations&project={project}', everything)
+    act(api, project, 'predictions_to_annotations')
 
 
 def rows(labels):
@@ -121,3 +131,31 @@ def test_a_box_deleted_in_it_is_rejected(api, project, labels, tmp_path):
     assert reviewed.rejected.xywh.tolist() == [[0, 0, 40, 30]]
     assert reviewed.labels.boxes.xywh[:, 0].tolist() == [150, 250.25]
     assert reviewed.complete_classes.any(axis=1).tolist() == [False, False, True]
+
+
+def test_serve_predicts_for_it_and_learns_from_it(api, finished_run, tmp_path):
+    run = shutil.copytree(finished_run.out, tmp_path / 'run')
+    project = json.loads(api('projects', {'title': 'served', 'label_config': INTERFACE}))['id']
+    names = ['0.png', 'absent.png', '7.png']
+    api(f'projects/{project}/import', [{'picture': f'/data/local-files/?d={n}'} for n in names])
+
+    with serving(run, finished_run.images) as address:
+        backend = json.loads(api('ml/', {'project': project, 'url': address, 'title': 'ours'}))
+        assert backend['readable_state'] == 'Connected'
+        act(api, project, 'retrieve_tasks_predictions')
+        predictions = json.loads(api(f'predictions/?project={project}'))
+        predictions.sort(key=lambda prediction: prediction['task'])
+        for name, prediction in zip(['0.png', '7.png'], predictions, strict=True):
+            assert set(map(pixels, prediction['result'])) == set(saved(run, name))
+
+        deleted, *kept = predictions[1]['result']
+        results = [*kept, region('Star', (1, 2, 8, 9))]
+        api(f'tasks/{predictions[1]["task"]}/annotations', {'result': results})
+        api(f'ml/{backend["id"]}/train', {})
+        labels = saved(run, '7.png')
+        assert pixels(deleted) not in labels
+        assert labels[1, 2, 8, 9] == ('Star', Origin.DRAWN)
+        assert {labels[pixels(result)][1] for result in kept} == {Origin.DRAWN}
+
+        act(api, project, 'predictions_to_annotations', predictions[0]['task'])
+    assert {saved(run, '0.png')[pixels(r)][1] for r in predictions[0]['result']} == {Origin.DRAWN}

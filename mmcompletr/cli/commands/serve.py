@@ -1,0 +1,58 @@
+"""Be a Label Studio ML backend: predict boxes, and learn from what people submit."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from .. import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument('source', type=Path, metavar='RUN', help='a finished run')
+    parser.add_argument(
+        '--images',
+        type=Path,
+        required=True,
+        metavar='DIR',
+        help="the images of the project's tasks",
+    )
+    parser.add_argument(
+        '--port', type=int, default=9090, metavar='N', help='0 picks a free one (default: 9090)'
+    )
+    parser.add_argument(
+        '--host',
+        default='127.0.0.1',
+        metavar='H',
+        help='the address to listen on (default: 127.0.0.1, which only this machine can reach)',
+    )
+    options.add_device(parser)
+
+
+def run(args: Namespace) -> None:
+    from ...serve.label_studio import LabelStudioBackend
+    from ...serve.label_studio_app import MAX_REQUEST_BYTES, build_app
+    from ...serve.listening import TOKEN_VARIABLE, Listener
+    from ...serve.served_run import ServedRun
+
+    @cache  # Label Studio repeats its requests, and each note is worth reading once
+    def note(message: str) -> None:
+        options.print_notes([message])
+
+    def explain(address: str) -> None:
+        print(
+            'In Label Studio, give this address as the Backend URL under Settings, Model.\n'
+            f'To have the same one after a restart, set {TOKEN_VARIABLE}. Ctrl-C saves and stops.',
+            flush=True,
+        )
+
+    # Label Studio's webhook, which brings the annotations, carries no credentials but its address.
+    with (
+        Listener(args.host, args.port, token_in_path=True) as listener,
+        closing(ServedRun(args.source, args.images, args.device)) as served,
+    ):
+        backend = LabelStudioBackend(served, note)
+        listener.serve(build_app(backend), when_ready=explain, max_bytes=MAX_REQUEST_BYTES)
+        backend.save()
+        if served.revision:
+            print(f'Labels: {args.source / "completed.json"}')

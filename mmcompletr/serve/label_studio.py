@@ -1,0 +1,165 @@
+"""What Label Studio asks of an ML backend: predictions for tasks, and an ear for annotations."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from datetime import datetime, timezone
+
+import numpy as np
+
+from ..annotations import Annotations, Image, InputError, Origin
+from ..annotations.problems import counted
+from ..completion.review.decisions import NamedBox
+from ..formats.label_studio import MODEL_VERSION, Json
+from ..formats.values import author, flag
+from .corrections import corrections, within
+from .labelling_interface import LabellingInterface, results_in
+from .served_run import ServedRun
+
+# The id of each region that we send is this, a digest of the whole prediction, and a number.
+_OUR_ID = 'mmc'
+
+
+class LabelStudioBackend:
+    """Its methods may be called from several threads.
+
+    Args:
+        note: Takes what the user should know, as Label Studio shows nothing that a backend says.
+    """
+
+    def __init__(self, run: ServedRun, note: Callable[[str], object]) -> None:
+        self._run, self.note = run, note
+        self._busy = threading.Lock()
+        self._started = datetime.now(timezone.utc)
+        # An annotation holds only the boxes that are left, so what was shown must be remembered.
+        self._predicted: dict[str, list[NamedBox]] = {}
+        self._latest_prediction: dict[str, list[NamedBox]] = {}
+        self._submitted: dict[tuple[str, str], list[NamedBox]] = {}
+
+    @property
+    def model_version(self) -> str:
+        """Label Studio asks again for a task's boxes whenever this has changed."""
+        return f'{MODEL_VERSION} {self._started:%Y-%m-%d %H:%M:%S} #{self._run.revision}'
+
+    def set_up(self, markup: str) -> None:
+        """Waits for no other request, as Label Studio allows it only three seconds."""
+        interface, classes = self._interface(markup), self._run.class_names
+        if missing := [name for name in classes if name not in interface.label_of]:
+            self.note(
+                f'The project has no label for {", ".join(map(repr, missing))}, so those boxes are '
+                'not shown. Add the label, or name the class in the predicted_values of another.'
+            )
+
+    def predict(self, tasks: list[Json], markup: str) -> list[Json]:
+        """A prediction for each task, or else an error, which Label Studio logs and passes over."""
+        interface, predictions = self._interface(markup), []
+        for task in tasks:
+            try:
+                with self._busy:
+                    predictions.append(self._prediction(self._photo(task, interface), interface))
+            except InputError as error:
+                self.note(f'No prediction for task {task.get("id")}: {error}')
+                predictions.append({'error': str(error)})
+        return predictions
+
+    def learn(self, submissions: list[tuple[Json, Json]], markup: str) -> list[str]:
+        """Take each task's annotation as evidence. Returns why any of them was not taken."""
+        interface, errors = self._interface(markup), []
+        for task, annotation in submissions:
+            try:
+                with self._busy:
+                    if not flag(annotation.get('was_cancelled'), 'was_cancelled'):
+                        self._learn(self._photo(task, interface), annotation, interface)
+            except InputError as error:
+                errors.append(f'Nothing is learned from task {task.get("id")}: {error}')
+                self.note(errors[-1])
+        return errors
+
+    def save(self) -> None:
+        with self._busy:
+            completion = self._run.save()
+        for note in completion.notes if completion else ():
+            self.note(note)
+
+    def _interface(self, markup: str) -> LabellingInterface:
+        return LabellingInterface.parse(markup, self._run.class_names)
+
+    def _photo(self, task: Json, interface: LabellingInterface) -> Image:
+        name = interface.image_name(task)
+        try:
+            return self._run.photo(name)
+        except InputError as error:
+            raise InputError(f'{name[:200]!r}: {error}') from error
+
+    def _showable(self, photo: Image, interface: LabellingInterface) -> Annotations:
+        labels = self._run.labels_on(photo)
+        has_label = np.array([name in interface.label_of for name in labels.class_names])
+        return labels.replace(
+            boxes=labels.boxes[has_label[labels.boxes.label] & ~labels.boxes.crowd]
+        )
+
+    def _prediction(self, photo: Image, interface: LabellingInterface) -> Json:
+        assert photo.size
+        labels = self._showable(photo, interface)
+        boxes, named = labels.boxes, _named(labels)
+        key = _key(photo, named)
+        if self._run.is_own(photo):
+            self._predicted[key] = self._latest_prediction[photo.file_name] = named
+        inside = labels.replace(boxes=boxes.replace(xywh=within(boxes.xywh, photo.size)))
+        return {
+            'model_version': self.model_version,
+            'score': float(boxes.score.mean()) if len(boxes) else 0.0,
+            'result': interface.results(inside, key),
+        }
+
+    def _learn(self, photo: Image, annotation: Json, interface: LabellingInterface) -> None:
+        if not self._run.is_own(photo):
+            raise InputError(f'{photo.file_name} is none of the photos that the run has completed')
+        assert photo.size
+        answer, labels = interface.read(annotation, photo), self._showable(photo, interface)
+        submitted = _named(answer.replace(boxes=answer.boxes[answer.boxes.xywh[:, 2:].min(1) > 0]))
+        standing = _named(
+            labels.replace(boxes=labels.boxes[labels.boxes.origin != Origin.COMPLETED])
+        )
+        identity = photo.file_name, str(annotation.get('id'))
+        shown = self._submitted.get(identity)
+        if shown is None:
+            shown = self._started_from(annotation, photo, labels)
+        said = corrections(shown, standing, submitted, photo.size)
+        who = annotation.get('completed_by')
+        self._run.correct(photo, said, '' if who is None else f'Label Studio user {author(who)}')
+        if annotation.get('id') is not None:
+            self._submitted[identity] = submitted
+        if deleted := sum(before in standing for before, after in said if not after):
+            self.note(
+                f'{photo.file_name}: annotation {identity[1]} deletes {counted(deleted, "box")} '
+                'that someone had drawn or accepted.'
+            )
+
+    def _started_from(self, annotation: Json, photo: Image, labels: Annotations) -> list[NamedBox]:
+        """The boxes that the person is known to have been shown."""
+        results = results_in(annotation)
+        ids = (str(result.get('id')) for result in results)
+        key = next((id.partition('-')[0] for id in ids if id.startswith(_OUR_ID)), None)
+        if key is None:
+            # All of our boxes were deleted, or the person began with none, or another model's.
+            foreign = any(result.get('origin', 'manual') != 'manual' for result in results)
+            cleared = annotation.get('parent_prediction') is not None and not foreign
+            return self._latest_prediction.get(photo.file_name, []) if cleared else []
+        if key in self._predicted:
+            return self._predicted[key]
+        if key == _key(photo, current := _named(labels)):
+            return current
+        self.note(
+            f'{photo.file_name}: annotation {annotation.get("id")} began with a prediction from '
+            'before the server was started. Its boxes count, but not what it deleted.'
+        )
+        return []
+
+
+def _key(photo: Image, boxes: list[NamedBox]) -> str:
+    return _OUR_ID + hashlib.sha256(repr((photo.file_name, boxes)).encode()).hexdigest()[:10]
+
+
+def _named(labels: Annotations) -> list[NamedBox]:
+    return NamedBox.all_of(labels.boxes, labels.class_names)

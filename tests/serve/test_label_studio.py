@@ -1,0 +1,207 @@
+"""The ML backend, spoken to as Label Studio does. The consumer tests use a real one."""
+
+import json
+import shutil
+from contextlib import closing, contextmanager
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+
+from mmcompletr.annotations import Origin
+from mmcompletr.apis import Completer
+from mmcompletr.cli.main import main
+from mmcompletr.serve.label_studio import LabelStudioBackend
+from mmcompletr.serve.label_studio_app import build_app
+from mmcompletr.serve.served_run import ServedRun
+from tests.serve.backend import INTERFACE, pixels, region, saved, serving
+from tests.shapes import write_scenes
+
+LABELS = {'disc': 'Disc', 'square': 'Tile'}
+STAR = region('Star', (1, 2, 8, 9))
+
+
+class Project:
+    def __init__(self, client, notes=()):
+        self.client, self.notes, self.interface = client, notes, INTERFACE
+
+    def predict(self, *names):
+        request = dict(tasks=list(map(task, names)), label_config=self.interface)
+        return self.client.post('predict', json=request).json()['results']
+
+    def shown(self, name):
+        return self.predict(name)[0]['result']
+
+    def submit(self, name, results, action='ANNOTATION_CREATED', **fields):
+        annotation = dict(id=1, completed_by=7, result=results) | fields
+        return self.send(action, task=task(name), annotation=annotation)
+
+    def send(self, action, **fields):
+        event = dict(fields, action=action, project=dict(label_config=self.interface))
+        return self.client.post('webhook', json=event).json()['errors']
+
+
+def task(name):
+    return dict(id=3, data=dict(picture=name))
+
+
+@contextmanager
+def project_on(run, images):
+    notes = []
+    with closing(ServedRun(run, images)) as served:
+        yield Project(TestClient(build_app(LabelStudioBackend(served, notes.append))), notes)
+
+
+def answers(run):
+    journal = run / 'answers.jsonl'
+    return list(map(json.loads, journal.read_text().splitlines()[1:])) if journal.exists() else []
+
+
+@pytest.fixture
+def run(finished_run, tmp_path):
+    return shutil.copytree(finished_run.out, tmp_path / 'run')
+
+
+@pytest.fixture
+def images(finished_run, tmp_path):
+    return shutil.copytree(finished_run.images, tmp_path / 'images')
+
+
+@pytest.fixture
+def project(run, images):
+    with project_on(run, images) as project:
+        yield project
+
+
+@pytest.mark.parametrize(
+    'name',
+    [
+        '0.png',
+        '/data/upload/4/1a2b3c4d-0.png',
+        '/data/local-files/?d=images/0.png',
+        's3://bucket/2024/0.png',
+    ],
+)
+def test_a_task_gets_the_runs_labels_in_the_projects_terms(project, run, name):
+    results = project.shown(name)
+    assert {(result['from_name'], result['to_name']) for result in results} == {('things', 'photo')}
+    assert {pixels(result): result['value']['rectanglelabels'] for result in results} == {
+        xywh: [LABELS[name]] for xywh, (name, _) in saved(run, '0.png').items()
+    }
+
+
+def test_a_photo_added_later_gets_the_models_boxes_and_teaches_nothing(project, run, images):
+    project.shown('0.png')
+    write_scenes(images / 'later', images=1, seed=5)
+    results = project.shown('later/0.png')
+    expected = Completer(run)(images / 'later/0.png').xywh
+    assert results
+    assert list(map(pixels, results)) == [pytest.approx(xywh, abs=0.06) for xywh in expected]
+    assert 'none of the photos' in project.submit('later/0.png', results)[0]
+    assert not answers(run)
+
+
+def test_only_files_in_the_folder_are_opened(project, images):
+    write_scenes(images.with_name('outside'), images=1)
+    outside = (images.with_name('outside') / '0.png').rename(images.with_name('private.png'))
+    *refused, served = project.predict('../private.png', str(outside), outside.as_uri(), '1.png')
+    assert all('the image is missing' in prediction['error'] for prediction in refused)
+    assert served['result']
+
+
+def test_each_kind_of_correction_reaches_the_labels(project, run):
+    version = project.predict('7.png')[0]['model_version']
+    kept, deleted, renamed, nudged, *others = project.shown('7.png')
+    renamed['value']['rectanglelabels'] = ['Star']
+    nudged['value']['width'] -= 2
+    assert project.submit('7.png', [kept, renamed, nudged, STAR, *others]) == []
+    assert {answer['by'] for answer in answers(run)} == {'Label Studio user 7'}
+    assert project.predict('7.png')[0]['model_version'] != version
+
+    project.send('START_TRAINING')
+    labels = saved(run, '7.png')
+    assert pixels(deleted) not in labels
+    assert labels[pixels(kept)][1] == labels[pixels(nudged)][1] == Origin.DRAWN
+    assert labels[pixels(renamed)] == labels[1, 2, 8, 9] == ('Star', Origin.DRAWN)
+
+
+def test_an_update_says_only_what_changed(project, run):
+    results = project.shown('7.png')
+    project.submit('7.png', [*results, STAR])
+    before = len(answers(run))
+    project.submit('7.png', results, 'ANNOTATION_UPDATED')
+    [answer] = answers(run)[before:]
+    assert (answer['shown']['bbox'], answer['said']) == ([1, 2, 8, 9], None)
+    assert 'deletes 1 box that someone had drawn' in project.notes[-1]
+
+
+@pytest.mark.parametrize(('parent', 'rejects'), [(None, False), (12, True)])
+def test_boxes_are_rejected_only_if_the_person_began_with_them(project, run, parent, rejects):
+    shown = project.shown('7.png')
+    project.submit('7.png', [STAR], parent_prediction=parent)
+    assert sum(answer['said'] is None for answer in answers(run)) == rejects * len(shown)
+
+
+def test_a_skipped_task_says_nothing(project, run):
+    project.submit('7.png', project.shown('7.png')[1:], was_cancelled=True)
+    assert not answers(run)
+
+
+def test_a_restart_deletes_no_box_that_the_person_never_saw(run, images):
+    with project_on(run, images) as project:
+        unchanged, outdated = project.shown('7.png'), project.shown('0.png')
+    with project_on(run, images) as project:
+        project.submit('7.png', unchanged[1:])
+        project.submit('0.png', [STAR], id=2)
+    with project_on(run, images) as project:
+        project.submit('0.png', outdated, id=3)
+        assert 'not what it deleted' in project.notes[-1]
+    assert pixels(unchanged[0]) not in saved(run, '7.png')
+    assert (1, 2, 8, 9) in saved(run, '0.png')
+
+
+def test_a_shape_and_its_label_may_have_separate_controls(project, run):
+    project.interface = """<View><Image name="photo" value="$picture"/>
+      <Rectangle name="shape" toName="photo"/>
+      <Labels name="kind" toName="photo"><Label value="Round" alias="disc"/></Labels></View>"""
+    project.client.post('setup', json=dict(schema=project.interface))
+    assert "no label for 'square'" in project.notes[0]
+    results = project.shown('7.png')
+    discs = [xywh for xywh, (name, _) in saved(run, '7.png').items() if name == 'disc']
+    assert sorted(pixels(r) for r in results if r['from_name'] == 'shape') == sorted(discs)
+    project.submit('7.png', results)
+    assert [answer['said']['class'] for answer in answers(run)] == ['disc'] * len(discs)
+
+
+@pytest.mark.parametrize(
+    ('route', 'body', 'message'),
+    [
+        ('setup', dict(schema='<View'), 'not valid XML'),
+        ('setup', dict(schema='<View><Text name="t" value="$t"/></View>'), 'needs an <Image>'),
+        ('predict', dict(tasks=[1], label_config=INTERFACE), 'tasks'),
+        ('webhook', dict(action='ANNOTATION_CREATED'), 'project'),
+    ],
+)
+def test_a_bad_request_is_explained(project, route, body, message):
+    response = project.client.post(route, json=body)
+    assert response.status_code == 400
+    assert message in response.json()['detail']
+
+
+def test_a_bad_annotation_changes_nothing(project, run):
+    broken = STAR | dict(id='other', value=dict(STAR['value'], x='left'))
+    assert 'region other' in project.submit('7.png', [STAR, broken])[0]
+    assert not answers(run)
+
+
+def test_the_command_needs_its_token_and_saves_when_stopped(run, images):
+    with serving(run, images) as address, httpx.Client(base_url=address, trust_env=False) as client:
+        assert client.get('health').json()['status'] == 'UP'
+        assert client.get(client.base_url.join('/health')).status_code == 401
+        Project(client).submit('7.png', [STAR])
+    assert saved(run, '7.png')[1, 2, 8, 9] == ('Star', Origin.DRAWN)
+
+
+def test_the_command_refuses_a_folder_that_is_no_run(images, capsys):
+    assert main(['serve', str(images), '--images', str(images), '--port', '0']) == 2
+    assert 'no finished run' in capsys.readouterr().err
