@@ -12,4 +12,5 @@ train_pipeline = _base_.train_pipeline
 train_pipeline[2].update(every_class=True)
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 
-custom_hooks = [*_base_.custom_hooks, dict(type='LinearHeadsHook')]
+# By name, so that it stays when a config replaces or indexes the list of custom hooks.
+default_hooks = dict(linear_heads=dict(type='LinearHeadsHook'))

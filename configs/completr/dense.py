@@ -107,8 +107,11 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=1.0),
 )
 
-# MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
-default_hooks = dict(checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')))
+default_hooks = dict(
+    # MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
+    checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')),
+    threads=dict(type='TrainingThreadsHook'),
+)
 custom_hooks = [
     dict(type='TrainingMetaHook'),
     dict(type='FeatureCacheHook'),

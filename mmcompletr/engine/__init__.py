@@ -9,6 +9,7 @@ from .hooks.feature_cache import FeatureCacheHook
 from .hooks.linear_heads import LinearHeadsHook
 from .hooks.progress import ProgressHook
 from .hooks.self_training import SelfTrainingHook
+from .hooks.threads import TrainingThreadsHook
 from .hooks.thresholds import ThresholdHook
 from .hooks.training_meta import TrainingMetaHook
 from .hub import load_from_hub
@@ -29,5 +30,6 @@ __all__ = [
     'SelfTrainingHook',
     'ThresholdHook',
     'TrainingMetaHook',
+    'TrainingThreadsHook',
     'load_from_hub',
 ]

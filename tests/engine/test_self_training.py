@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from mmengine.hooks import Hook
 
 from mmcompletr.apis.configs import load_config
@@ -13,14 +14,19 @@ class Witness(Hook):
 
     def __init__(self):
         self.chances, self.rates, self.hidden = [[], []], [[], []], []
+        self.threads = set()
 
     def before_train_epoch(self, runner):
         self.hidden.append(len(training_set(runner).store.held_out))
 
     def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self.threads.add(('step', torch.get_num_threads()))
         self.rates[runner.epoch].append(runner.optim_wrapper.get_lr()['lr'][0])
         for sample in data_batch['data_samples']:
             self.chances[runner.epoch].append(sample.gt_instances.soft_labels.amax(dim=1).numpy())
+
+    def after_train_epoch(self, runner):
+        self.threads.add(('round', torch.get_num_threads()))
 
 
 @pytest.fixture(scope='module')
@@ -32,8 +38,15 @@ def witness(finished_run, tmp_path_factory):
     )
     runner = build_runner(cfg, 'cpu')
     runner.register_hook(witness := Witness())
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
     runner.train()
+    torch.set_num_threads(threads)
     return witness
+
+
+def test_only_the_steps_keep_to_one_thread(witness):
+    assert witness.threads == {('step', 1), ('round', 2)}
 
 
 def test_found_boxes_reach_persistent_workers_with_their_chances(witness):
