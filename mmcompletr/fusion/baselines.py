@@ -36,7 +36,7 @@ class MajorityVote(Aggregator):
         )
         size = np.bincount(members)
         viewers = votes.viewers[votes.image[first_of(members)]]
-        ballots = tally(members, votes.label, (len(size), votes.classes)).toarray()
+        class_votes = tally(members, votes.label, (len(size), votes.classes)).toarray()
 
         # Without a majority there is no region to outline, and the mean stands in.
         xyxy = mean_by(members, votes.xyxy)
@@ -49,10 +49,10 @@ class MajorityVote(Aggregator):
             votes,
             members,
             xyxy=xyxy,
-            soft_labels=one_hot(ballots.argmax(axis=1), votes.classes),
-            score=ballots.max(axis=1) / viewers,
+            soft_labels=one_hot(class_votes.argmax(axis=1), votes.classes),
+            score=class_votes.max(axis=1) / viewers,
             weights=np.ones(len(size)),
-            accepted=ballots.max(axis=1) > viewers - size,
+            accepted=class_votes.max(axis=1) > viewers - size,
         )
 
 
@@ -105,7 +105,7 @@ def _largest_region(xyxy: np.ndarray, quorum: float) -> np.ndarray | None:
     """The box around the largest connected region that more than ``quorum`` boxes cover."""
     from scipy import ndimage  # slow to import, and of no use to the other methods
 
-    # The boxes' edges cut the plane into cells, each of which is covered evenly.
+    # The boxes' edges cut the plane into rectangles, each of which is covered evenly.
     xs, ys = np.unique(xyxy[:, 0::2]), np.unique(xyxy[:, 1::2])
     spans_x = (xyxy[:, [0]] <= xs[:-1]) & (xs[1:] <= xyxy[:, [2]])
     spans_y = (xyxy[:, [1]] <= ys[:-1]) & (ys[1:] <= xyxy[:, [3]])
@@ -119,18 +119,18 @@ def _largest_region(xyxy: np.ndarray, quorum: float) -> np.ndarray | None:
 
 def _weighted_clusters(votes: Votes, weight: np.ndarray) -> np.ndarray:
     """Heaviest first, each box joins the running mean of its class that it overlaps most."""
-    founder = np.arange(len(votes))
+    first_box = np.arange(len(votes))
     means, total = votes.xyxy.copy(), weight.copy()
     for rows in votes.by_image():
         rows = rows[np.argsort(-weight[rows], kind='stable')]
-        founders = rows[:1]
+        first_boxes = rows[:1]
         for row in rows[1:]:
             box = votes.xyxy[row]
-            overlap = iou(means[founders], box) * (votes.label[founders] == votes.label[row])
+            overlap = iou(means[first_boxes], box) * (votes.label[first_boxes] == votes.label[row])
             if overlap.max() > _WBF_IOU:
-                founder[row] = best = founders[overlap.argmax()]
+                first_box[row] = best = first_boxes[overlap.argmax()]
                 total[best] += weight[row]
                 means[best] += (box - means[best]) * weight[row] / total[best]
             else:
-                founders = np.append(founders, row)
-    return np.unique(founder, return_inverse=True)[1]
+                first_boxes = np.append(first_boxes, row)
+    return np.unique(first_box, return_inverse=True)[1]

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..annotations import Annotations
+from .box_geometry import image_sizes
 from .box_model import fit_boxes
 from .class_model import check_size, fit_classes
 from .consensus import Aggregator, Consensus, Coverage, Posteriors, Predictions, assemble
-from .coverage_model import Sightings
-from .detector import Testimony
-from .frames import image_sizes
+from .coverage_model import CoverageModel
+from .detector_evidence import DetectorEvidence
 from .matching import group
 from .votes import Votes, first_of, mean_by
 
@@ -27,7 +27,7 @@ _RELABELLING_ODDS = 20
 # A candidate is accepted if it is more likely real than not. Fewer viewers than this say too little
 # about hard objects, so there it is rejected only if thrice as likely false as real.
 _ENOUGH_VIEWERS = 5
-_LEAST_REAL, _LEAST_REAL_IN_DOUBT = 1 / 2, 1 / 4
+_THRESHOLD, _THRESHOLD_WITH_FEW_VIEWERS = 1 / 2, 1 / 4
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,30 @@ class BDC(Aggregator):
         previous: Posteriors | None,
     ) -> Consensus:
         check_size(votes)
-        coverage, sightings, log_odds, notes = self._find_candidates(votes)
-        members = sightings.members
-        first, alone = first_of(members), sightings.votes == 1
+        coverage, model, log_odds, notes = self._find_candidates(votes)
+        members = model.members
+        first, alone = first_of(members), model.votes == 1
         image = votes.image[first]
-        bar = np.where(votes.viewers[image] < _ENOUGH_VIEWERS, _LEAST_REAL_IN_DOUBT, _LEAST_REAL)
+        few_viewers = votes.viewers[image] < _ENOUGH_VIEWERS
+        threshold = np.where(few_viewers, _THRESHOLD_WITH_FEW_VIEWERS, _THRESHOLD)
 
         as_drawn = alone & (coverage == 'partial')
-        class_hint = np.zeros((len(first), votes.classes))
-        class_hint[as_drawn, votes.label[first[as_drawn]]] = np.log(_RELABELLING_ODDS)
+        class_evidence = np.zeros((len(first), votes.classes))
+        class_evidence[as_drawn, votes.label[first[as_drawn]]] = np.log(_RELABELLING_ODDS)
         detector = None
         if predictions is not None:
-            means, accepted = mean_by(members, votes.xyxy), log_odds > logit(bar)
-            detector = Testimony(predictions, image, means, accepted)
-            evidence = detector.on_reality()
+            means, accepted = mean_by(members, votes.xyxy), log_odds > logit(threshold)
+            detector = DetectorEvidence(predictions, image, means, accepted)
+            evidence = detector.object_log_odds()
             log_odds += np.where(alone, evidence, evidence.clip(0))
-            class_hint += detector.on_classes()
+            class_evidence += detector.class_log_odds()
         real = expit(log_odds)
 
         xyxy, errors = fit_boxes(votes, members, real, detector)
         xyxy = _keep_in_image(xyxy, image_sizes(labels)[image], members, votes.xyxy)
         xyxy[as_drawn] = votes.xyxy[first[as_drawn]]
-        soft_labels, confusion = fit_classes(votes, members, real, class_hint)
-        false_boxes = sightings.false_boxes(real)
+        soft_labels, confusion = fit_classes(votes, members, real, class_evidence)
+        false_boxes = model.false_boxes(real)
         if coverage == 'partial':
             false_boxes[:] = np.nan
         consensus = assemble(
@@ -81,27 +82,27 @@ class BDC(Aggregator):
             soft_labels=soft_labels,
             score=real,
             weights=real,
-            accepted=real > bar,
+            accepted=real > threshold,
         )
-        posteriors = Posteriors(*errors, confusion, sightings.misses(real), false_boxes)
+        posteriors = Posteriors(*errors, confusion, model.misses(real), false_boxes)
         return replace(consensus, posteriors=posteriors, coverage=coverage).noting(*notes)
 
     def _find_candidates(
         self, votes: Votes
-    ) -> tuple[Coverage, Sightings, np.ndarray, tuple[str, ...]]:
+    ) -> tuple[Coverage, CoverageModel, np.ndarray, tuple[str, ...]]:
         """The coverage, the candidates, their log-odds of being real, and notes."""
         coverage = self.coverage
         notes: tuple[str, ...] = ()
         if coverage != 'partial':
-            sightings = Sightings(votes, group(votes, _MIN_IOU['full']))
-            log_odds = sightings.log_odds()
+            model = CoverageModel(votes, group(votes, _MIN_IOU['full']))
+            log_odds = model.log_odds()
             if coverage == 'auto':
-                coverage, note = _infer_coverage(sightings.agreement(expit(log_odds)))
+                coverage, note = _infer_coverage(model.agreement(expit(log_odds)))
                 notes = (note,)
         if coverage == 'partial':
-            sightings = Sightings(votes, group(votes, _MIN_IOU['partial']))
-            log_odds = sightings.votes * logit(_PARTIAL_PRECISION)
-        return coverage, sightings, log_odds, notes
+            model = CoverageModel(votes, group(votes, _MIN_IOU['partial']))
+            log_odds = model.votes * logit(_PARTIAL_PRECISION)
+        return coverage, model, log_odds, notes
 
 
 def _infer_coverage(agreement: float | None) -> tuple[Coverage, str]:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .detector import Testimony
-from .frames import displace, displacement
+from .box_geometry import displace, displacement
+from .detector_evidence import DetectorEvidence
 from .votes import Votes, mean_by, sum_by
 
 # Errors are heavy-tailed twice over, with these degrees of freedom of Student's t: some objects are
 # hard for everyone to outline, and anyone slips now and then.
-_OBJECT_TAIL, _SLIP_TAIL = 4, 8
+_OBJECT_DOF, _BOX_DOF = 4, 8
 # Until their own boxes say otherwise, someone is unbiased and as precise as the crowd. These say
 # how many boxes each belief is worth.
 _BIAS_PRIOR = 5
@@ -46,14 +46,14 @@ class GaussianGamma(NamedTuple):
         error: np.ndarray,
         count: np.ndarray | float = 1.0,
         weight: np.ndarray | float = 1.0,
-        blur: np.ndarray | float = 0.0,
+        reference_variance: np.ndarray | float = 0.0,
     ) -> GaussianGamma:
         """The posterior of this prior, which must be unbiased.
 
         Args:
             count: How far each error is to be believed at all, from 0 to 1.
             weight: Its precision, relative to the annotator's usual one.
-            blur: The variance of the box that it was measured against.
+            reference_variance: The variance of the box that it was measured against.
         """
 
         def total(values: np.ndarray | float) -> np.ndarray:
@@ -61,17 +61,17 @@ class GaussianGamma(NamedTuple):
 
         strength = self.strength + total(weight)
         bias = total(weight * error) / strength
-        squares = total(weight * (error**2 + blur)) - strength * bias**2
+        squares = total(weight * (error**2 + reference_variance)) - strength * bias**2
         return GaussianGamma(bias, strength, self.shape + total(1.0) / 2, self.rate + squares / 2)
 
 
 def fit_boxes(
-    votes: Votes, members: np.ndarray, real: np.ndarray, detector: Testimony | None
+    votes: Votes, members: np.ndarray, real: np.ndarray, detector: DetectorEvidence | None
 ) -> tuple[np.ndarray, GaussianGamma]:
     """The box of each object, and what its members say about their annotators.
 
-    The detector is fitted as a last annotator. It is one more yardstick for the people, but has no
-    say in the boxes, nor in where zero bias lies.
+    The detector is fitted as a last annotator. People are compared with it too, but it has no
+    influence on the boxes, nor on where zero bias lies.
     """
     people, annotator, xyxy = len(votes.annotators), votes.annotator, votes.xyxy
     reference = mean_by(members, xyxy)
@@ -87,25 +87,27 @@ def fit_boxes(
 
     model = _prior(people + 1, _USUAL_SPREAD**2)
     # Factors on the precision: low for an object that is hard to outline, and for a box's slip.
-    clarity, weight = np.ones((len(real), 1)), np.ones((len(members), 1))
+    object_weight, weight = np.ones((len(real), 1)), np.ones((len(members), 1))
     for _ in range(_ROUNDS):
         bias, precision = model.bias[annotator], model.precision[annotator]
-        centre, blur = _pool(members, offset - bias, weight * precision)
-        error, blur = offset - centre[members], blur[members]
-        squares = (error - bias) ** 2 + blur
-        surprise = (precision * squares).sum(axis=1, keepdims=True)
-        care = (_SLIP_TAIL + 4) / (_SLIP_TAIL + clarity[members] * surprise)
-        clarity = (_OBJECT_TAIL + 4 * size) / (_OBJECT_TAIL + sum_by(members, care * surprise))
-        weight = care * clarity[members]
+        centre, reference_variance = _weighted_means(members, offset - bias, weight * precision)
+        error, reference_variance = offset - centre[members], reference_variance[members]
+        squares = (error - bias) ** 2 + reference_variance
+        distance = (precision * squares).sum(axis=1, keepdims=True)  # Mahalanobis, squared
+        box_weight = (_BOX_DOF + 4) / (_BOX_DOF + object_weight[members] * distance)
+        of_object = sum_by(members, box_weight * distance)
+        object_weight = (_OBJECT_DOF + 4 * size) / (_OBJECT_DOF + of_object)
+        weight = box_weight * object_weight[members]
         total = (of_people * weight * squares).sum(axis=0) + _USUAL_SPREAD**2
         crowd = total / (of_people.sum() + 1)
-        model = _prior(people + 1, crowd).update(annotator, error, count, weight, blur)
+        prior = _prior(people + 1, crowd)
+        model = prior.update(annotator, error, count, weight, reference_variance)
         # Whoever is loose in one part is loose in all, and four parts give a steadier estimate.
-        looseness = (model.rate / crowd).mean(axis=1, keepdims=True)
-        model = _anchored(model._replace(rate=looseness * crowd))
+        relative_variance = (model.rate / crowd).mean(axis=1, keepdims=True)
+        model = _with_zero_mean_bias(model._replace(rate=relative_variance * crowd))
 
     trust = human * weight * model.precision[annotator]
-    centre, _ = _pool(members, offset - model.bias[annotator], trust)
+    centre, _ = _weighted_means(members, offset - model.bias[annotator], trust)
     return displace(reference, centre), GaussianGamma(*(part[:people] for part in model))
 
 
@@ -114,7 +116,7 @@ def _prior(annotators: int, variance: float | np.ndarray) -> GaussianGamma:
     return GaussianGamma.unbiased(annotators, _BIAS_PRIOR, shape, shape * variance)
 
 
-def _pool(
+def _weighted_means(
     members: np.ndarray, values: np.ndarray, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each object's precision-weighted mean, and its variance."""
@@ -122,9 +124,10 @@ def _pool(
     return sum_by(members, precision * values) * variance, variance
 
 
-def _anchored(model: GaussianGamma) -> GaussianGamma:
+def _with_zero_mean_bias(model: GaussianGamma) -> GaussianGamma:
     """Boxes show only how biases differ, so the people's mean, by precision, is defined as zero."""
-    known = 1 - _BIAS_PRIOR / model.strength
-    say = (known * model.precision)[:-1]
-    mean = (say * model.bias[:-1]).sum(axis=0) / (say * known[:-1]).sum(axis=0).clip(1e-12)
-    return model._replace(bias=model.bias - known * mean)
+    data_share = 1 - _BIAS_PRIOR / model.strength
+    influence = (data_share * model.precision)[:-1]
+    total = (influence * data_share[:-1]).sum(axis=0).clip(1e-12)
+    mean = (influence * model.bias[:-1]).sum(axis=0) / total
+    return model._replace(bias=model.bias - data_share * mean)

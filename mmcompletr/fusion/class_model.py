@@ -9,7 +9,7 @@ from .votes import Votes, tally
 
 # Until boxes say otherwise, this share of labels is picked blindly, in proportion to how common
 # each class is. Under that belief a lone label stands, however rare its class.
-_BLIND_SHARE = 0.1
+_GUESSED_SHARE = 0.1
 # How many boxes of each class that belief is worth for the crowd, and the crowd's for one person.
 _CONFUSION_PRIOR = 10
 _ROUNDS = 15
@@ -17,23 +17,23 @@ _ROUNDS = 15
 _MOST_CONFUSIONS = 50_000_000
 
 
-class Ballots:
+class ClassVotes:
     """Who gave which class to each object."""
 
     def __init__(self, votes: Votes, members: np.ndarray, objects: int) -> None:
         used = members >= 0
         choice = votes.annotator * votes.classes + votes.label
         shape = (objects, len(votes.annotators) * votes.classes)
-        self._cast: sparse.csr_array = tally(members[used], choice[used], shape)
+        self._counts: sparse.csr_array = tally(members[used], choice[used], shape)
         self._classes = votes.classes
 
     def evidence(self, log_confusion: np.ndarray) -> np.ndarray:
         """Objects x classes: the log-likelihood of their labels, were that the true class."""
-        return self._cast @ log_confusion.swapaxes(1, 2).reshape(-1, self._classes)
+        return self._counts @ log_confusion.swapaxes(1, 2).reshape(-1, self._classes)
 
     def confusions(self, soft_labels: np.ndarray) -> np.ndarray:
         """The expected number of boxes, by annotator, true class and drawn class."""
-        counts = self._cast.T @ soft_labels
+        counts = self._counts.T @ soft_labels
         return counts.reshape(-1, self._classes, self._classes).swapaxes(1, 2)
 
 
@@ -47,28 +47,28 @@ def check_size(votes: Votes) -> None:
 
 
 def fit_classes(
-    votes: Votes, members: np.ndarray, real: np.ndarray, hint: np.ndarray
+    votes: Votes, members: np.ndarray, real: np.ndarray, outside_evidence: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Soft labels, and Dirichlet parameters of each annotator's confusions.
 
     Args:
         real: The probability that each object is.
-        hint: Log-likelihoods of each object's classes from elsewhere.
+        outside_evidence: Log-likelihoods of each object's classes from elsewhere.
     """
-    ballots = Ballots(votes, members, len(real))
+    class_votes = ClassVotes(votes, members, len(real))
     # A label with no other beside it would only confirm itself.
     count = (real * (np.bincount(members) > 1))[:, None]
     frequency = _shares(np.bincount(votes.label, real[members], votes.classes) + 1)
     prior = _CONFUSION_PRIOR * (
-        (1 - _BLIND_SHARE) * np.eye(votes.classes) + _BLIND_SHARE * frequency
+        (1 - _GUESSED_SHARE) * np.eye(votes.classes) + _GUESSED_SHARE * frequency
     )
 
     confusion = np.broadcast_to(prior, (len(votes.annotators), *prior.shape))
     for _ in range(_ROUNDS):
-        evidence = ballots.evidence(np.log(_shares(confusion)))
-        soft_labels = softmax(np.log(frequency) + evidence + hint, axis=1)
+        evidence = class_votes.evidence(np.log(_shares(confusion)))
+        soft_labels = softmax(np.log(frequency) + evidence + outside_evidence, axis=1)
         frequency = _shares(real @ soft_labels + 1)
-        counts = ballots.confusions(count * soft_labels)
+        counts = class_votes.confusions(count * soft_labels)
         # Each person's prior is what the others do, so their own boxes do not count twice.
         confusion = counts + _CONFUSION_PRIOR * _shares(prior + counts.sum(axis=0) - counts)
     return soft_labels, confusion

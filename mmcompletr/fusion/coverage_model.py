@@ -1,11 +1,11 @@
 """Who overlooks objects, who invents them, and so which candidates are real.
 
-A candidate is either a real object or a lure, such as a shadow. Each viewer draws it or not, by a
-chance whose log-odds are, for an object, their keenness plus how easily the object is seen, and for
-a lure, their gullibility. What nobody drew is not in the data, so the likelihood is conditioned on
-a candidate having been drawn, as in capture-recapture. That is what tells a false box from a real
-object that only one person noticed: the numbers drawn by two, three and four people say how many
-to expect from just one.
+A candidate is either a real object or a distractor, such as a shadow. Each viewer draws it or not.
+For an object, the log-odds of that are their ``sensitivity`` plus the object's ``visibility``, and
+for a distractor they are their ``false_alarm``. What nobody drew is not in the data, so the
+likelihood is conditioned on a candidate having been drawn, as in capture-recapture. That is what
+tells a false box from a real object that only one person noticed: the numbers drawn by two, three
+and four people say how many to expect from just one.
 """
 
 import numpy as np
@@ -16,13 +16,13 @@ from .votes import Votes, first_of, tally
 
 # How easily objects are seen: equally common levels, at the quantiles of a Gumbel distribution,
 # so that most are plain and there is a long tail of hard ones. Its width is fitted.
-_EASE = np.log(-np.log1p(-(np.arange(16) + 0.5) / 16))
-_EASE = (_EASE - _EASE.mean()) / _EASE.std()
-# What people draw more often than this is no lure: a hard object would explain it as well.
-_MOST_GULLIBLE = 0.1
+_VISIBILITY = np.log(-np.log1p(-(np.arange(16) + 0.5) / 16))
+_VISIBILITY = (_VISIBILITY - _VISIBILITY.mean()) / _VISIBILITY.std()
+# What people draw more often than this is no distractor: a hard object explains it as well.
+_MOST_FALSE_ALARMS = 0.1
 
 # Gaussian priors on log scales: a usual value, and how far from it the data may easily go.
-_USUAL_WIDTH, _USUAL_FALSE_BOXES_PER_OBJECT, _DOUBT = 1.5, 0.03, 1.0
+_USUAL_WIDTH, _USUAL_FALSE_BOXES_PER_OBJECT, _PRIOR_SD = 1.5, 0.03, 1.0
 _PEOPLE_DIFFER_BY = 1.5
 _MOST_STEPS = 200
 
@@ -30,8 +30,8 @@ _MOST_STEPS = 200
 _RATE_PRIOR = 0.5
 
 
-class Sightings:
-    """Who drew each candidate, and who looked at its image.
+class CoverageModel:
+    """Fitted to who drew each candidate, and who looked at its image.
 
     Attributes:
         members: The candidate of each vote.
@@ -53,8 +53,8 @@ class Sightings:
         people = self._drew.shape[1]
         everyone = np.ones(people)
         # The width starts narrow and is bounded: levels that lie far apart make false optima.
-        start = np.r_[everyone, everyone * logit(_MOST_GULLIBLE / 2), 0, -_DOUBT]
-        highest = np.r_[everyone * np.inf, everyone * logit(_MOST_GULLIBLE), np.inf, _DOUBT]
+        start = np.r_[everyone, everyone * logit(_MOST_FALSE_ALARMS / 2), 0, -_PRIOR_SD]
+        highest = np.r_[everyone * np.inf, everyone * logit(_MOST_FALSE_ALARMS), np.inf, _PRIOR_SD]
         # In these units the loss is about equally steep in all directions.
         boxes = self._drew.sum(axis=0)
         unit = 1 / np.sqrt(1 + np.r_[boxes, boxes / 10, len(self.votes), len(self.votes)])
@@ -78,20 +78,20 @@ class Sightings:
     def log_likelihood(self, parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """Its value, its gradient, and each candidate's chances of being of each kind.
 
-        The kinds are a lure, then the levels of ease.
+        The kinds are a distractor, then the levels of visibility.
         """
-        keenness, gullibility, log_lures, log_width = _unpack(parameters)
-        ease = _USUAL_WIDTH * np.exp(log_width) * _EASE
-        draws = np.c_[gullibility, keenness[:, None] + ease]
-        abundance = np.r_[log_lures, np.full(len(ease), -np.log(len(ease)))]
+        sensitivity, false_alarm, log_distractors, log_width = _unpack(parameters)
+        visibility = _USUAL_WIDTH * np.exp(log_width) * _VISIBILITY
+        draw_logits = np.c_[false_alarm, sensitivity[:, None] + visibility]
+        abundance = np.r_[log_distractors, np.full(len(visibility), -np.log(len(visibility)))]
 
         # By image and kind: the log of the chance that nobody draws it, and how many get drawn.
-        overlooked = self._saw @ log_expit(-draws)
+        overlooked = self._saw @ log_expit(-draw_logits)
         drawn = np.exp(abundance) * -np.expm1(overlooked)
         all_drawn = drawn.sum(axis=1)
         scale = (self._candidates / all_drawn)[:, None]
 
-        joint = self._drew @ draws + (abundance + overlooked)[self._image]
+        joint = self._drew @ draw_logits + (abundance + overlooked)[self._image]
         peak = joint.max(axis=1, keepdims=True)
         kinds = np.exp(joint - peak)
         total = kinds.sum(axis=1, keepdims=True)
@@ -99,12 +99,12 @@ class Sightings:
         value = (peak + np.log(total)).sum() - self._candidates @ np.log(all_drawn)
 
         present = self._holds @ kinds + scale * np.exp(abundance + overlooked)
-        surplus = self._drew.T @ kinds - self._saw.T @ present * expit(draws)
+        surplus = self._drew.T @ kinds - self._saw.T @ present * expit(draw_logits)
         gradient = np.r_[
             surplus[:, 1:].sum(axis=1),
             surplus[:, 0],
             kinds[:, 0].sum() - (scale * drawn)[:, 0].sum(),
-            (surplus[:, 1:] @ ease).sum(),
+            (surplus[:, 1:] @ visibility).sum(),
         ]
         return value, gradient, kinds
 
@@ -130,21 +130,23 @@ class Sightings:
 
 def log_prior(parameters: np.ndarray) -> tuple[float, np.ndarray]:
     """Its value and gradient."""
-    keenness, gullibility, log_lures, log_width = _unpack(parameters)
-    keener, more_gullible = ((x - x.mean()) / _PEOPLE_DIFFER_BY for x in (keenness, gullibility))
-    false_boxes = (log_lures + gullibility.mean() - np.log(_USUAL_FALSE_BOXES_PER_OBJECT)) / _DOUBT
-    width = log_width / _DOUBT
-    value = -(keener @ keener + more_gullible @ more_gullible + false_boxes**2 + width**2) / 2
+    sensitivity, false_alarm, log_distractors, log_width = _unpack(parameters)
+    # Each of these is standardised: its prior has mean 0 and variance 1.
+    hits, alarms = ((x - x.mean()) / _PEOPLE_DIFFER_BY for x in (sensitivity, false_alarm))
+    log_false_boxes = log_distractors + false_alarm.mean()
+    false_boxes = (log_false_boxes - np.log(_USUAL_FALSE_BOXES_PER_OBJECT)) / _PRIOR_SD
+    width = log_width / _PRIOR_SD
+    value = -(hits @ hits + alarms @ alarms + false_boxes**2 + width**2) / 2
     gradient = -np.r_[
-        keener / _PEOPLE_DIFFER_BY,
-        more_gullible / _PEOPLE_DIFFER_BY + false_boxes / _DOUBT / len(gullibility),
-        false_boxes / _DOUBT,
-        width / _DOUBT,
+        hits / _PEOPLE_DIFFER_BY,
+        alarms / _PEOPLE_DIFFER_BY + false_boxes / _PRIOR_SD / len(false_alarm),
+        false_boxes / _PRIOR_SD,
+        width / _PRIOR_SD,
     ]
     return value, gradient
 
 
 def _unpack(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Keenness, gullibility, and the logs of lures per object and of the relative width of ease."""
-    keenness, gullibility = np.split(parameters[:-2], 2)
-    return keenness, gullibility, parameters[-2], parameters[-1]
+    """The last two are logs: of distractors per object, and of visibility's relative width."""
+    sensitivity, false_alarm = np.split(parameters[:-2], 2)
+    return sensitivity, false_alarm, parameters[-2], parameters[-1]

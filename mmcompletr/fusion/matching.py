@@ -65,9 +65,9 @@ def _take_turns(votes: Votes, rows: np.ndarray, min_iou: float) -> np.ndarray:
     turn = view - np.maximum.accumulate(view * new_image)
 
     # An object goes by the position of its first box.
-    founder = np.arange(len(rows))
+    first_box = np.arange(len(rows))
     total, count = xyxy.copy(), np.ones(len(rows))
-    objects = founder[:0]
+    objects = first_box[:0]
     for boxes in np.split(np.argsort(turn, kind='stable'), np.bincount(turn).cumsum()[:-1]):
         objects = objects[np.isin(image[objects], image[boxes])]
         means = total[objects] / count[objects, None]
@@ -75,11 +75,11 @@ def _take_turns(votes: Votes, rows: np.ndarray, min_iou: float) -> np.ndarray:
         box, joined = boxes[i], objects[j]
         taken = one_to_one(box, joined, _merit(overlap, label[box] == label[joined], count[joined]))
         box, joined = box[taken], joined[taken]
-        founder[box] = joined
+        first_box[box] = joined
         total[joined] += xyxy[box]
         count[joined] += 1
-        objects = np.r_[objects, boxes[founder[boxes] == boxes]]
-    return np.unique(founder, return_inverse=True)[1]
+        objects = np.r_[objects, boxes[first_box[boxes] == boxes]]
+    return np.unique(first_box, return_inverse=True)[1]
 
 
 def _regroup(votes: Votes, members: np.ndarray, min_iou: float) -> np.ndarray:
@@ -91,8 +91,9 @@ def _regroup(votes: Votes, members: np.ndarray, min_iou: float) -> np.ndarray:
 
     box, j, overlap = overlapping(votes.image, votes.xyxy, image[agreed], means[agreed], min_iou)
     joined = agreed[j]
-    seat = joined * len(votes.annotators) + votes.annotator[box]
-    taken = one_to_one(box, seat, _merit(overlap, votes.label[box] == label[joined], count[joined]))
+    object_and_annotator = joined * len(votes.annotators) + votes.annotator[box]
+    merit = _merit(overlap, votes.label[box] == label[joined], count[joined])
+    taken = one_to_one(box, object_and_annotator, merit)
 
     members = np.full(len(votes), -1)
     members[box[taken]] = joined[taken]

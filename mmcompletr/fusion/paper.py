@@ -8,11 +8,11 @@ from scipy.special import digamma, softmax
 from ..annotations import Annotations
 from ..annotations.geometry import iou
 from ..annotations.problems import counted
+from .box_geometry import from_centres, image_sizes, to_centres
 from .box_model import GaussianGamma
-from .class_model import Ballots, check_size
+from .class_model import ClassVotes, check_size
 from .clustering import cluster
 from .consensus import Aggregator, Consensus, Posteriors, Predictions, assemble, one_hot
-from .frames import from_centres, image_sizes, to_centres
 from .votes import Votes, first_of, mean_by, sum_by, tally
 
 _IOU_COST, _L1_COST = 2, 5
@@ -148,15 +148,16 @@ def _round(
     corrected = np.c_[centres - bias[:, :2] * units, sides / (1 + bias[:, 2:])]
     fused = sum_by(of_object, precision * corrected) / sum_by(of_object, precision)
 
-    ballots = Ballots(votes, members, len(predicted))
+    class_votes = ClassVotes(votes, members, len(predicted))
     log_confusion = digamma(previous.confusion) - digamma(previous.confusion.sum(2, keepdims=True))
-    soft_labels = softmax(np.log(probabilities + _TINY) + ballots.evidence(log_confusion), axis=1)
+    evidence = class_votes.evidence(log_confusion)
+    soft_labels = softmax(np.log(probabilities + _TINY) + evidence, axis=1)
 
     prior = _prior(votes)
     errors = GaussianGamma(prior.bias, prior.strength, prior.shape, prior.rate).update(
         who, np.c_[(centres - origins) / units, sides / units - 1]
     )
     errors = errors._replace(bias=errors.bias.clip(-_LARGEST_BIAS, _LARGEST_BIAS))
-    confusion = prior.confusion + ballots.confusions(soft_labels)
+    confusion = prior.confusion + class_votes.confusions(soft_labels)
     posteriors = replace(prior, **errors._asdict(), confusion=confusion)
     return from_centres(*np.hsplit(fused, 2)), soft_labels, posteriors

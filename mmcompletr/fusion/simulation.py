@@ -9,12 +9,12 @@ import numpy as np
 
 from ..annotations import NO_ANNOTATOR, Annotations, Boxes, InputError
 from ..annotations.geometry import to_xywh
-from .frames import displace, image_sizes
+from .box_geometry import displace, image_sizes
 
 
 @dataclass(frozen=True)
 class Skill:
-    """The ranges from which each annotator's own values are drawn, uniformly.
+    """The ranges from which each annotator's own values are sampled, uniformly.
 
     Attributes:
         bias: Of each part of a box's error: its shift and the logarithm of its scale.
@@ -72,7 +72,7 @@ class Habits:
     confusion: np.ndarray
 
     @classmethod
-    def draw(cls, skill: Skill, classes: int, rng: np.random.Generator) -> Habits:
+    def sample(cls, skill: Skill, classes: int, rng: np.random.Generator) -> Habits:
         confusion = np.diag(rng.uniform(*skill.class_accuracy, classes) if classes > 1 else [1.0])
         for true, row in enumerate(confusion):
             row[np.arange(len(row)) != true] = (1 - row[true]) * rng.dirichlet([1] * (len(row) - 1))
@@ -120,7 +120,7 @@ def simulate_crowd(
         for _ in range(team.size):
             who = len(names)
             names.append(f'simulated-{team.skill}-{who + 1}')
-            habits.append(Habits.draw(SKILLS[team.skill], len(clean.categories), rng))
+            habits.append(Habits.sample(SKILLS[team.skill], len(clean.categories), rng))
             shown = rng.random(len(clean.images)) < team.image_share
             views |= {(image, who) for image in np.flatnonzero(shown).tolist()}
             visible = np.flatnonzero(shown[clean.boxes.image] & ~clean.boxes.crowd)

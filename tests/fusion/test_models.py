@@ -8,15 +8,15 @@ from scipy.special import expit
 
 from mmcompletr.fusion import Posteriors, build_aggregator, coverage_model, rate_annotators
 from mmcompletr.fusion.box_model import GaussianGamma
-from mmcompletr.fusion.coverage_model import Sightings, log_prior
+from mmcompletr.fusion.coverage_model import CoverageModel, log_prior
 from mmcompletr.fusion.matching import group, one_to_one
 from mmcompletr.fusion.votes import Votes
 from tests.fusion.scenes import A, B, crowd, drawn, orchard
 
 
-def sightings_of(labels):
+def model_of(labels):
     votes = Votes.of(labels, sort=True)
-    return Sightings(votes, group(votes, 0.3))
+    return CoverageModel(votes, group(votes, 0.3))
 
 
 def test_gaussian_gamma_update():
@@ -27,9 +27,15 @@ def test_gaussian_gamma_update():
 
 
 def test_likelihood_against_listing_every_pattern_of_votes():
-    keenness, gullibility, lures = np.array([1.0, 0.2, -0.5]), np.array([-3.0, -2.5, -4.0]), 0.7
-    kinds = [(lures, expit(gullibility))]
-    kinds += [(1 / 16, expit(keenness + 1.5 * ease)) for ease in coverage_model._EASE]
+    sensitivity, false_alarm, distractors = (
+        np.array([1.0, 0.2, -0.5]),
+        np.array([-3.0, -2.5, -4.0]),
+        0.7,
+    )
+    kinds = [(distractors, expit(false_alarm))]
+    kinds += [
+        (1 / 16, expit(sensitivity + 1.5 * visibility)) for visibility in coverage_model._VISIBILITY
+    ]
     mass = {
         pattern: sum(share * stats.bernoulli.pmf(pattern, p).prod() for share, p in kinds)
         for pattern in product([0, 1], repeat=3)
@@ -37,15 +43,15 @@ def test_likelihood_against_listing_every_pattern_of_votes():
     }
     expected = np.log(mass[1, 1, 0] * mass[0, 1, 0] / sum(mass.values()) ** 2)
 
-    sightings = sightings_of(drawn(('a', A), ('b', A), ('b', B), onlookers='c'))
-    value, *_ = sightings.log_likelihood(np.r_[keenness, gullibility, np.log(lures), 0])
+    model = model_of(drawn(('a', A), ('b', A), ('b', B), onlookers='c'))
+    value, *_ = model.log_likelihood(np.r_[sensitivity, false_alarm, np.log(distractors), 0])
     assert value == pytest.approx(expected)
 
 
 def test_gradients_against_finite_differences():
-    sightings = sightings_of(crowd(orchard(2), average=2, weak=2).labels)
+    model = model_of(crowd(orchard(2), average=2, weak=2).labels)
     point = np.random.default_rng(0).normal(size=10)
-    for function in (sightings.log_likelihood, log_prior):
+    for function in (model.log_likelihood, log_prior):
         numeric = approx_fprime(point, lambda x, function=function: function(x)[0])
         assert function(point)[1] == pytest.approx(numeric, abs=1e-3)
 

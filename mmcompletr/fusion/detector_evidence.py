@@ -19,7 +19,7 @@ _USUAL_FALSE_ALARMS, _FALSE_ALARM_PRIOR = 0.2, 10
 _MOST_ODDS = 4
 
 
-class Testimony:
+class DetectorEvidence:
     """The predictions that found candidates.
 
     Attributes:
@@ -37,15 +37,15 @@ class Testimony:
         rows, objects = rows[taken], objects[taken]
         score = np.zeros(len(image))
         score[objects] = predictions.score[rows]
-        bar = np.quantile(score[accepted], 1 - _FOUND_SHARE) if accepted.any() else np.inf
+        threshold = np.quantile(score[accepted], 1 - _FOUND_SHARE) if accepted.any() else np.inf
 
         self._accepted = accepted
-        self._found = (score >= bar) & (score > 0)
+        self._found = (score >= threshold) & (score > 0)
         sure = self._found[objects]
         self._probabilities = predictions.probabilities[rows[sure]]
         self.objects, self.xyxy = objects[sure], predictions.xyxy[rows[sure]]
 
-    def on_reality(self) -> np.ndarray:
+    def object_log_odds(self) -> np.ndarray:
         """What to add to each candidate's log-odds of being real."""
         on_real, on_false = self._found[self._accepted], self._found[~self._accepted]
         hits = (on_real.sum() + 0.5) / (len(on_real) + 1)
@@ -57,7 +57,7 @@ class Testimony:
         odds = np.where(self._found, hits / false_alarms, (1 - hits) / (1 - false_alarms))
         return np.log(odds.clip(1 / _MOST_ODDS, _MOST_ODDS))
 
-    def on_classes(self) -> np.ndarray:
+    def class_log_odds(self) -> np.ndarray:
         """What to add to the log-probabilities of each candidate's classes."""
         evidence = np.zeros((len(self._found), self._probabilities.shape[1]))
         evidence[self.objects] = np.log1p((_MOST_ODDS - 1) * self._probabilities)
