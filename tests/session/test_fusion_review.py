@@ -1,5 +1,11 @@
 """A review binds a fusion as it binds a completion."""
 
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
 from mmcompletr import formats
 from mmcompletr.apis import fuse
 from mmcompletr.cli.main import main
@@ -23,6 +29,26 @@ def test_decisions_change_the_fused_labels_and_stay_in_force(tmp_path):
     assert main(['fuse', str(labels), '--out', str(out), '--review', str(review)]) == 0
     for fused in (formats.read(out / 'fused.json'), fuse(labels, out).fused):
         assert NamedBox.all_of(fused.boxes, CLASSES) == [*before[1:], drawn]
+
+
+@pytest.mark.parametrize('zipped', [False, True])
+def test_the_review_may_be_a_coco_export_with_several_splits(tmp_path, zipped):
+    def export(labels, folder):
+        for position, split in enumerate(('train', 'valid')):
+            part = labels.select_images(np.arange(2) == position)
+            part = part.replace(images=(replace(part.images[0], file_name='same name.png'),))
+            write_labels(part, folder / split / '_annotations.coco.json')
+        return folder
+
+    labels = export(WORLD.truth, tmp_path / 'labels')
+    before = fuse(labels, out := tmp_path / 'out').fused
+    review = export(before.replace(boxes=before.boxes[1:-1]), tmp_path / 'review')
+    if zipped:
+        review = shutil.make_archive(review, 'zip', review)
+    after = fuse(labels, out, review=review).fused
+    assert [image.split for image in after.images] == ['train', 'val']
+    assert after.boxes.xywh.tolist() == before.boxes.xywh[1:-1].tolist()
+    assert after.boxes.image.tolist() == before.boxes.image[1:-1].tolist()
 
 
 def test_findings_keep_the_annotators_for_a_later_report(tmp_path):

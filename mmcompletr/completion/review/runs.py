@@ -12,6 +12,7 @@ from ...annotations.checks import check_boxes
 from ...annotations.joining import match_images
 from ...annotations.problems import raise_errors, warning_notes
 from ...formats import read
+from ...formats.archives import is_zip
 from ...formats.files import json_bytes, read_json, write_atomically
 from ...formats.image_folder import ImageFolder
 from ...formats.loading import StrPath
@@ -121,7 +122,8 @@ def images_in(path: StrPath) -> list[str]:
 
 
 def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecisions]] | None:
-    data = read_json(path) if format == 'coco' else None
+    several_splits = path.is_dir() or is_zip(path)
+    data = read_json(path) if format == 'coco' and not several_splits else None
     if isinstance(data, dict) and (VERSION_KEY in data or 'annotations' not in data):
         return from_json(data, path)[0]
     return None
