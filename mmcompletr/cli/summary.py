@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..annotations.problems import counted
+from ..formats.shell import shell_line
 from .options import print_notes
-from .shell import shell_line
 
 if TYPE_CHECKING:
     from ..completion.result import Completion

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
@@ -20,6 +19,7 @@ from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, read_text, text_lines, write_folder
 from .image_folder import ImageFolder
 from .reading import EMPTY_FILES, ENCLOSED, OTHER_FILES, Reading
+from .shell import shell_line
 from .values import expect, number, side, whole
 from .writing import (
     Box,
@@ -274,7 +274,7 @@ def _how_to_train(labels: Annotations, folder: Path, has_training_images: bool) 
     cap = 2 * int(np.bincount(labels.boxes.image, minlength=1).max())
     if cap > _DEFAULT_MAX_DETECTIONS:
         command.append(f'max_det={cap}')
-    return f'To train on it with Ultralytics: {shlex.join(command)}'
+    return f'To train on it with Ultralytics: {shell_line(*command)}'
 
 
 def _rows(image: Image, boxes: list[Box]) -> list[str]:

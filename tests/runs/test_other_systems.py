@@ -3,13 +3,16 @@
 import builtins
 import gc
 import io
+import os
 import platform
 from pathlib import Path
 
 import pytest
 
-from mmcompletr.cli.shell import shell_line
+from mmcompletr import formats
+from mmcompletr.formats.shell import shell_line
 from tests.runs.folders import COMPLETE, run
+from tests.shapes import write_scenes
 
 
 def test_names_outside_the_code_page(finished, monkeypatch, capsys):
@@ -66,3 +69,10 @@ def test_resuming_keeps_off_the_device_that_mmengine_would_pick(finished, monkey
 def test_a_printed_command_is_quoted_for_the_shell(monkeypatch, system, words, line):
     monkeypatch.setattr(platform, 'system', lambda: system)
     assert shell_line(*words) == line
+
+
+def test_the_yolo_exports_command_is_quoted_for_powershell(monkeypatch, tmp_path):
+    monkeypatch.setattr(platform, 'system', lambda: 'Windows')
+    monkeypatch.chdir(tmp_path)
+    *_, note = formats.write(write_scenes(tmp_path / 'images', 1), Path("it's"), 'yolo')
+    assert note.endswith(f"'data=it''s{os.sep}data.yaml'")
