@@ -53,13 +53,13 @@ def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
     """The names of classes, and of annotators, that look like one another."""
 
     def as_it_looks(name: str) -> str:
-        letters = unicodedata.normalize('NFKC', name).casefold()
+        letters = unicodedata.normalize('NFKC', name).casefold().rstrip('. ')
         return ''.join(letter for letter in letters if letter.isprintable() and letter != ' ')
 
     for kind, listed in (('classes', labels.class_names), ('annotators', labels.annotators)):
         for names in bucketize(listed, as_it_looks).values():
             if len(names) > 1:
-                cause = f'{kind} differ only in case or spaces, and are kept apart'
+                cause = f'{kind} differ only in case, spaces or a full stop, and are kept apart'
                 yield Problem(place, f'{cause} ({", ".join(map(repr, names))})', fatal=False)
 
 

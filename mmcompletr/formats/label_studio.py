@@ -45,7 +45,7 @@ _ACCEPTED = (
 )
 _ADOPTED = 'Other proposals submitted unchanged, which count as drawn but are not independent votes'
 _ONLY_IDS = 'Tasks whose predicted boxes are missing from the export, as nobody submitted them'
-_OUR_META = re.compile(r'(origin|annotator|iscrowd): (.+)', re.DOTALL)
+_OUR_META = re.compile(r'(origin|annotator|iscrowd):\s(.+)', re.DOTALL)
 
 
 def read(reading: Reading) -> None:

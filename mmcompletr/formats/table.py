@@ -89,6 +89,9 @@ def read(reading: Reading) -> None:
                     'is there a decimal comma, or a comma in a name without quotes?)'
                 )
             row = {key: cells[i] if i < len(cells) else '' for key, i in columns.items()}
+            if _is_remark(row, reading):
+                reading.warn(f'the line is left out, as it names no image ({row["image"]!r})')
+                continue
             if decimal_mark == ',':
                 row.update({k: row[k].replace(',', '.') for k in _NUMBERS if k in row})
             _read_row(reading, row, in_shares, header.written)
@@ -188,6 +191,14 @@ def _decimal_mark(
     return next(iter(first), '.')
 
 
+def _is_remark(row: dict[str, str], reading: Reading) -> bool:
+    """A line of text below the table must not pass for an image that has no boxes."""
+    alone = [key for key, cell in row.items() if cell] == ['image']
+    if not alone or not reading.images or 'origin' in row:  # ours may list any name
+        return False
+    return names_an_image(reading.images[0].file_name) and not names_an_image(row['image'])
+
+
 def _read_row(reading: Reading, row: dict[str, str], in_shares: bool, headed: bool) -> None:
     name, class_name, annotator = (
         _as_typed(row.get(k, '')) for k in ('image', 'class', 'annotator')
@@ -218,6 +229,7 @@ def _read_row(reading: Reading, row: dict[str, str], in_shares: bool, headed: bo
     if not headed and min(xywh[2:]) < 0:
         raise InputError('the box ends before it starts (add a header, if these are not corners)')
     attributes = {key: row.get(key) for key in ('score', 'origin')}
+    reading.tally['Boxes with an empty score, which counts as 1'] += row.get('score') == ''
     crowd = row.get('iscrowd', '').replace('-1', '0')  # Open Images' "unknown"
     reading.add_box(
         image,

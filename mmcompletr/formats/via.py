@@ -62,7 +62,8 @@ def _csv_regions(reading: Reading) -> Iterator[_Region]:
     for line, row in records(reading.path, 'filename', *columns):
         with reading.at(f'line {line}'):
             image = reading.add_image(text(row['filename'], 'filename'))
-            shape, attributes = (expect(parsed(row[plain(c)] or '{}', c), dict, c) for c in columns)
+            # VIA writes {} where there is no region, so an empty cell has lost its shape.
+            shape, attributes = (expect(parsed(row[plain(c)], c), dict, c) for c in columns)
             if shape:
                 yield _Region(f'line {line}', image, shape, attributes)
 

@@ -102,6 +102,12 @@ def test_vias_table_lists_images_without_regions_as_not_yet_labelled(table, rows
     assert [image.complete for image in labels.images] == [False, False]
 
 
+def test_a_row_of_vias_that_has_lost_its_shape_is_refused(put):
+    content = 'filename,region_shape_attributes,region_attributes\na.jpg,,{}'
+    with pytest.raises(InputError, match='line 2: region_shape_attributes is missing'):
+        load_labels(put('a.csv', content))
+
+
 TURKED = {'label': 'pear', 'left': 10, 'top': 5, 'width': 20, 'height': 30}
 
 

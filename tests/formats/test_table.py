@@ -132,3 +132,17 @@ def test_names_do_not_become_formulas(put, coco):
     formats.write(load_labels(put('a.json', source)), Path('a.csv'), 'csv')
     (row,) = csv.DictReader(Path('a.csv').read_text().splitlines())
     assert (row['image_id'], row['class_name']) == ("'@a.jpg", "'=1+1")
+
+
+@pytest.mark.parametrize('remark', ['```', 'Checked on Monday,,,,,'])
+def test_a_remark_below_the_table_is_no_image(put, remark):
+    labels = load_labels(put('a.csv', f'{CLEAN}b.jpg\n{remark}\n'))
+    assert [image.file_name for image in labels.images] == ['ä.jpg', 'b.jpg']
+    assert any('line 4: the line is left out' in note for note in labels.notes)
+
+
+def test_an_empty_score_and_a_stray_full_stop_are_noted(put):
+    content = HEADER.replace('\n', ',score\n') + 'a.jpg,pear,1,2,3,4,0.5\na.jpg,pear.,1,2,3,4,'
+    notes = ' '.join(load_labels(put('a.csv', content)).notes)
+    assert 'empty score, which counts as 1: 1.' in notes
+    assert "are kept apart ('pear', 'pear.')" in notes
