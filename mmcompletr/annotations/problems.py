@@ -33,13 +33,13 @@ def counted(number: int, noun: str) -> str:
     return f'{number:,} {noun}{ending}'
 
 
-def raise_errors(problems: Iterable[Problem]) -> None:
+def raise_errors(problems: Iterable[Problem], *, abridge: bool = True) -> None:
     """Raise one error for all the fatal problems, if there are any."""
     errors = [problem for problem in problems if problem.fatal]
     if len(errors) == 1:
         raise InputError(str(errors[0]))
     if errors:
-        lines = _abridged(errors, ERRORS_SHOWN_PER_CAUSE)
+        lines = _abridged(errors, ERRORS_SHOWN_PER_CAUSE if abridge else len(errors))
         raise InputError('\n  '.join([f'{counted(len(errors), "problem")} in the input:', *lines]))
 
 

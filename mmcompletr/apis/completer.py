@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..annotations import Boxes, InputError
+from ..annotations.problems import Problem, raise_errors
 from ..completion.learned import Learned
 from ..completion.rescoring import Clues
 from ..completion.thresholds import Thresholds, check_threshold
+from ..formats.images import measure_image
 from ..formats.loading import StrPath
 from .configs import load_config
 from .run_folder import RunFolder
+from .work_folders import trained_in
 
 if TYPE_CHECKING:
     from ..engine.resident_model import ImageSource, ResidentModel
@@ -29,8 +33,9 @@ class Completer:
         quality: What an audit measured of the run's own labels, or None.
 
     Args:
-        run: A folder written by :func:`complete`. Only its ``config.py`` and
-            ``model.safetensors`` are read.
+        run: A folder written by :func:`complete` or :func:`train`, of which only ``config.py``
+            and ``model.safetensors`` are read. Or a work folder of ``tools/train.py``, for its
+            latest checkpoint, or one of its checkpoints.
         threshold: One score from which boxes are accepted, instead of the run's.
         device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
     """
@@ -59,8 +64,12 @@ class Completer:
     def candidates(self, images: ImageSource | Sequence[ImageSource]) -> Boxes:
         """Likewise, with the near misses too."""
         several: Any = images if isinstance(images, list | tuple) else [images]
-        seen, rescoring = self._model.sight(several), self._learned.rescoring
-        found = seen.boxes
+        try:
+            seen = self._model.sight(several)
+        except InputError:
+            raise_errors(_unreadable(several), abridge=False)
+            raise
+        found, rescoring = seen.boxes, self._learned.rescoring
         if rescoring and len(seen):
             clues = Clues.of(seen, self._model.weights.thresholds.on_new_photos())
             found = rescoring(clues).applied_to(found)
@@ -69,14 +78,25 @@ class Completer:
 
 def load_model(folder: RunFolder, device: str | None) -> ResidentModel:
     config_file, weights_file = folder.model_files()
-    for needed in (weights_file, config_file):
-        if not needed.is_file():
-            raise InputError(
-                f'{folder.root} is no finished run of `complete`: it has no {needed.name}.'
-            )
-    cfg = load_config(config_file)
+    if not weights_file.is_file():
+        cfg, weights = trained_in(folder.root)
+    elif not config_file.is_file():
+        raise InputError(f'{folder.root} is no finished run: it has no {config_file.name}.')
+    else:
+        cfg = load_config(config_file)
+
+        from ..engine.weights import Weights
+
+        weights = Weights.load(weights_file)
 
     from ..engine.resident_model import ResidentModel
-    from ..engine.weights import Weights
 
-    return ResidentModel(cfg, Weights.load(weights_file), device)
+    return ResidentModel(cfg, weights, device)
+
+
+def _unreadable(images: Sequence[ImageSource]) -> Iterator[Problem]:
+    for path in (Path(image) for image in images if isinstance(image, str | PathLike)):
+        try:
+            measure_image(path)
+        except InputError as error:
+            yield Problem('', str(error))

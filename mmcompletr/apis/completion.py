@@ -19,7 +19,7 @@ from ..completion.review.journal import Journal
 from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, label_paths, load_labels
 from ..fusion import build_aggregator
-from .configs import config_path, load_config, save_config
+from .configs import check_seed, config_path, load_config, save_config
 from .detectors import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
 from .outputs import protect_inputs
@@ -31,8 +31,6 @@ from .training import train
 
 if TYPE_CHECKING:
     from mmengine.config import Config
-
-MAX_SEED = 2**31 - 1
 
 
 def complete(
@@ -75,8 +73,7 @@ def complete(
     folder = RunFolder(Path(out))
     check_threshold(threshold)
     check_share(val)
-    if seed is not None and not 0 <= seed <= MAX_SEED:
-        raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
+    check_seed(seed)
     drawn = load_labels(labels, images, format)
     training = drawn.select_images(~drawn.held_out) if only_train else drawn
     if not training.images:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package once installed, and beside it in a checkout.
 CONFIGS = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
+MAX_SEED = 2**31 - 1
 
 
 def config_path(name: str) -> Path:
@@ -42,6 +43,22 @@ def load_config(path: StrPath, options: dict | None = None) -> Config:
     return cfg
 
 
+def parse_config(text: str, source: Path) -> Config:
+    """A whole config, such as the one that the checkpoint ``source`` holds."""
+    from mmengine.config import Config
+
+    try:
+        cfg = Config.fromstring(_without_templates(text), '.py')
+    except Exception as error:
+        raise InputError(f'The config in {source}: {type(error).__name__}: {error}') from error
+    return cfg
+
+
+def check_seed(seed: int | None) -> None:
+    if seed is not None and not 0 <= seed <= MAX_SEED:
+        raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
+
+
 def without_layout(cfg: Config) -> Config:
     """A copy that prints at once. Laying a config out takes a second, for each checkpoint."""
     return type(cfg)(cfg.to_dict(), format_python_code=False)
@@ -49,9 +66,12 @@ def without_layout(cfg: Config) -> Config:
 
 def save_config(cfg: Config, path: Path, epilogue: str = '') -> None:
     """``epilogue`` is code to put after the settings."""
-    # MMEngine fills in {{templates}} before it parses, even in a string that is a user's path.
-    settings = re.sub(r'\{(?=\{)', r'\\x7b', cfg.pretty_text)
-    write_atomically(path, (settings + epilogue).encode())
+    write_atomically(path, (_without_templates(cfg.pretty_text) + epilogue).encode())
+
+
+def _without_templates(text: str) -> str:
+    """MMEngine fills in {{templates}} before it parses, even in a string that is a user's path."""
+    return re.sub(r'\{(?=\{)', r'\\x7b', text)
 
 
 def _import_modules(cfg: Config) -> None:

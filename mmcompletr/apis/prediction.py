@@ -22,14 +22,13 @@ def predict(
     """Find the objects in every image below ``images``, and write them into ``out``.
 
     Args:
-        run: A folder written by :func:`complete`. Only its ``config.py`` and
-            ``model.safetensors`` are read.
+        run: Whatever :class:`Completer` takes: a finished run, a detector or a work folder.
         threshold: One score from which boxes are accepted, instead of the run's.
         device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
         to: A second format for the labels.
     """
-    completer = Completer(run, threshold=threshold, device=device)
     folder, photos = RunFolder(Path(out)), unlabelled_images(images)
+    completer = Completer(run, threshold=threshold, device=device)
     paths = [image.path for image in photos.images if image.path]
     with writing(folder, 'predict', folder.results(to), paths):
         found = Completion(

@@ -46,6 +46,14 @@ class RunFolder:
         return self.root / 'model.safetensors'
 
     @property
+    def onnx(self) -> Path:
+        return self.root / 'model.onnx'
+
+    @property
+    def validation(self) -> Path:
+        return self.root / 'validation.json'
+
+    @property
     def work_dir(self) -> Path:
         return self.root / 'training'
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,15 +15,16 @@ if TYPE_CHECKING:
     from ..completion.result import Completion
 
 
-def print_completion(completion: Completion, out: Path) -> None:
+def print_completion(completion: Completion, out: Path, images: Path | None = None) -> None:
+    """With the folder of ``images``, it ends with the command that trains a detector."""
     given, accepted, thresholds = completion.given, completion.accepted, completion.thresholds
-    boxes, images = counted(len(accepted), 'box'), counted(len(given.images), 'image')
+    boxes, photos = counted(len(accepted), 'box'), counted(len(given.images), 'image')
     if completion.warning:
         print(f'Warning: {completion.warning}\n')
     if completion.trained:
-        print(f'Added {boxes} to the {len(given.boxes):,} given, in {images}.\n')
+        print(f'Added {boxes} to the {len(given.boxes):,} given, in {photos}.\n')
     else:
-        print(f'Found {boxes} in {images}.\n')
+        print(f'Found {boxes} in {photos}.\n')
     width = max(map(len, ('class', *given.class_names)))
     print(f'  {"class":{width}}    given    added  threshold')
     for label, name in enumerate(given.class_names):
@@ -47,7 +47,8 @@ def print_completion(completion: Completion, out: Path) -> None:
     if cache := completion.cache:
         size = sum(path.stat().st_size for path in cache.glob('*.npy'))
         print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)
-    _print_next_step(out)
+    if images:
+        _print_training_command(out.resolve(), images.resolve())
     print_notes(note for note in completion.notes if note != completion.warning)
 
 
@@ -69,10 +70,7 @@ def _print_quality(completion: Completion) -> None:
         print('Precision and recall have not been measured.')
 
 
-def _print_next_step(out: Path) -> None:
-    from ..apis.run_folder import RunFolder
-
-    folder = RunFolder(out.resolve())
-    if folder.read_record().get('command') == 'complete':
-        command = shell_line(sys.executable, '-m', 'mmcompletr.cli.train', folder.detector_config)
-        print(f'To train a detector on these labels:\n  {command}', flush=True)
+def _print_training_command(run: Path, images: Path) -> None:
+    options = '--images', images, '--out', f'{run}-detector'
+    command = shell_line('mmcompletr', 'train', run / 'completed.json', *options)
+    print(f'To train a detector on these labels:\n  {command}', flush=True)

@@ -1,6 +1,7 @@
 """The dataset, its sampler and its transforms. Importing this registers them with MMDetection."""
 
 from .completion_dataset import CompletionDataset
+from .detector_dataset import DetectorDataset
 from .samplers import TargetSampler
 from .semi_supervised import SemiSupervisedDataset, StrongView
 from .transforms import (
@@ -14,6 +15,7 @@ from .transforms import (
     PooledPatches,
     QueryPool,
     SpareLookalikes,
+    ZoomedCrop,
 )
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     'CompletionDataset',
     'CropAroundTarget',
     'CroppedPatches',
+    'DetectorDataset',
     'LoadTargets',
     'LoadTile',
     'MirrorCells',
@@ -31,4 +34,5 @@ __all__ = [
     'SpareLookalikes',
     'StrongView',
     'TargetSampler',
+    'ZoomedCrop',
 ]

@@ -81,17 +81,16 @@ class CompletionDataset(BaseDetDataset):
         self._load_labels()
         self._metainfo['classes'] = self.labels.class_names
         self.store = TargetStore.of(self.reviewed)
-        given = self.store.given
-        if not self.test_mode and not given.drawn.any():
+        examples = self._examples()
+        if not self.test_mode and not len(examples):
             raise InputError(
                 f'{self.ann_file} leaves no box to learn from'
                 f'{" after sampling" if self.sampling else ""}: draw a few of each class. '
                 'Crowd boxes and boxes with no area do not count.'
             )
-        if self.tiling and 'scale' not in self._metainfo and given.drawn.any():
-            drawn = given.boxes[given.drawn]
-            self._metainfo['scale'] = scale = self.tiling.working_scale(drawn)
-            self._metainfo['coarse_scales'] = self.tiling.coarse_scales(drawn, scale)
+        if self.tiling and 'scale' not in self._metainfo and len(examples):
+            self._metainfo['scale'] = scale = self.tiling.working_scale(examples)
+            self._metainfo['coarse_scales'] = self.tiling.coarse_scales(examples, scale)
         self.tiles = TileBank(
             self.tiling, self._metainfo.get('scale'), self._metainfo.get('coarse_scales', ())
         )
@@ -179,6 +178,10 @@ class CompletionDataset(BaseDetDataset):
         view.pipeline = Compose(self.predict_pipeline)
         view.test_mode = True
         return view
+
+    def _examples(self) -> Boxes:
+        """The boxes that training cannot do without, and that set the working scale."""
+        return self.store.given.boxes[self.store.given.drawn]
 
     def _read_files(self) -> Annotations:
         paths = [Path(self.ann_file), *(Path(self.data_root or '', f) for f in self._more_files)]

@@ -8,6 +8,7 @@ from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
 from .hooks.linear_heads import LinearHeadsHook
 from .hooks.progress import ProgressHook
+from .hooks.seeding import EpochSeedHook
 from .hooks.self_training import SelfTrainingHook
 from .hooks.threads import TrainingThreadsHook
 from .hooks.thresholds import ThresholdHook
@@ -23,6 +24,7 @@ __all__ = [
     'ClassPatchHook',
     'CpuAmpOptimWrapper',
     'DenseCocoMetric',
+    'EpochSeedHook',
     'FeatureCacheHook',
     'LinearHeadsHook',
     'ProgressHook',

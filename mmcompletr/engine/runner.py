@@ -21,7 +21,7 @@ _runner_numbers = count(1)
 
 def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> PortableRunner:
     """The device is CUDA if there is one, or else the CPU: never MPS, which MMEngine would pick."""
-    target = _usable(device)
+    target = usable_device(device)
     if amp:
         cfg.optim_wrapper.type = (
             'AmpOptimWrapper' if target.type == 'cuda' else 'CpuAmpOptimWrapper'
@@ -47,7 +47,7 @@ def build_model(cfg: Config, weights: Weights, device: str | None = None) -> Bas
         raise InputError(
             f'{cfg.filename} does not describe the weights beside it: {error}'
         ) from error
-    return model.to(_usable(device))
+    return model.to(usable_device(device))
 
 
 def _named_apart(cfg: Config) -> Config:
@@ -60,7 +60,7 @@ def _named_apart(cfg: Config) -> Config:
     return named
 
 
-def _usable(name: str | None) -> torch.device:
+def usable_device(name: str | None) -> torch.device:
     name = name or ('cuda' if torch.cuda.is_available() else 'cpu')
     try:
         return torch.empty(0, device=name).device

@@ -87,7 +87,7 @@ def unlabelled_images(folder: StrPath) -> Annotations:
     for file in images.files:
         reading.add_image(str(file))
     reading.locate_images()
-    raise_errors(reading.problems)
+    raise_errors(reading.problems, abridge=False)  # `check` lists the rest only given labels
     return reading.labels().replace(notes=tuple(warning_notes(reading.problems)), sources=())
 
 

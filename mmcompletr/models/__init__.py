@@ -6,6 +6,8 @@ from .dense_heads.centernet_proposal_head import CenterNetProposalHead
 from .dense_heads.completr_head import CompleTRHead
 from .dense_heads.linear_heads import LinearHeads
 from .dense_heads.proposal_queries import ProposalQueries
+from .dense_heads.weighted_point_head import WeightedPointHead
+from .detectors.channels_last import ChannelsLastDetector
 from .detectors.completr import CompleTR
 from .detectors.unbiased_teacher import UnbiasedTeacher
 from .layers.box_fitter import BoxFitter
@@ -23,6 +25,7 @@ __all__ = [
     'BackgroundRecalibrationLoss',
     'BoxFitter',
     'CenterNetProposalHead',
+    'ChannelsLastDetector',
     'CompleTR',
     'CompleTRHead',
     'CroppedPatchEncoder',
@@ -39,4 +42,5 @@ __all__ = [
     'SoftmaxFocalLoss',
     'TokenNeck',
     'UnbiasedTeacher',
+    'WeightedPointHead',
 ]

@@ -47,3 +47,22 @@ def _slim_rcnn(model):
         head.update(small['roi_head']['bbox_head'])
     for proposals in (model.train_cfg.rpn_proposal, model.test_cfg.rpn):
         proposals.update(small['test_cfg']['rpn'])
+
+
+def small_default_detector(path, epochs=3, samples=160, more=''):
+    """A user's config for `train`, with a slim backbone that starts from random weights."""
+    path.write_text(
+        f"""_base_ = {str(config_path('detectors/default'))!r}
+model = dict(
+    backbone=dict(base_channels=8, stem_channels=8, init_cfg=None, frozen_stages=-1),
+    neck=dict(in_channels=[16, 32], out_channels=16),
+    bbox_head=dict(in_channels=16, feat_channels=16),
+)
+optim_wrapper = dict(optimizer=dict(lr=0.01))
+train_dataloader = dict(
+    sampler=dict(samples_per_box=0, min_samples={samples}, max_samples={samples})
+)
+train_cfg = dict(max_epochs={epochs})
+{more}"""
+    )
+    return path

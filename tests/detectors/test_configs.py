@@ -1,7 +1,6 @@
 """Detectors' configs follow the labels, and `complete` leaves one that is ready."""
 
 import runpy
-import shlex
 import shutil
 import sys
 
@@ -14,7 +13,6 @@ from mmcompletr.apis import complete
 from mmcompletr.apis.configs import config_path, load_config, save_config
 from mmcompletr.apis.detectors import train_on, write_detector_config
 from mmcompletr.apis.run_folder import RunFolder
-from mmcompletr.cli.summary import print_completion
 from tests.detectors.small import STEPS, shrunk
 
 AWKWARD = """it's "a" {{$HOME}} $(run) {{_base_.x}}"""
@@ -59,12 +57,9 @@ def test_the_schedule_is_twelve_epochs_but_at_least_a_thousand_steps(images, ste
     assert [head.num_classes for head in cfg.model.roi_head.bbox_head] == [3, 3, 3]
 
 
-def test_the_printed_command_trains_a_usable_detector(finished_run, tmp_path, capsys, monkeypatch):
+def test_a_runs_config_trains_a_usable_detector(finished_run, tmp_path, monkeypatch):
     folder = RunFolder(shutil.copytree(finished_run.out, tmp_path / AWKWARD))
-    print_completion(finished_run.completion, folder.root)
-    python, flag, module, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    assert (python, flag) == (sys.executable, '-m')
-
+    module, arguments = 'mmcompletr.cli.train', [str(folder.detector_config)]
     cfg = load_config(folder.detector_config)
     assert cfg.train_dataloader.dataset.ann_file == str(folder.root / 'completed.json')
     cfg.work_dir = str(tmp_path / 'work')

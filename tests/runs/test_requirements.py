@@ -25,7 +25,8 @@ def imported_by(path):
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason='3.10 cannot tell who provides a module')
 @pytest.mark.parametrize(
-    ('folder', 'lists'), [('mmcompletr', ['runtime', 'cvat']), ('tools', ['runtime', 'tests'])]
+    ('folder', 'lists'),
+    [('mmcompletr', ['runtime', 'cvat', 'onnx']), ('tools', ['runtime', 'tests'])],
 )
 def test_every_import_is_required_with_a_floor(folder, lists):
     text = ''.join((ROOT / f'requirements/{name}.txt').read_text() for name in lists)

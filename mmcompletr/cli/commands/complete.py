@@ -52,4 +52,4 @@ def run(args: Namespace) -> None:
         val=args.val,
         only_train=args.only_train,
     )
-    print_completion(completion, args.out)
+    print_completion(completion, args.out, args.images)

@@ -13,4 +13,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ...apis.demo import demo
 
-    print_completion(demo(args.out), args.out)
+    print_completion(demo(args.out), args.out, args.out / 'input')

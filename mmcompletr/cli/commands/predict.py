@@ -1,4 +1,4 @@
-"""Apply a finished run to new images."""
+"""Apply a finished run or a detector to new images."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -8,7 +8,12 @@ from ..summary import print_completion
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('source', type=Path, metavar='RUN', help='a folder written by `complete`')
+    parser.add_argument(
+        'source',
+        type=Path,
+        metavar='RUN',
+        help='a folder written by `complete`, `train` or tools/train.py, or a checkpoint',
+    )
     parser.add_argument('--images', type=Path, required=True, metavar='DIR', help='the new images')
     parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
     parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")

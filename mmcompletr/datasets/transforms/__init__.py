@@ -6,6 +6,7 @@ from .mirroring import MirrorCells
 from .packing import PackTargets
 from .patch_loaders import CroppedPatches, PooledPatches
 from .query_pool import QueryPool
+from .zooming import ZoomedCrop
 
 __all__ = [
     'AddCloseUps',
@@ -18,4 +19,5 @@ __all__ = [
     'PooledPatches',
     'QueryPool',
     'SpareLookalikes',
+    'ZoomedCrop',
 ]

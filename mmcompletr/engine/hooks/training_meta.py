@@ -49,7 +49,7 @@ class TrainingMetaHook(Hook):
         checkpoint['meta'].update(dataset_meta=self.metainfo, mmcompletr_format=CHECKPOINT_FORMAT)
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        self.metainfo = _metainfo(checkpoint)
+        self.metainfo = metainfo_in(checkpoint)
 
     def before_val(self, runner: Runner) -> None:
         self._apply(runner, runner.val_loop, runner.cfg.val_dataloader)
@@ -72,14 +72,14 @@ class TrainingMetaHook(Hook):
 
 def checkpoint_metainfo(path: Path) -> dict:
     """The classes and working scale that a checkpoint was trained with."""
-    return _metainfo(CheckpointLoader.load_checkpoint(str(path), map_location='cpu'))
+    return metainfo_in(CheckpointLoader.load_checkpoint(str(path), map_location='cpu'))
 
 
 def _scales(metainfo: dict) -> dict:
     return dict(scale=metainfo.get('scale'), coarse_scales=metainfo.get('coarse_scales', ()))
 
 
-def _metainfo(checkpoint: dict) -> dict:
+def metainfo_in(checkpoint: dict) -> dict:
     meta = checkpoint.get('meta', {})
     if meta.get('mmcompletr_format', 0) > CHECKPOINT_FORMAT:
         raise InputError('The checkpoint is from a newer mmcompletr: upgrade to open it.')

@@ -1,0 +1,230 @@
+"""Dividing labels into what a detector learns from and what it is measured on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..annotations import Annotations, Boxes, Image, InputError, Origin
+from ..annotations.problems import counted
+from ..completion.holding_out import images_to_hide
+from ..completion.learned import read_about
+from ..completion.merging import same_object
+from ..completion.thresholds import Thresholds
+from ..completion.training_labels import added, doubtful_places, searched_images
+from ..formats import coco
+from ..formats.duplicates import photo_ids
+from ..formats.loading import StrPath, label_paths, load_labels
+from .outputs import result_paths
+from .run_folder import RunFolder
+
+# Of the images, at most this share is held out when the user has named none.
+_MOST_HELD_OUT = 0.2
+# If more of the drawn boxes repeat another person's, the annotators have worked on the same images.
+_REPEATED_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorData:
+    """The score of an added or a doubtful box is its chance.
+
+    Attributes:
+        training: The labels to learn from, with the notes for the user.
+        doubtful: Places on its images that are neither object nor background.
+        validation: Images that people labelled in full, if there are any.
+    """
+
+    training: Annotations
+    doubtful: Boxes
+    validation: Annotations | None
+
+    @classmethod
+    def load(
+        cls,
+        labels: StrPath | Sequence[StrPath],
+        images: StrPath,
+        val: StrPath | None = None,
+        format: str | None = None,
+    ) -> DetectorData:
+        paths = [_labels_in(path) for path in label_paths(labels)]
+        whole, run = load_labels(paths, images, format), _run_behind(paths)
+        _refuse_unfused(whole)
+        validation = _named_validation(val, images) if val else _own_validation(whole, run)
+        training = _without(whole, validation)
+        if training.boxes.crowd.all():
+            raise InputError(
+                f'{paths[0]} leaves no box to learn from. Those on validation and test images do '
+                'not count, and nor do crowd boxes.'
+            )
+        if validation:
+            # Its reader, like that of the labels, has noted the other's images as not listed.
+            notes = [note for note in training.notes if 'no label file lists' not in note]
+            training = training.replace(notes=tuple(notes))
+        training = training.noting(*_advice(training, run))
+        if not run:
+            return cls(training, Boxes.of(), validation)
+        candidates = load_labels(result_paths(run.root, 'candidates')['coco'])
+        boxes, doubtful = (
+            _with_chances(each, training.class_names, run)
+            for each in (training.boxes, doubtful_places(training, candidates))
+        )
+        return cls(training.replace(boxes=boxes), doubtful, validation)
+
+    def without_added(self) -> DetectorData:
+        """As if nothing had been completed."""
+        training = self.training.replace(boxes=self.training.boxes[~added(self.training.boxes)])
+        searched = training.select_images(searched_images(training))
+        return replace(self, training=searched, doubtful=Boxes.of())
+
+    def write(self, folder: Path) -> None:
+        """The files that :meth:`files_in` names."""
+        files = self.files_in(folder)
+        images = tuple(
+            Image(i + 1, path.relative_to(self._root).as_posix(), complete=image.complete)
+            for i, (image, path) in enumerate(zip(self.training.images, self.paths, strict=True))
+        )
+        for key, boxes in dict(ann_file=self.training.boxes, candidates=self.doubtful).items():
+            plain = Boxes.of(
+                boxes.xywh,
+                **{c: getattr(boxes, c) for c in ('image', 'label', 'score', 'origin', 'crowd')},
+            )
+            coco.write(Annotations(images, self.training.categories, plain), Path(files[key]))
+
+    def files_in(self, folder: Path) -> dict:
+        """As arguments of ``DetectorDataset``."""
+        return dict(
+            ann_file=str(folder.resolve() / 'labels.json'),
+            candidates=str(folder.resolve() / 'doubtful.json'),
+            data_prefix=dict(img=str(self._root)),
+            format='coco',
+        )
+
+    @property
+    def paths(self) -> list[Path]:
+        return [image.path.absolute() for image in self.training.images if image.path]
+
+    @property
+    def _root(self) -> Path:
+        return Path(os.path.commonpath([path.parent for path in self.paths]))
+
+
+def _labels_in(path: Path) -> Path:
+    """A run folder stands for its completed labels."""
+    completed = result_paths(path, 'completed')['coco']
+    return completed if RunFolder(path).record.is_file() and completed.is_file() else path
+
+
+def _run_behind(paths: list[Path]) -> RunFolder | None:
+    """The run whose completed labels these are, in any format."""
+    for path in paths:
+        run = RunFolder(path.parent)
+        listed = result_paths(run.root, 'candidates')['coco']
+        if path.name.startswith('completed') and run.record.is_file() and listed.is_file():
+            return run
+    return None
+
+
+def _with_chances(boxes: Boxes, class_names: Sequence[str], run: RunFolder) -> Boxes:
+    """After answers, a run's scores are chances. Until then, its model's curve turns them so."""
+    about = read_about(run.weights) if run.weights.is_file() else None
+    if not about or (about.get('learned') or {}).get('rescoring'):
+        return boxes
+    if not (curve := Thresholds.stored(about['thresholds']).curve):
+        return boxes
+    known = {category['name']: label for label, category in enumerate(about['categories'])}
+    labels = np.array([known.get(name, -1) for name in class_names])[boxes.label]
+    scored = added(boxes) & (labels >= 0)
+    return boxes.replace(score=np.where(scored, curve(boxes.replace(label=labels)), boxes.score))
+
+
+def _refuse_unfused(labels: Annotations) -> None:
+    if len(labels.annotators) < 2:
+        return
+    drawn = labels.boxes[labels.boxes.origin == Origin.DRAWN]
+    rows, others = same_object(drawn, drawn)
+    repeated = np.unique(rows[drawn.annotator[rows] != drawn.annotator[others]])
+    if len(repeated) > _REPEATED_SHARE * len(drawn):
+        raise InputError(
+            'Several annotators have drawn the same objects. Make one set of labels of their '
+            'boxes first, with `mmcompletr fuse` or `mmcompletr complete`.'
+        )
+
+
+def _named_validation(path: StrPath, images: StrPath) -> Annotations:
+    """The user vouches for these labels, but cannot for the boxes of a model."""
+    labels = load_labels(file := _labels_in(Path(path)), images)
+    _refuse_unfused(labels)
+    if (in_val := _in_val(labels)).any():
+        labels = labels.select_images(in_val)
+    if _run_behind([file]) or added(labels.boxes).any():
+        labels = labels.select_images(_vouched_for(labels))
+    if labels.boxes.crowd.all():
+        raise InputError(
+            f'{path} has no box to validate on. Where a model has added boxes, only the images '
+            'that a person has marked as complete count.'
+        )
+    return labels
+
+
+def _own_validation(labels: Annotations, run: RunFolder | None) -> Annotations | None:
+    """From the validation split, or else from the images that are marked as complete."""
+    chosen, vouched = _in_val(labels), _vouched_for(labels)
+    if not chosen.any():
+        free = ~labels.held_out
+        hidden = images_to_hide(np.flatnonzero(vouched & free), labels.boxes)
+        chosen[list(hidden[: int(_MOST_HELD_OUT * free.sum())])] = True
+    elif run or added(labels.boxes).any():  # what needed completing was not labelled in full
+        chosen &= vouched
+    validation = labels.select_images(chosen)
+    return None if validation.boxes.crowd.all() else validation
+
+
+def _without(labels: Annotations, validation: Annotations | None) -> Annotations:
+    """The images to train on: neither held out, nor copies of the validation's, nor unlabelled."""
+    keep, notes = ~labels.held_out, []
+    if validation:
+        photos = np.array(photo_ids([*labels.images, *validation.images]))
+        repeated = keep & np.isin(photos[: len(keep)], photos[len(keep) :])
+        keep &= ~repeated
+        if repeated.any():
+            notes.append(
+                f'Kept {counted(repeated.sum(), "image")} out of training, as validation has the '
+                'same photos.'
+            )
+    if unlabelled := np.count_nonzero(keep & ~searched_images(labels)):
+        notes.append(
+            f'Left out {counted(unlabelled, "image")} without any box. To have an empty image '
+            'learned as background, mark it as complete.'
+        )
+    return labels.select_images(keep & searched_images(labels)).noting(*notes)
+
+
+def _advice(training: Annotations, run: RunFolder | None) -> Iterator[str]:
+    objects = training.boxes[~training.boxes.crowd]
+    if unseen := [name for i, name in enumerate(training.class_names) if i not in objects.label]:
+        yield f'The training images have no box of {", ".join(unseen)}, so none will be found.'
+    if added(objects).any() and not run:
+        yield (
+            'These labels lie in no run folder, so added boxes weighed by their raw scores, and '
+            "doubtful places were learned as background. Train on the run's own completed.json."
+        )
+    if not added(objects).any() and not all(image.complete for image in training.images):
+        yield (
+            'Objects without a box were learned as background. If these labels leave some out, '
+            'run `mmcompletr complete` first, and train on its result.'
+        )
+
+
+def _in_val(labels: Annotations) -> np.ndarray:
+    return np.array([image.split == 'val' for image in labels.images], bool)
+
+
+def _vouched_for(labels: Annotations) -> np.ndarray:
+    """The images that are marked as complete, and hold no box that only a model stands for."""
+    complete = np.array([image.complete for image in labels.images], bool)
+    complete[labels.boxes.image[added(labels.boxes)]] = False
+    return complete

@@ -1,0 +1,277 @@
+"""From finished labels to a small, fast detector."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..annotations import Annotations, Boxes, InputError
+from ..completion.thresholds import Thresholds
+from ..completion.training_labels import added, thresholds_that_count
+from ..evaluation import score
+from ..formats.files import json_bytes, write_atomically
+from ..formats.loading import StrPath
+from .configs import check_seed, config_path, load_config, save_config, without_layout
+from .detector_data import DetectorData
+from .detectors import train_on
+from .publishing import publish, writing
+from .run_folder import RunFolder, fingerprint
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+    from ..engine.resident_model import ResidentModel
+    from ..engine.weights import Weights
+
+VALIDATION_FORMAT = 1
+# The thresholds are set on this many of the training images.
+_COUNTED_IMAGES = 32
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A detector's scores, from 0 to 1, on images that people labelled in full.
+
+    Attributes:
+        objects: How many the people boxed; ``found`` is how many boxes the detector returned.
+        precision: At the detector's thresholds and IoU 0.5; likewise ``recall``.
+    """
+
+    images: int
+    objects: int
+    found: int
+    ap50: float
+    ap: float
+    precision: float
+    recall: float
+    ap50_by_class: dict[str, float]
+
+    @classmethod
+    def of(cls, model: ResidentModel, truth: Annotations) -> Validation:
+        thresholds = model.weights.thresholds
+        boxes = model.sight([image.path for image in truth.images if image.path]).boxes
+        found = truth.replace(categories=model.weights.categories, boxes=boxes)
+        accepted = found.replace(boxes=boxes[thresholds.accepts(boxes)])
+        ranking, at_thresholds = score(found, truth), score(accepted, truth)
+        return cls(
+            len(truth.images),
+            int(np.count_nonzero(~truth.boxes.crowd)),
+            len(accepted.boxes),
+            ranking.ap50,
+            ranking.ap,
+            at_thresholds.precision,
+            at_thresholds.recall,
+            ranking.ap50_by_class,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The outcome of training a detector.
+
+    Attributes:
+        labels: What it learned from. An added box's score is its weight.
+        doubtful: The places that it learned neither as objects nor as background.
+        validation: None if people have labelled no image in full.
+        without_added: With ``compare``, the same for a detector that had only people's boxes.
+        onnx: The exported file, if there is one.
+    """
+
+    labels: Annotations
+    doubtful: Boxes
+    thresholds: Thresholds
+    validation: Validation | None
+    without_added: Validation | None
+    onnx: Path | None
+    notes: tuple[str, ...]
+
+
+def train(
+    labels: StrPath | Sequence[StrPath],
+    images: StrPath,
+    out: StrPath,
+    *,
+    val: StrPath | None = None,
+    config: StrPath | None = None,
+    device: str | None = None,
+    onnx: bool = False,
+    compare: bool = False,
+    seed: int | None = None,
+    format: str | None = None,
+) -> Training:
+    """Train a detector, and write it into ``out`` for :func:`predict` and :class:`Completer`.
+
+    A training that an earlier call left in ``out`` goes on, if labels, images and config are the
+    same. An earlier result there stays whole until this one is.
+
+    Args:
+        labels: Label files or folders, or a folder that :func:`complete` wrote.
+        images: The folder of images, those of ``val`` included.
+        val: Labels of other images, on which people have boxed every object.
+        config: Instead of ``detectors/default``. The data that it names is replaced.
+        device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
+        onnx: Also write ``model.onnx``.
+        compare: Also train without the boxes that a model added, and validate both detectors.
+        seed: Instead of the config's, which is 0.
+        format: The format of ``labels``, instead of the one that each is recognised as.
+    """
+    folder = RunFolder(Path(out))
+    check_seed(seed)
+    data = DetectorData.load(labels, images, val, format)
+    if compare:
+        _check_comparable(data)
+    cfg = _configure(config, seed, device)
+    # An export follows its model, as those of labels do.
+    if onnx := onnx or (folder.onnx.exists() and folder.onnx.name in folder.written()):
+        _check_exportable(cfg)
+
+    outputs = [folder.config, folder.weights, folder.work_dir, folder.validation, folder.onnx]
+    inputs = [*data.training.input_files, *(data.validation or data.training).input_files]
+    with writing(folder, 'train', outputs, [*inputs, Path(cfg.filename)]):
+        doubts = data.doubtful.xywh, data.doubtful.image, data.doubtful.label
+        chances = data.training.boxes.score, data.doubtful.score
+        settings = cfg.to_dict(), [column.tolist() for column in (*doubts, *chances)]
+        trained_on = fingerprint(data.training, settings)
+        work_dir = folder.train_on(trained_on)
+
+        model = _trained(cfg, data, work_dir, device)
+        model.weights.save(folder.draft.weights)
+        save_config(_filled_in(cfg, data, folder.work_dir), folder.draft.config)
+        notes = [*data.training.notes, *(_export(model, cfg, folder.draft.onnx) if onnx else ())]
+
+        validation = without_added = None
+        if data.validation:
+            validation = Validation.of(model, data.validation)
+            if compare:
+                rival = _trained(cfg, data.without_added(), work_dir / 'without-added', device)
+                without_added = Validation.of(rival, data.validation)
+        figures = dict(detector=validation, without_added=without_added)
+        record = {name: figure and asdict(figure) for name, figure in figures.items()}
+        write_atomically(
+            folder.draft.validation, json_bytes(dict(format_version=VALIDATION_FORMAT, **record))
+        )
+        notes += publish(folder, trained_on)
+    return Training(
+        data.training,
+        data.doubtful,
+        model.weights.thresholds,
+        validation,
+        without_added,
+        folder.onnx if onnx else None,
+        tuple(notes),
+    )
+
+
+def _configure(config: StrPath | None, seed: int | None, device: str | None) -> Config:
+    """All settings but those that follow from the labels."""
+    cfg = load_config(config or config_path('detectors/default'))
+    dataset = cfg.get('train_dataloader', {}).get('dataset', {}).get('type')
+    if dataset not in ('DetectorDataset', 'CompletionDataset') or cfg.model.type == 'CompleTR':
+        raise InputError(
+            f'{config} is not the config of an ordinary detector. Give it as its _base_ the file '
+            'that `mmcompletr config detectors/default` prints.'
+        )
+    if seed is not None:
+        cfg.merge_from_dict({'randomness.seed': seed})
+    for part in ('dataloader', 'evaluator', 'cfg'):
+        cfg[f'val_{part}'] = None
+
+    from ..engine.runner import usable_device
+
+    on_gpu = cfg.pop('on_gpu', {})
+    if usable_device(device).type == 'cuda':
+        cfg.merge_from_dict(on_gpu)
+    return cfg
+
+
+def _check_comparable(data: DetectorData) -> None:
+    if not data.validation:
+        raise InputError(
+            '--compare needs images that people have labelled in full: name their labels with '
+            '--val, or mark some images as complete.'
+        )
+    by_model = added(data.training.boxes[~data.training.boxes.crowd])
+    if by_model.all() or not by_model.any():
+        raise InputError(
+            '--compare needs labels that hold both drawn and added boxes, such as the '
+            'completed.json of `mmcompletr complete`.'
+        )
+
+
+def _check_exportable(cfg: Config) -> None:
+    head, tiling = cfg.model.get('bbox_head', {}), cfg.train_dataloader.dataset.get('tiling')
+    if head.get('type') != 'WeightedPointHead' or tiling is None:
+        raise InputError('Only a detector with the head and tiling of the default has an export.')
+    if not (find_spec('onnx') and find_spec('onnxscript')):
+        raise InputError("Writing model.onnx needs an extra: pip install 'mmcompletr[onnx]'")
+
+
+def _filled_in(cfg: Config, data: DetectorData, work_dir: Path) -> Config:
+    cfg, files = without_layout(copy.deepcopy(cfg)), data.files_in(work_dir)
+    if cfg.train_dataloader.dataset.type != 'DetectorDataset':
+        del files['candidates']
+    train_on(cfg, dict(files, review=None), data.training)
+    cfg.work_dir = str(work_dir.resolve())
+    return cfg
+
+
+def _trained(cfg: Config, data: DetectorData, work_dir: Path, device: str | None) -> ResidentModel:
+    """With its thresholds. Only the part of the training that ``work_dir`` lacks is done."""
+    from ..engine.resident_model import ResidentModel
+
+    cfg = _filled_in(cfg, data, work_dir)
+    data.write(work_dir)
+    model = ResidentModel(cfg, _fitted_weights(cfg, device), device)
+
+    labels, paths = data.training, data.paths
+    sample = np.unique(np.linspace(0, len(paths) - 1, _COUNTED_IMAGES).astype(int))
+    expected = Boxes.concatenate([labels.boxes[~labels.boxes.crowd], data.doubtful])
+    thresholds = thresholds_that_count(
+        model.sight([paths[index] for index in sample]).boxes,
+        expected[np.isin(expected.image, sample)],
+        len(labels.categories),
+    )
+    model.weights = replace(model.weights, categories=labels.categories, thresholds=thresholds)
+    return model
+
+
+def _fitted_weights(cfg: Config, device: str | None) -> Weights:
+    import torch
+
+    from ..engine import ProgressHook
+    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.runner import build_runner, usable_device
+    from ..engine.weights import Weights
+    from ..models.backbones.frozen import precision_of
+
+    cfg = copy.deepcopy(cfg)
+    if checkpoint := latest_checkpoint(cfg.work_dir):
+        cfg.resume, cfg.load_from = True, str(checkpoint)
+    amp = precision_of(usable_device(device)) != torch.float32
+    # The logger keeps the stream that it is made with, so from here on only its file shows it.
+    with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device, amp) as runner:
+        runner.register_hook(ProgressHook())
+        runner.train()
+        return Weights.of(runner, Thresholds((), 'fixed'))
+
+
+def _export(model: ResidentModel, cfg: Config, path: Path) -> list[str]:
+    """Returns notes for the user."""
+    from ..completion.tiling import Tiling
+    from ..engine.onnx_export import export_onnx
+
+    export_onnx(model.model, model.weights, Tiling(**cfg.train_dataloader.dataset.tiling), path)
+    if not model.weights.coarse_scales:
+        return []
+    return [
+        'model.onnx sees an image at one scale. On images of several tiles, it may therefore miss '
+        'the very largest objects, which `predict` looks for at a coarser one.'
+    ]

@@ -1,0 +1,181 @@
+"""`train`, as a user meets it."""
+
+import json
+import shlex
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+import pytest
+from mmengine.runner import EpochBasedTrainLoop
+from PIL import Image as Picture
+
+from mmcompletr.annotations import InputError, Origin
+from mmcompletr.apis import Completer, predict, train
+from mmcompletr.apis.configs import config_path, load_config, save_config
+from mmcompletr.cli.main import main
+from mmcompletr.cli.summary import print_completion
+from mmcompletr.evaluation import score
+from mmcompletr.formats.images import load_image
+from tests.detectors.small import shrunk, small_default_detector
+from tests.shapes import write_labels, write_scenes
+
+AWKWARD = """it's "a" {{$HOME}} $(run) {{_base_.x}}"""
+
+
+@pytest.fixture(scope='module')
+def data(tmp_path_factory):
+    """Eight scenes to train on and two to validate on."""
+    root = tmp_path_factory.mktemp('data')
+    scenes, first = write_scenes(root / 'images', images=10), np.arange(10) < 8
+    training, validation = scenes.select_images(first), scenes.select_images(~first)
+    return SimpleNamespace(
+        training=training,
+        labels=write_labels(training, root / 'train.json'),
+        val=write_labels(validation, root / 'val.json'),
+        images=root / 'images',
+        config=small_default_detector(root / 'small.py'),
+        brief=small_default_detector(root / 'brief.py', epochs=2, samples=8),
+        out=root / 'detector',
+    )
+
+
+@pytest.fixture(scope='module')
+def trained(data):
+    return train(data.labels, data.images, data.out, val=data.val, config=data.config, onnx=True)
+
+
+def command(data, out, *more, labels=None):
+    given = [labels or data.labels, '--images', data.images, '--out', out, '--config', data.brief]
+    return main(['train', *map(str, [*given, *more])])
+
+
+def test_it_learns_and_reports_what_it_measured(data, trained):
+    assert (trained.validation.images, trained.validation.objects) == (2, 18)
+    assert trained.validation.ap50 > 0.9
+    stored = json.loads((data.out / 'validation.json').read_text())
+    assert stored['detector']['ap50'] == trained.validation.ap50
+
+
+def test_two_moved_files_find_the_objects_on_a_photo_of_several_tiles(data, trained, tmp_path):
+    for name in ('config.py', 'model.safetensors'):
+        shutil.copy(data.out / name, tmp_path)
+    truth = write_scenes(tmp_path / 'new', images=1, grid=27, seed=5)
+    assert len(Completer(tmp_path)._model._tiles.cut(truth.images[0].size)) > 1
+    found = predict(tmp_path, tmp_path / 'new', tmp_path / 'found')
+    assert found.completed.categories == truth.categories
+    assert score(found.candidates, truth).ap50 > 0.9
+    assert score(found.completed, truth).f1 > 0.8
+
+
+@pytest.mark.parametrize('part', [np.s_[:], np.s_[:140, 60:]], ids=['whole', 'oblong'])
+def test_onnxruntime_finds_the_same_boxes(data, trained, part):
+    image = np.ascontiguousarray(load_image(data.images / '9.png')[part])
+    session = onnxruntime.InferenceSession(trained.onnx)
+    corners, scores, labels = session.run(None, dict(image=image))
+    expected = Completer(data.out)(image)
+    assert len(corners) == len(expected) >= 3
+    order = np.abs(corners - expected.xyxy[:, None]).sum(axis=2).argmin(axis=1)
+    np.testing.assert_allclose(corners[order], expected.xyxy, atol=0.5)
+    np.testing.assert_allclose(scores[order], expected.score, atol=0.02)
+    assert labels[order].tolist() == expected.label.tolist()
+    classes = session.get_modelmeta().custom_metadata_map['classes']
+    assert json.loads(classes) == ['disc', 'square']
+
+
+def test_onnxruntime_finds_nothing_on_an_empty_image(trained):
+    empty = np.random.default_rng(0).integers(40, 70, (90, 120, 3), np.uint8)
+    corners, *_ = onnxruntime.InferenceSession(trained.onnx).run(None, dict(image=empty))
+    assert corners.shape == (0, 4)
+
+
+def test_a_stopped_training_goes_on_to_the_same_model(data, tmp_path, monkeypatch, capsys):
+    def run_epoch(loop, plain=EpochBasedTrainLoop.run_epoch):
+        epochs.append(loop.epoch)
+        if epochs == [0, 1]:
+            raise KeyboardInterrupt
+        plain(loop)
+
+    assert command(data, tmp_path / 'straight') == 0
+    assert 'quality has not been measured' in capsys.readouterr().out
+    epochs = []
+    monkeypatch.setattr(EpochBasedTrainLoop, 'run_epoch', run_epoch)
+    assert [command(data, tmp_path / 'stopped') for _ in range(3)] == [130, 0, 0]
+    assert epochs == [0, 1, 1]
+    straight, stopped = (tmp_path / name / 'model.safetensors' for name in ('straight', 'stopped'))
+    assert straight.read_bytes() == stopped.read_bytes()
+
+
+def test_on_request_it_shows_whether_completing_helped(data, tmp_path, capsys):
+    """No square was drawn, so only the added boxes can teach that class."""
+    boxes = data.training.boxes
+    origin = np.where(boxes.label == 1, Origin.COMPLETED, Origin.DRAWN)
+    completed = data.training.replace(boxes=boxes.replace(origin=origin))
+    labels = write_labels(completed, tmp_path / 'labels.json')
+    options = '--val', data.val, '--compare', '--config', data.config
+    assert command(data, tmp_path / 'out', *options, labels=labels) == 0
+    stored = json.loads((tmp_path / 'out/validation.json').read_text())
+    assert stored['detector']['ap50_by_class']['square'] > 0.9
+    assert stored['without_added']['ap50_by_class']['square'] < 0.1
+    gain = 100 * (stored['detector']['ap50'] - stored['without_added']['ap50'])
+    assert f'Completing changed AP50 by {gain:+.1f}' in capsys.readouterr().out
+
+
+def test_the_command_that_complete_prints_trains_a_detector(finished_run, data, tmp_path, capsys):
+    run = shutil.copytree(finished_run.out, tmp_path / AWKWARD)
+    print_completion(finished_run.completion, run, finished_run.images)
+    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert program == 'mmcompletr'
+    assert main([*arguments, '--config', str(data.brief)]) == 0
+    assert f'A model had added {len(finished_run.completion.accepted)} ' in capsys.readouterr().out
+    assert Completer(arguments[-1]).class_names == ('disc', 'square')
+
+
+def test_it_takes_the_config_of_another_detector(data, tmp_path):
+    cfg = load_config(config_path('detectors/faster-rcnn_r50'))
+    cfg.train_dataloader.dataset.update(ann_file='replaced.json', data_prefix={})
+    cfg.min_epochs = 0
+    save_config(shrunk(cfg), config := tmp_path / 'rcnn.py')
+    train(data.labels, data.images, tmp_path / 'out', config=config)
+    assert len(Completer(tmp_path / 'out', threshold=0)(data.images / '9.png'))
+    with pytest.raises(InputError, match='has an export'):
+        train(data.labels, data.images, tmp_path / 'out', config=config, onnx=True)
+
+
+@pytest.mark.parametrize(
+    ('options', 'message'),
+    [
+        (['--compare'], 'needs images that people have labelled in full'),
+        (['--compare', '--val', 'val.json'], 'both drawn and added boxes'),
+        (['--val', 'train.json'], 'leaves no box to learn from'),
+        (['--config', config_path('completr/default')], 'not the config of an ordinary detector'),
+        (['--device', 'abacus'], "Cannot use the device 'abacus'"),
+        (['--seed', -1], 'seed must be'),
+    ],
+)
+def test_a_bad_option_gets_a_message(data, tmp_path, capsys, monkeypatch, options, message):
+    monkeypatch.chdir(data.labels.parent)
+    assert command(data, tmp_path / 'out', *options) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / 'out').exists()
+
+
+def test_a_run_of_complete_is_not_overwritten(finished_run, data, capsys):
+    assert command(data, finished_run.out) == 2
+    assert 'Choose another --out' in capsys.readouterr().err
+
+
+def test_every_corrupt_image_is_named(data, trained, tmp_path):
+    (new := tmp_path / 'new').mkdir()
+    Picture.open(data.images / '0.png').save(whole := new / 'whole.jpg')
+    broken = [new / f'broken-{number}.jpg' for number in range(60)]
+    for number, path in enumerate(broken):
+        path.write_bytes(whole.read_bytes()[: 20 * number])
+    for attempt in (
+        lambda: predict(data.out, new, tmp_path / 'out'),
+        lambda: Completer(data.out)([whole, *broken]),
+    ):
+        with pytest.raises(InputError) as error:
+            attempt()
+        assert [path for path in (whole, *broken) if path.name in str(error.value)] == broken
