@@ -12,7 +12,7 @@ from mmcompletr.apis import Completer
 from mmcompletr.apis.configs import load_config
 from mmcompletr.completion.merging import distinct
 from mmcompletr.engine.access import training_set
-from mmcompletr.engine.detection import detect
+from mmcompletr.engine.detection import detect_in
 from mmcompletr.engine.runner import build_runner
 from tests.detectors.small import small_default_detector, small_detector
 from tests.fusion.training import small_config, write_crowd
@@ -56,8 +56,9 @@ def test_it_finds_what_the_runner_does(name, scenes, tmp_path, monkeypatch):
 
     # With the weights as they were saved, which may be a moving average.
     runner.model.load_state_dict(completer._model.weights.tensors)
-    expected, labels = distinct(detect(runner).boxes), training_set(runner).labels
-    found, expected = completer(labels.images[0].path), expected[expected.image == 0]
+    dataset = training_set(runner)
+    expected, labels = distinct(detect_in(runner, dataset.all_items[:1]).boxes), dataset.labels
+    found = completer(labels.images[0].path)
     assert completer.class_names == labels.class_names
     assert len(found) == len(expected) > 0
     np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=0.1)
