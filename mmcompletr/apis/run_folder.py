@@ -137,7 +137,7 @@ class RunFolder:
 
     def write_record(self, command: str, fingerprint: str | None, files: Digests) -> None:
         record = dict(format_version=RUN_FORMAT, command=command, fingerprint=fingerprint)
-        write_atomically(self.record, json_bytes(record | dict(files=files)))
+        write_atomically(self.record, json_bytes(record | dict(files=dict(sorted(files.items())))))
 
     def written(self) -> Digests:
         """The files of the present result, each with the digest that it had when we wrote it."""

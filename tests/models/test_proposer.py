@@ -70,7 +70,8 @@ def run(tmp_path_factory, tiny_backbone):
 
 def test_a_proposer_from_a_config_brings_objects_of_every_size(run):
     _, truth, completion = run
-    assert score(completion.completed, truth).f1 > 0.9
+    assert score(completion.candidates, truth).ap50 > 0.95
+    assert score(completion.completed, truth).recall > 0.95
     assert {12, 150} <= set(completion.accepted.xywh[:, 2].round())
 
 

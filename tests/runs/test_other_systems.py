@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import platform
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,7 @@ def test_no_file_of_a_run_stays_open(finished, monkeypatch, options):
 def test_resuming_keeps_off_the_device_that_mmengine_would_pick(finished, monkeypatch):
     monkeypatch.setattr('mmengine.runner.runner.get_device', lambda: 'mps')
     (finished / 'training/epoch_2.pth').unlink()
+    shutil.rmtree(finished / 'findings')
     assert run(f'{COMPLETE} --device cpu') == 0
     assert (finished / 'training/epoch_2.pth').exists()
 
