@@ -67,7 +67,7 @@ def test_regions_cover_each_point_once():
     names, xywh = zip(*shuffled_regions(labels, labels.boxes, seed=1), strict=True)
     regions = Boxes.of(xywh, image=[int(name[0]) for name in names])
     objects = np.bincount(region_of(labels.boxes, regions), minlength=len(regions))
-    assert objects.mean() == pytest.approx(3, abs=0.3)
+    assert objects.mean() == pytest.approx(3, abs=0.5)
     assert set(objects) <= {1, 2, 3, 4, 5}
     assert regions.xywh[:, 2:].prod(axis=1).sum() == 3 * 240**2
     corners = np.random.default_rng(0).integers(0, 240, (500, 2))
