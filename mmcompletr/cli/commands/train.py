@@ -10,8 +10,8 @@ import numpy as np
 
 from ...annotations.problems import counted
 from ...completion.training_labels import added
+from ...formats.shell import shell_line
 from .. import options
-from ..shell import shell_line
 
 if TYPE_CHECKING:
     from ...apis.detector_training import Training, Validation
