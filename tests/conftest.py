@@ -1,4 +1,5 @@
 import os
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,25 @@ import mmcompletr  # noqa: F401, which stands in for mmcv._ext before any test i
 
 # Tiny models gain nothing from threads, and train alike whatever the number of cores.
 os.environ.setdefault('OMP_NUM_THREADS', '1')
+
+BROWSERS = ('chromium', 'chromium-browser', 'google-chrome')
+
+
+@pytest.fixture(scope='session')
+def lacking():
+    """Skips a test that lacks something. In CI, which provides everything, it fails instead."""
+    return pytest.fail if os.environ.get('CI') else pytest.skip
+
+
+@pytest.fixture(scope='module')
+def browser(lacking):
+    from playwright.sync_api import sync_playwright
+
+    program = os.environ.get('CHROMIUM') or next(filter(None, map(shutil.which, BROWSERS)), None)
+    if not program:
+        lacking('needs chromium on the PATH, or its path in CHROMIUM')
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope='session', autouse=True)

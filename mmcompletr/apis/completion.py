@@ -16,9 +16,12 @@ from ..completion.result import Completion
 from ..completion.review import Reviewed, apply_review, keep_review
 from ..completion.review.answers import evidence_from, for_training
 from ..completion.review.journal import Journal
+from ..completion.review.kept_thresholds import KeptThreshold, placed
+from ..completion.review.runs import thresholds_in
 from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, label_paths, load_labels
 from ..fusion import build_aggregator
+from .arguments import as_arguments
 from .configs import check_seed, config_path, load_config, save_config
 from .detectors import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
@@ -79,6 +82,19 @@ def complete(
     if not training.images:
         raise InputError('--only-train leaves no image: all are in validation or test.')
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
+    sliders = thresholds_in(review) if review else []
+    arguments = as_arguments(
+        labels,
+        images=Path(images),
+        config=config and Path(config),
+        seed=seed,
+        threshold=threshold,
+        device=device,
+        coverage=coverage,
+        format=format,
+        val=val,
+        only_train=only_train,
+    )
 
     outputs = folder.all_of_a_run(to)
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
@@ -108,9 +124,11 @@ def complete(
             fixed=threshold,
             images=Path(images).resolve(),
             made_from=made_from,
+            chosen=findings.chosen if threshold is None else {},
+            arguments=arguments,
         )
 
-        assessment = _assess(findings, reviewed, journal, val)
+        assessment = _assess(findings, reviewed, journal, sliders, val)
         assessment.assessor.findings.save(folder.draft.findings)
         write_detector_config(assessment.labels, Path(images), folder, into=folder.draft)
         return write_assessment(assessment, journal, folder, to, trained_on)
@@ -212,12 +230,22 @@ def _held_out(drawn: Annotations, coverage: str | None) -> Annotations:
 
 
 def _assess(
-    findings: Findings, reviewed: Reviewed, journal: Journal, val: float | None
+    findings: Findings,
+    reviewed: Reviewed,
+    journal: Journal,
+    sliders: Sequence[KeptThreshold],
+    val: float | None,
 ) -> Assessment:
     """A validation split goes by the completed labels, and is then kept with the findings."""
     given = findings.given.replace(sources=reviewed.labels.sources)
     evidence = evidence_from(given.noting(*reviewed.labels.notes), reviewed.decisions, journal)
     assessment = Assessor(findings).assess(evidence)
+    if sliders:
+        chosen = placed(
+            sliders, assessment.boxes[assessment.unsettled], evidence.labels.class_names
+        )
+        findings = replace(findings, chosen={**findings.chosen, **chosen})
+        assessment = Assessor(findings).assess(evidence)
     if val is None:
         return assessment
     split = with_validation(assessment.labels, val)

@@ -14,6 +14,7 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
+from .arguments import as_arguments
 from .exports import draft_labels
 from .outputs import protect_inputs, result_paths, write_result
 from .publishing import lend_to_draft, publish, writing
@@ -66,6 +67,16 @@ def fuse(
         weights = _read_weights(weights_file)
     aggregator = build_aggregator(method, coverage, weights)
     drawn = load_labels(labels, images, format)
+    arguments = as_arguments(
+        labels,
+        images=images and Path(images),
+        method=method,
+        coverage=coverage,
+        weights=weights_file,
+        format=format,
+    )
+    if weights and not weights_file:  # no command can say those
+        arguments = ()
     outputs = [
         *result_paths(out, 'fused', to).values(),
         *result_paths(out, 'candidates').values(),
@@ -87,7 +98,9 @@ def fuse(
         write_annotators(consensus, draft.annotators)
         consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
         lend_to_draft(folder, folder.report)
-        write_report(draft.root, consensus=consensus, reviewed=reviewed)
+        write_report(
+            draft.root, consensus=consensus, reviewed=reviewed, home=out, arguments=arguments
+        )
         if reviewed.decisions:
             consensus = _ReviewedConsensus(**vars(consensus), reviewed=reviewed.labels)
         return consensus.noting(*publish(folder))

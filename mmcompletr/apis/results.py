@@ -1,5 +1,6 @@
 """Writing a completion into a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,8 +43,13 @@ def write_assessment(
         completion = replace(completion, quality=quality, next_step=step)
     model = folder.draft.weights if folder.draft.weights.exists() else folder.weights
     Learned.of(assessment, quality).write(model, folder.draft.weights)
-    consensus = assessment.assessor.findings.consensus
-    return write_completion(completion, folder, to, consensus, assessment.evidence, fingerprint)
+    findings, evidence = assessment.assessor.findings, assessment.evidence
+    if findings.chosen:
+        note = f"The threshold of {', '.join(findings.chosen)} was set with the report's slider."
+        completion = _noting(completion, [note])
+    return write_completion(
+        completion, folder, to, findings.consensus, evidence, fingerprint, findings.arguments
+    )
 
 
 def write_completion(
@@ -53,11 +59,13 @@ def write_completion(
     consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
     fingerprint: str | None = None,
+    arguments: Sequence[str] = (),
 ) -> Completion:
     """Add the labels and the report to the draft of a folder that we are ``writing``; publish it.
 
     Args:
         fingerprint: Of the training behind the model, if the draft holds one.
+        arguments: Those with which the command would make this again.
 
     Returns:
         The completion, with notes on what the formats could not hold and on what was replaced.
@@ -66,12 +74,19 @@ def write_completion(
     notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
     notes += write_result(completion.candidates, draft.root, 'candidates')
     measured = completion.quality if completion.trained else None
-    write_atomically(draft.counts, _counts_table(completion.completed, measured))
+    write_atomically(draft.counts, counts_table(completion.completed, measured))
     if consensus:
         write_annotators(consensus, draft.annotators)
     completion = _noting(completion, notes)
     lend_to_draft(folder, folder.report)
-    write_report(draft.root, completion=completion, consensus=consensus, reviewed=reviewed)
+    write_report(
+        draft.root,
+        completion=completion,
+        consensus=consensus,
+        reviewed=reviewed,
+        home=folder.root,
+        arguments=arguments,
+    )
     return _noting(completion, publish(folder, fingerprint))
 
 
@@ -79,7 +94,7 @@ def _noting(completion: Completion, notes: list[str]) -> Completion:
     return replace(completion, given=completion.given.noting(*notes))
 
 
-def _counts_table(labels: Annotations, quality: Quality | None) -> bytes:
+def counts_table(labels: Annotations, quality: Quality | None) -> bytes:
     objects = labels.boxes[~labels.boxes.crowd]
     counts = np.zeros((len(labels.images), len(labels.categories)), int)
     np.add.at(counts, (objects.image, objects.label), 1)

@@ -93,7 +93,7 @@ class RunFolder:
 
     @property
     def draft(self) -> RunFolder:
-        """The next result as it is written. It has the run's name, which its report shows."""
+        """The next result as it is written."""
         return RunFolder(self.unfinished / 'draft' / self.root.resolve().name)
 
     @property

@@ -86,6 +86,7 @@ def train_further(
         thresholds=new.thresholds,
         held_out_scores=None,
         cache=new.cache,
+        chosen={},
     )
 
 

@@ -119,6 +119,11 @@ class Assessment:
 
     @cached_property
     def thresholds(self) -> Thresholds:
+        chosen, names = self.assessor.findings.chosen, self.evidence.labels.class_names
+        return self._usual_thresholds.overruled([chosen.get(name) for name in names])
+
+    @property
+    def _usual_thresholds(self) -> Thresholds:
         findings, num_classes = self.assessor.findings, len(self.evidence.labels.categories)
         own = findings.thresholds
         if findings.fixed is not None:
@@ -151,7 +156,7 @@ class Assessment:
     def completion(self) -> Completion:
         findings = self.assessor.findings
         # Held-out scores were measured at the model's own thresholds, and say nothing of others.
-        as_measured = findings.fixed is None and not self.rescoring
+        as_measured = findings.fixed is None and not (self.rescoring or findings.chosen)
         return Completion(
             self.evidence.labels,
             self.thresholds.candidates(self.boxes[self.unsettled]),

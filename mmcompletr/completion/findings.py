@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -36,6 +37,8 @@ class Findings:
         images: The folder of images.
         joined: The photos that the labels do not list, and that a review brought in.
         made_from: A fingerprint of the labels, images and settings.
+        chosen: By class, the thresholds that a review kept, which take the place of all others.
+        arguments: Those of ``complete``, for the report to say what to run next.
     """
 
     given: Annotations
@@ -48,6 +51,8 @@ class Findings:
     images: Path | None = None
     joined: tuple[str, ...] = ()
     made_from: str | None = None
+    chosen: Mapping[str, float] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ()
 
     def save(self, folder: Path) -> None:
         crowd = (_VOTES, _CONSENSUS) if self.consensus else ()
@@ -65,6 +70,8 @@ class Findings:
             images=self.images and str(self.images),
             joined=self.joined,
             made_from=self.made_from,
+            chosen=self.chosen,
+            arguments=self.arguments,
             notes=self.given.notes,
             sources=[str(path.absolute()) for path in self.given.sources],
         )
@@ -93,6 +100,8 @@ class Findings:
                 about['images'] and Path(about['images']),
                 tuple(about['joined']),
                 about['made_from'],
+                about.get('chosen', {}),
+                tuple(about.get('arguments', ())),
             )
         except (KeyError, TypeError, EOFError, BadZipFile) as error:
             raise InputError(

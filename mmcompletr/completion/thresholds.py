@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -86,6 +87,17 @@ class Thresholds:
             curve=calibration.curve,
             objects=float(calibration.curve(seen.objects).sum()),
         )
+
+    def overruled(self, chosen: Sequence[float | None]) -> Thresholds:
+        """With a person's value for each class that has one."""
+
+        def mixed(own: tuple[float, ...]) -> tuple[float, ...]:
+            return tuple(a if b is None else b for a, b in zip(own, chosen, strict=True))
+
+        if all(value is None for value in chosen):
+            return self
+        unlabelled = self.unlabelled and mixed(self.unlabelled)
+        return replace(self, values=mixed(self.values), unlabelled=unlabelled)
 
     def on_new_photos(self) -> Thresholds:
         return replace(self, values=self.unlabelled or self.values, method='fixed')

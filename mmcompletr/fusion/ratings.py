@@ -10,7 +10,7 @@ from .votes import Votes
 # Every estimate comes with a 95% credible interval.
 _ENDS = np.array([0.025, 0.975])
 # Agreement starts from the crowd's, worth this many boxes and objects, lest one lucky box win.
-_AGREEMENT_PRIOR = 10
+AGREEMENT_PRIOR = 10
 _BIASES = ('shift_x', 'shift_y', 'scale_w', 'scale_h')
 _ESTIMATES = (*_BIASES, 'spread', 'miss_rate', 'false_box_rate', 'class_accuracy')
 
@@ -54,7 +54,7 @@ def _agreement(consensus: Consensus, votes: Votes, members: np.ndarray) -> np.nd
     on_image = np.bincount(objects.image, consensus.accepted & ~objects.crowd, votes.saw.shape[0])
     total = votes.saw.T @ on_image + np.bincount(votes.annotator, minlength=people)
     crowd = 2 * hits.sum() / max(total.sum(), 1)
-    return (2 * hits + _AGREEMENT_PRIOR * crowd) / (total + _AGREEMENT_PRIOR)
+    return (2 * hits + AGREEMENT_PRIOR * crowd) / (total + AGREEMENT_PRIOR)
 
 
 def _box_errors(posteriors: Posteriors) -> dict[str, np.ndarray]:

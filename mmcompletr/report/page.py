@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 import numpy as np
 from boltons.iterutils import chunked
-from markupsafe import Markup
 
-from ..annotations.problems import counted
 from ..completion.review import Reviewed
 from ..completion.review.review_file import to_json
 from ..formats.files import claim_folder, json_bytes, put_file, write_atomically
+from ..formats.shell import shell_line
 from ..fusion import Consensus
-from ..version import __version__
+from ..fusion.ratings import AGREEMENT_PRIOR
 from .annotators import annotator_rows
 from .pictures import Picture, plan_pictures, write_pictures
+from .rendering import render
 from .scene import KINDS, STEPS, Scene
 
 if TYPE_CHECKING:  # fusing should not wait for completion's imports
@@ -28,8 +28,7 @@ PAGE_FILE, FOLDER = 'report.html', 'report'
 # The page fetches boxes for this many images at a time. They come as scripts, which is the only
 # way for a page that was opened from a disk to load more data.
 IMAGES_PER_CHUNK = 24
-
-_STATIC = Path(__file__).parent / 'static'
+_KEPT_NAMES = {'complete': 'Added', 'predict': 'Found', 'fuse': 'Fused'}
 
 
 def report_paths(out: Path) -> list[Path]:
@@ -42,11 +41,15 @@ def write_report(
     completion: Completion | None = None,
     consensus: Consensus | None = None,
     reviewed: Reviewed | None = None,
+    home: Path | None = None,
+    arguments: Sequence[str] = (),
 ) -> Path:
     """Write the report of a completion, of a consensus, or of a completion of a consensus.
 
     Args:
         reviewed: The review behind the result, whose decisions the page carries forward.
+        home: The folder that the report will end up in, if ``out`` is only a draft of that.
+        arguments: Those of the command that made the result, but for ``--out`` and ``--review``.
 
     Returns:
         The page.
@@ -69,10 +72,16 @@ def write_report(
 
     review = to_json(reviewed.decisions if reviewed else {})
     names = [image.file_name for image in scene.given.images]
+    home = (home or out).resolve()
+    command = 'fuse' if not completion else 'complete' if completion.trained else 'predict'
     data = {
+        'command': command,
+        'keptName': _KEPT_NAMES[command],
+        'foundAreLabels': command == 'fuse',
         # Unsaved decisions outlive a new threshold, but not a new review or another dataset.
-        'storageKey': _digest(json_bytes([str(out.resolve()), names, review])),
+        'storageKey': _digest(json_bytes([str(home), names, review])),
         'classes': scene.given.class_names,
+        'classIds': [category.id for category in scene.given.categories],
         'thresholds': completion.thresholds.values if completion else None,
         'given': scene.counts(scene.given.boxes),
         'kept': scene.counts(scene.scored[scene.kept]),
@@ -87,10 +96,18 @@ def write_report(
         'imagesPerChunk': IMAGES_PER_CHUNK,
         'review': review,
     }
-    html = _template().render(
-        data=data, completion=completion, consensus=consensus, notes=notes, run=out.resolve().name
+    rerun = ['mmcompletr', command, *arguments, '--out', home, '--review', 'review.json']
+    html = render(
+        'report.html',
+        data=data,
+        completion=completion,
+        consensus=consensus,
+        notes=notes,
+        run=home.name,
+        rerun=shell_line(*rerun) if arguments else None,
+        agreement_prior=AGREEMENT_PRIOR,
     )
-    write_atomically(page, html.encode(errors='xmlcharrefreplace'))
+    write_atomically(page, html)
     return page
 
 
@@ -99,6 +116,8 @@ def _images(scene: Scene, pictures: list[Picture | None], order: list[int]) -> l
     rows = output.boxes.rows_by_image()
     entries = [
         {
+            'index': index,
+            'id': image.id,
             'name': image.file_name,
             'size': [image.width or 1, image.height or 1],
             'complete': image.complete,
@@ -123,20 +142,3 @@ def _chunks(scene: Scene, order: list[int]) -> dict[str, bytes]:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / 'templates'),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
-    environment.filters |= {'counted': counted, 'formatted': format}
-    environment.globals |= {
-        'version': __version__,
-        'static': lambda name: Markup((_STATIC / name).read_text('utf-8')),
-    }
-    return environment.get_template('report.html')

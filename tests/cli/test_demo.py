@@ -1,7 +1,6 @@
 """The one test on real weights, which it takes from the Hugging Face Hub."""
 
 import numpy as np
-import pytest
 import skimage
 from scipy import ndimage
 
@@ -20,10 +19,10 @@ def coins_by_watershed():
     return Boxes.of([box for box in boxes if min(box[2:]) > 20])
 
 
-def test_the_demo_finds_the_coins(tmp_path, capsys):
+def test_the_demo_finds_the_coins(tmp_path, capsys, lacking):
     status = main(['demo', '--out', str(tmp_path)])
     if 'Without a connection to huggingface.co' in capsys.readouterr().err:
-        pytest.skip('The pretrained weights can be neither downloaded nor found in the cache')
+        lacking('The pretrained weights can be neither downloaded nor found in the cache')
     assert status == 0
     completed, coins = formats.read(tmp_path / 'completed.json'), coins_by_watershed()
     right = round(24 * score(completed, completed.replace(boxes=coins)).recall)

@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import numpy as np
 import PIL.Image
 import pytest
@@ -9,8 +6,6 @@ from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
 from mmcompletr.completion.result import Completion
 from mmcompletr.completion.thresholds import Thresholds
 from mmcompletr.fusion import Consensus
-
-BROWSERS = ('chromium', 'chromium-browser', 'google-chrome')
 
 
 @pytest.fixture
@@ -64,16 +59,6 @@ def consensus():
     return Consensus(
         labels, objects, alone.soft_labels, alone.weights, objects.score > 0.5, members
     )
-
-
-@pytest.fixture(scope='module')
-def browser():
-    api = pytest.importorskip('playwright.sync_api', reason='needs `pip install playwright`')
-    program = os.environ.get('CHROMIUM') or next(filter(None, map(shutil.which, BROWSERS)), None)
-    if not program:
-        pytest.skip('needs chromium on the PATH, or its path in CHROMIUM')
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from .decisions import (
     merged,
     positions_by_name,
 )
-from .journal import Answer, Journal, RegionReport
+from .journal import Answer, Edit, Journal, RegionReport
 
 # Between people whom nothing else tells apart, the later one has these odds.
 _LATER_ODDS = 2
@@ -43,6 +43,8 @@ def decisions_in(journal: Journal, start: int = 0) -> Iterator[tuple[str, ImageD
             earlier = (box for report in reports[_region(entry)] for box in report.new)
             verdicts = dict.fromkeys(earlier, UNDECIDED) | dict.fromkeys(entry.new, ACCEPTED)
             yield entry.file_name, ImageDecisions(verdicts)
+        elif isinstance(entry, Edit):
+            yield entry.file_name, entry.decided
 
 
 def evidence_from(labels: Annotations, decisions: Decisions, journal: Journal) -> Reviewed:

@@ -27,10 +27,12 @@ class Reviewed(Evidence):
     Attributes:
         decisions: All that are in force, also on images that the labels no longer list.
         offers: What later exports are to be compared with.
+        answers: How many entries of the run's journal the decisions take in.
     """
 
     decisions: Decisions = field(repr=False)
     offers: Sequence[Offer] = field(default=(), repr=False)
+    answers: int = 0
 
 
 def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:

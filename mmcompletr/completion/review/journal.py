@@ -13,8 +13,18 @@ from ...annotations import InputError
 from ...formats.files import json_bytes, read_bytes, write_atomically
 from ...formats.values import expect, text, whole
 from ..regions import Region
-from .decisions import Decisions, NamedBox, merged
-from .review_file import Json, at, box_json, from_json, read_bbox, read_box, to_json
+from .decisions import Decisions, ImageDecisions, NamedBox, merged
+from .review_file import (
+    Json,
+    at,
+    box_json,
+    from_json,
+    image_json,
+    read_bbox,
+    read_box,
+    read_image,
+    to_json,
+)
 
 JOURNAL_FILE = 'answers.jsonl'
 VERSION_KEY, VERSION = 'mmcompletr_answers', 1
@@ -54,7 +64,16 @@ class RegionReport:
     new: tuple[NamedBox, ...]
 
 
-Entry = Answer | AuditPlan | RegionReport
+@dataclass(frozen=True)
+class Edit:
+    """One step in the studio's editor, which overrules all earlier ones."""
+
+    by: str
+    file_name: str
+    decided: ImageDecisions
+
+
+Entry = Answer | AuditPlan | RegionReport | Edit
 E = TypeVar('E', bound=Entry)
 
 
@@ -87,6 +106,8 @@ class Journal:
 def _entry_json(entry: Entry) -> Json:
     if isinstance(entry, AuditPlan):
         return dict(regions=entry.regions, decisions=to_json(entry.decisions))
+    if isinstance(entry, Edit):
+        return dict(by=entry.by, edit=image_json(entry.file_name, entry.decided))
     place = dict(by=entry.by, file_name=entry.file_name)
     if isinstance(entry, RegionReport):
         objects = [box_json(box, new=box in entry.new) for box in entry.objects]
@@ -114,6 +135,8 @@ def _entry(data: Json, path: Path) -> Entry:
     if 'regions' in data:
         regions = [Region(name, read_bbox(bbox)) for name, bbox in data['regions']]
         return AuditPlan(regions, merged(from_json(data['decisions'], path)[0]))
+    if 'edit' in data:
+        return Edit(str(data['by']), *read_image(data['edit'], 'edit'))
     place = str(data['by']), text(data['file_name'], 'file_name')
     if 'region' in data:
         objects = tuple(map(read_box, data['objects']))

@@ -18,15 +18,7 @@ Json = dict[str, Any]
 
 
 def to_json(decisions: Decisions, offers: Sequence[Offer] = ()) -> Json:
-    images = [
-        {
-            'file_name': name,
-            'complete': decided.complete,
-            'complete_classes': decided.complete_classes,
-            'boxes': [box_json(box, verdict=verdict) for box, verdict in decided.verdicts.items()],
-        }
-        for name, decided in decisions.items()
-    ]
+    images = [image_json(name, decided) for name, decided in decisions.items()]
     exported = [
         {
             name: [box_json(box, score=score) for box, score in boxes.items()]
@@ -37,6 +29,15 @@ def to_json(decisions: Decisions, offers: Sequence[Offer] = ()) -> Json:
     return {VERSION_KEY: VERSION, 'images': images, **({'exported': exported} if offers else {})}
 
 
+def image_json(file_name: str, decided: ImageDecisions) -> Json:
+    return {
+        'file_name': file_name,
+        'complete': decided.complete,
+        'complete_classes': decided.complete_classes,
+        'boxes': [box_json(box, verdict=verdict) for box, verdict in decided.verdicts.items()],
+    }
+
+
 def from_json(data: Any, path: Path) -> tuple[list[tuple[str, ImageDecisions]], list[Offer]]:
     """The file's decisions, in order and with its withdrawals, and the offers that it keeps."""
     with at(str(path)):
@@ -45,10 +46,10 @@ def from_json(data: Any, path: Path) -> tuple[list[tuple[str, ImageDecisions]], 
             raise InputError(f'review format {version} needs a later release of mmcompletr')
         entries = expect(data.get('images'), list, 'images')
         offers = list(map(_offer, expect(data.get('exported', []), list, 'exported')))
-    return [_image(entry, f'{path}, images[{i}]') for i, entry in enumerate(entries)], offers
+    return [read_image(entry, f'{path}, images[{i}]') for i, entry in enumerate(entries)], offers
 
 
-def _image(entry: Any, place: str) -> tuple[str, ImageDecisions]:
+def read_image(entry: Any, place: str) -> tuple[str, ImageDecisions]:
     with at(place):
         _check_keys(entry, 'file_name', 'complete', 'complete_classes', 'boxes')
         name, complete = text(entry.get('file_name'), 'file_name'), entry.get('complete')

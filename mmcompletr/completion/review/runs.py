@@ -24,6 +24,7 @@ from .applying import Reviewed, apply_decisions
 from .decisions import Decisions, ImageDecisions, Offer, merged
 from .exports import Comparison, as_offer, compare
 from .journal import JOURNAL_FILE, Journal
+from .kept_thresholds import KeptThreshold, read_thresholds
 from .review_file import VERSION_KEY, from_json, to_json
 
 DECISIONS_FILE = 'decisions.json'
@@ -70,10 +71,12 @@ def apply_review(
     """
     decisions: Decisions = {}
     offers: list[Offer] = []
+    answers = 0
     if run is not None:
         journal, kept = Journal(Path(run, JOURNAL_FILE)), Path(run, DECISIONS_FILE)
         stored = Kept.read(kept, labels)
         decisions, offers = stored.with_answers(journal), stored.offers
+        answers = len(journal.entries)
         if files := [str(file) for file in (kept, journal.path) if file.exists()]:
             labels = labels.noting(
                 f'The earlier decisions in {" and ".join(files)} apply. '
@@ -101,7 +104,7 @@ def apply_review(
     if decisions:
         places = [str(path or kept)] * len(reviewed.labels.boxes)
         raise_errors(check_boxes(reviewed.labels, places))
-    return replace(reviewed, offers=offers)
+    return replace(reviewed, offers=offers, answers=answers)
 
 
 def keep_review(reviewed: Reviewed, run: StrPath) -> None:
@@ -111,14 +114,21 @@ def keep_review(reviewed: Reviewed, run: StrPath) -> None:
         return
     if path.exists() and any(map(path.samefile, reviewed.labels.sources)):
         return
-    answers = len(Journal(Path(run, JOURNAL_FILE)).entries)
-    Kept(reviewed.decisions, list(reviewed.offers), answers).write(path)
+    Kept(reviewed.decisions, list(reviewed.offers), reviewed.answers).write(path)
 
 
 def images_in(path: StrPath) -> list[str]:
     """Those that a file saved from a report decides on."""
     format, path = recognise(Path(path))
     return [name for name, _ in _saved_from_report(path, format) or ()]
+
+
+def thresholds_in(path: StrPath) -> list[KeptThreshold]:
+    """Those that a file saved from a report keeps."""
+    format, path = recognise(Path(path))
+    if _saved_from_report(path, format) is None:
+        return []
+    return read_thresholds(read_json(path), path)
 
 
 def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecisions]] | None:

@@ -1,7 +1,8 @@
-// The confusion matrix of the annotator that is picked in the table.
+// The table of annotators, and the confusion matrix of the one that is picked in it.
 
 const NOTHING = -1;
 const MATRIX_CLASSES = 40;
+const allLabels = [...data.classes.keys()];
 
 function showConfusion(position) {
   const { annotator, confusion } = data.annotators[position];
@@ -18,7 +19,7 @@ function showConfusion(position) {
   const rows = labels.map((truth) => {
     const row = labels.map((drawn) => counts.get(`${truth} ${drawn}`) ?? 0);
     const cells = row.map((count, i) => {
-      const tint = colour(labels[i] === truth ? 'kept' : 'rejected');
+      const tint = themed(labels[i] === truth ? 'accent' : 'rejected');
       const share = count && 10 + (55 * count) / sum(row);
       const style = `background: color-mix(in srgb, ${tint} ${share}%, transparent)`;
       return element('td', { style }, count ? counted(count) : '');
@@ -35,3 +36,19 @@ function showConfusion(position) {
 const annotatorRows = document.querySelectorAll('#annotators tbody tr');
 annotatorRows.forEach((row, position) => (row.onclick = () => showConfusion(position)));
 if (annotatorRows.length) showConfusion(0);
+
+// Each cell holds what it sorts by. Unknown values come last either way.
+function sortAnnotators(heading) {
+  const sign = heading.ariaSort === 'ascending' ? -1 : 1;
+  const valueOf = (row) => JSON.parse(row.cells[heading.cellIndex].dataset.value);
+  const inOrder = (a, b) => (typeof a === 'string' ? a.localeCompare(b, 'en', { numeric: true }) : a - b);
+  const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : sign * inOrder(a, b));
+  const rows = [...annotatorRows].sort((a, b) => compare(valueOf(a), valueOf(b)));
+  rows[0]?.parentElement.append(...rows);
+  for (const cell of heading.parentElement.cells) cell.ariaSort = null;
+  heading.ariaSort = sign > 0 ? 'ascending' : 'descending';
+}
+
+for (const heading of document.querySelectorAll('#annotators thead th')) {
+  heading.onclick = () => sortAnnotators(heading);
+}

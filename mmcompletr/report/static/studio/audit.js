@@ -1,0 +1,81 @@
+// The audit. A region is labelled on a scratch copy of its photo, and then reported as a whole.
+
+const audit = { region: null, image: null, empty: '' };
+
+function isInRegion({ bbox: [x, y, width, height] }) {
+  const [left, top, across, down] = audit.region;
+  const [u, v] = [x + width / 2 - left, y + height / 2 - top];
+  return u >= 0 && u < across && v >= 0 && v < down;
+}
+
+const auditedBoxes = () => boxesOf(audit.image).filter((box) => BY_PEOPLE.includes(box.state));
+
+async function loadRegion() {
+  Object.assign(audit, { region: null, image: null, empty: 'Choosing a region…' });
+  forgetScratch();
+  changed();
+  await link.saving;
+  try {
+    const { bbox, sheets } = await fetchSheets('region');
+    audit.empty = sheets[0]?.error ?? 'Every region has been audited.';
+    if (sheets[0]?.rows) beginRegion(run.byName.get(sheets[0].name), bbox);
+  } catch (error) {
+    audit.empty = error.message;
+  }
+  changed();
+}
+
+function beginRegion(photo, region) {
+  Object.assign(audit, { region, image: newImage({ name: photo.name, size: photo.size, scratch: true }) });
+  const isLabelled = (box) => ['drawn', 'given', 'accepted', 'kept'].includes(box.state) && !box.iscrowd;
+  const boxes = boxesOf(photo).filter(isLabelled).filter(isInRegion);
+  setRows(audit.image, boxes.map((box) => ({ class: box.class, bbox: box.bbox, kind: 'drawn' })));
+  if (place.view === 'audit') showRegion();
+}
+
+function showRegion() {
+  showAlone(null);
+  showImage(audit.image, [audit.region, 0.7]);
+  requestAnimationFrame(() => stage.focus());
+}
+
+async function reportRegion() {
+  const { image, region } = audit;
+  if (!image || $('report-region').disabled) return;
+  const objects = auditedBoxes().filter(isInRegion).map((box) => [box.class, box.bbox]);
+  // Nobody's drawing is thrown away: what lies outside joins the labels like any other box.
+  const outside = auditedBoxes().filter((box) => !isInRegion(box) && box.kind === 'new');
+  if (outside.length) perform([accepting(run.byName.get(image.name), ...outside)]);
+  send('report', { name: image.name, bbox: region, objects });
+  await loadRegion();
+}
+
+scene.overlays.push((context, view) => {
+  if (!scene.image.scratch || !audit.region) return;
+  drawSpotlight(context, placed(audit.region, view), 0.55);
+  Object.assign(context, { strokeStyle: '#fff', lineWidth: 1.5 });
+  context.strokeRect(...placed(audit.region, view));
+  for (const box of auditedBoxes()) {
+    const [x, y, width, height] = placed(box.bbox, view);
+    context.fillStyle = isInRegion(box) ? colourOf(box.class) : themed('line-strong');
+    context.fillRect(x + width / 2 - 2, y + height / 2 - 2, 4, 4);
+  }
+});
+
+onChange(() => {
+  if (place.view !== 'audit') return;
+  $('editor').hidden = !audit.image;
+  $('blank').hidden = Boolean(audit.image);
+  const isTrained = run.status?.trained;
+  $('blank-text').textContent = isTrained
+    ? audit.empty
+    : 'An audit measures the labels on a few random regions. It can start once a model has been trained, and has searched every photo.';
+  if (!audit.image) return;
+  const count = auditedBoxes().filter(isInRegion).length;
+  $('report-text').textContent = count ? `Report ${counted(count, 'object')}` : 'Report as empty';
+  $('region-number').textContent = `Region ${counted((run.status.quality?.regions ?? 0) + 1)}`;
+});
+
+$('report-region').onclick = reportRegion;
+EDITOR_KEYS.enter = (event) => scene.image.scratch && !event.repeat && reportRegion();
+addEventListener('beforeunload', (event) => audit.image?.verdicts.size && event.preventDefault());

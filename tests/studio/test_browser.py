@@ -1,0 +1,148 @@
+import json
+import shutil
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from safetensors.numpy import load_file, save_file
+
+from mmcompletr import formats
+from mmcompletr.annotations.geometry import iou, to_xyxy
+from mmcompletr.apis import Session
+from tests.pages import Stage, press
+from tests.shapes import small_default, write_scenes
+
+# For what waits on importing torch, in milliseconds.
+PATIENCE = 120_000
+
+
+@pytest.fixture
+def page(browser):
+    """A script error fails the test, and so does a request to anywhere but the studio."""
+    context = browser.new_context()
+    page, faults = context.new_page(), []
+    page.on('pageerror', faults.append)
+    page.on('request', lambda r: urlsplit(r.url).hostname == '127.0.0.1' or faults.append(r.url))
+    yield page
+    context.close()
+    assert not faults
+
+
+@pytest.fixture
+def config(tiny_backbone, tmp_path):
+    """Its proposer offers the cells of an 8 x 8 grid, shifted by half a cell."""
+    models = shutil.copytree(tiny_backbone.parent, tmp_path / 'models')
+    weights = load_file(path := models / 'proposer/model.safetensors')
+    for part in ('weight', 'bias'):
+        weights[f'box_head.dense2.{part}'] *= 0
+    save_file(weights, path, dict(format='pt'))
+    return small_default(models / 'backbone', tmp_path / 'small.py')
+
+
+def open_studio(page, address):
+    page.goto(address)
+    expect(page.locator('#complete')).to_be_enabled()
+
+
+def expect_saved(page):
+    page.evaluate('new Promise(requestAnimationFrame)')
+    expect(page.locator('#saved')).to_have_text('Saved')
+
+
+def export(page, val):
+    page.click('#export')
+    page.fill('#export-val', str(val))
+    page.click('#export-write')
+    expect(page.locator('#export-result')).to_be_visible()
+    return page.inner_text('#export-labels')
+
+
+def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, config, tmp_path):
+    arguments = tmp_path / 'photos', '--out', tmp_path / 'run', '--config', config
+    server, address = start(*arguments, '--annotator', 'ann')
+    open_studio(page, address)
+    stage = Stage(page, 210)
+
+    stage.draw(13, 13, 26, 26)
+    page.keyboard.type('<b>disc\n')
+    expect(page.locator('#class-list span')).to_have_text(['<b>disc'])
+    expect(page.locator('#accept-all')).to_be_enabled(timeout=PATIENCE)
+    press(page, 'ArrowDown')
+    expect(page.locator('#selection')).to_contain_text('Suggested: <b>disc')
+    press(page, 'a ArrowRight')
+    expect(page.locator('#complete')).to_be_enabled()
+    press(page, 'k')
+    page.keyboard.type('square\n')
+    expect(page.locator('#class-list li')).to_have_count(2)
+    press(page, 'c')
+    stage.draw(100, 100, 40, 40)
+    stage.click(120, 120)
+    expect(page.locator('#selection')).to_contain_text('square')
+    expect_saved(page)
+
+    server.kill()
+    server.wait()
+    stage.drag((140, 140), (160, 150))
+    expect(page.locator('#saved')).to_have_text('1 edit not saved')
+    expect(page.locator('#banner')).to_contain_text('The server does not answer')
+    _, address = start(*arguments, '--annotator', 'bob', port=urlsplit(address).port)
+    second = page.context.new_page()
+    open_studio(second, address)
+    expect_saved(page)
+
+    labels = formats.read(tmp_path / export(second, val=50))
+    assert labels.class_names == ('<b>disc', 'square')
+    assert sorted(image.split for image in labels.images) == ['train', 'val']
+    first, other = (labels.boxes[labels.boxes.image == image] for image in (0, 1))
+    assert first.xywh[0].round().tolist() == [13, 13, 26, 26]
+    assert len(first) == 2
+    assert other.xywh[other.label == 1].round().tolist() == [[100, 100, 60, 50]]
+    lines = (tmp_path / 'run/answers.jsonl').read_text().splitlines()[1:]
+    assert [json.loads(line)['by'] for line in lines] == ['ann'] * 4 + ['bob']
+
+
+def test_a_finished_run_is_questioned_audited_and_saved(page, start, finished_run, tmp_path):
+    run = shutil.copytree(finished_run.out, tmp_path / 'run')
+    images = shutil.copytree(finished_run.images, tmp_path / 'images')
+    server, address = start(images, '--out', run)
+    open_studio(page, address)
+    expect(page.locator('#quality')).to_have_text('Quality not measured yet')
+
+    page.click('#tabs [data-view=classes]')
+    page.click('#class-tabs button:has-text("square")')
+    expect(page.locator('.tile select').first).to_have_value('square')
+    page.locator('.tile .open').first.click()
+    expect(page.locator('#selection')).to_contain_text('square')
+
+    page.click('#tabs [data-view=questions]')
+    page.locator('.tile .crop').first.click()
+    asked = page.locator('.tile').count()
+    page.click('#settle')
+    expect_saved(page)
+
+    page.click('#tabs [data-view=audit]')
+    for number in (1, 2):
+        expect(page.locator('#region-number')).to_have_text(f'Region {number}')
+        page.click('#report-region')
+    expect(page.locator('#region-number')).to_have_text('Region 3')
+    expect(page.locator('#quality')).to_contain_text('recall')
+    exported = formats.read(tmp_path / export(page, val=0))
+
+    write_scenes(images / 'more', images=1)
+    page.click('#export-close')
+    page.evaluate('dispatchEvent(new Event("focus"))')
+    expect(page.locator('#step-text')).to_have_text('The model has not searched 1 new photo.')
+    page.close()
+    server.terminate()
+    assert server.wait() == 0
+
+    completed = formats.read(run / 'completed.json')
+    assert len(completed.boxes) == len(exported.boxes)
+    assert np.allclose(iou(to_xyxy(completed.boxes.xywh), exported.boxes.xyxy), 1)
+    decided = json.loads((run / 'decisions.json').read_text())['images']
+    verdicts = [box['verdict'] for image in decided for box in image['boxes']]
+    assert verdicts.count('rejected') == 1
+    assert verdicts.count('accepted') >= asked - 1
+    with Session(run) as session:
+        assert session.quality.regions == 2
