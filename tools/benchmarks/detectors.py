@@ -1,7 +1,7 @@
 """Run `mmcompletr train` on completed labels, on full ones, and on whole images of the same cost.
 
-Each set is a folder in DATA with images/, train_full.json, train_5pct_seedN.json and test.json. The
-runs in RUNS/SET_5pct_seedN are made if they are missing, and are never changed.
+Each set is a folder in DATA with images/, train_full.json, test.json and the drawn boxes. The runs
+in RUNS/SET_DRAW_seedN are made if they are missing, and are never changed.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
 
 SETS = ('pears', 'nuclei', 'blood')
+DRAWS = {'easy': 'drawn_easy', '5pct': 'train_5pct'}
 ANSWERS, BATCH = 300, 25
 TIMED_IMAGES = 5
 
@@ -32,11 +33,12 @@ TIMED_IMAGES = 5
 class Trial:
     """One set and seed. Each way to get labels gives their file."""
 
-    def __init__(self, data: Path, runs: Path, out: Path, seed: int) -> None:
+    def __init__(self, data: Path, runs: Path, out: Path, draw: str, seed: int) -> None:
         self.data, self.images, self.seed = data, data / 'images', seed
-        self.drawn = data / f'train_5pct_seed{seed}.json'
-        self.run = runs / f'{data.name}_5pct_seed{seed}' / 'mmcompletr'
-        self.out = out / f'{data.name}_seed{seed}'
+        self.drawn = data / f'{DRAWS[draw]}_seed{seed}.json'
+        self.run = runs / f'{data.name}_{draw}_seed{seed}' / 'mmcompletr'
+        self.out = out / f'{data.name}_{draw}_seed{seed}'
+        self.out.mkdir(parents=True, exist_ok=True)
 
     def full(self) -> Path:
         return self.data / 'train_full.json'
@@ -120,13 +122,14 @@ def main() -> None:
     parser.add_argument('data', type=Path, metavar='DATA')
     parser.add_argument('runs', type=Path, metavar='RUNS')
     parser.add_argument('--sets', nargs='+', default=SETS)
+    parser.add_argument('--draw', choices=DRAWS, default='easy')
     parser.add_argument('--seeds', nargs='+', type=int, default=(0, 1))
     parser.add_argument('--rows', nargs='+', choices=ROWS, default=ROWS)
     parser.add_argument('--out', type=Path, default=Path('work_dirs/detectors'))
     args = parser.parse_args()
 
     trials = [
-        Trial(args.data / name, args.runs, args.out, seed)
+        Trial(args.data / name, args.runs, args.out, args.draw, seed)
         for seed in args.seeds
         for name in args.sets
     ]
