@@ -144,7 +144,7 @@ def train(
 
         model = _trained(cfg, data, work_dir, device)
         model.weights.save(folder.draft.weights)
-        save_config(_filled_in(cfg, data, folder.work_dir), folder.draft.config)
+        _save_config(_filled_in(cfg, data, folder.work_dir), model.weights, folder.draft.config)
         notes = [*data.training.notes, *(_export(model, cfg, folder.draft.onnx) if onnx else ())]
 
         validation = without_added = None
@@ -221,6 +221,15 @@ def _filled_in(cfg: Config, data: DetectorData, work_dir: Path) -> Config:
     train_on(cfg, dict(files, review=None), data.training)
     cfg.work_dir = str(work_dir.resolve())
     return cfg
+
+
+def _save_config(cfg: Config, weights: Weights, path: Path) -> None:
+    """MMDetection's inference functions know no tiles, so they get whole images at our scale."""
+    if weights.scale and cfg.get('test_dataloader'):
+        resize = dict(type='Resize', scale_factor=float(weights.scale), keep_ratio=True)
+        pipeline = [dict(type='LoadImageFromFile'), resize, dict(type='PackDetInputs')]
+        cfg.test_dataloader.dataset.update(ann_file='', tiling=None, pipeline=pipeline)
+    save_config(cfg, path)
 
 
 def _trained(cfg: Config, data: DetectorData, work_dir: Path, device: str | None) -> ResidentModel:

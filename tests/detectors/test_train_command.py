@@ -8,16 +8,20 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 import pytest
+import torch
+from mmdet.apis import inference_detector, init_detector
 from mmengine.runner import EpochBasedTrainLoop
 from PIL import Image as Picture
 
-from mmcompletr.annotations import InputError, Origin
+from mmcompletr.annotations import Boxes, InputError, Origin
+from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.apis import Completer, predict, train
 from mmcompletr.apis.configs import config_path, load_config, save_config
 from mmcompletr.cli.main import main
 from mmcompletr.cli.summary import print_completion
 from mmcompletr.evaluation import score
 from mmcompletr.formats.images import load_image
+from mmcompletr.models import WeightedPointHead
 from tests.detectors.small import shrunk, small_default_detector
 from tests.shapes import write_labels, write_scenes
 
@@ -69,6 +73,17 @@ def test_two_moved_files_find_the_objects_on_a_photo_of_several_tiles(data, trai
     assert score(found.completed, truth).f1 > 0.8
 
 
+def test_mmdetections_own_inference_takes_it(data, trained):
+    model = init_detector(
+        data.out / 'config.py', str(data.out / 'training/epoch_3.pth'), device='cpu'
+    )
+    found = inference_detector(model, str(data.images / '0.png')).pred_instances.numpy()
+    boxes = Boxes.of(to_xywh(found.bboxes), label=found.labels, score=found.scores)
+    truth = data.training.select_images(np.arange(8) == 0)
+    assert model.dataset_meta['classes'] == truth.class_names
+    assert score(truth.replace(boxes=boxes), truth).ap50 > 0.9
+
+
 @pytest.mark.parametrize('part', [np.s_[:], np.s_[:140, 60:]], ids=['whole', 'oblong'])
 def test_onnxruntime_finds_the_same_boxes(data, trained, part):
     image = np.ascontiguousarray(load_image(data.images / '9.png')[part])
@@ -105,6 +120,18 @@ def test_a_stopped_training_goes_on_to_the_same_model(data, tmp_path, monkeypatc
     assert epochs == [0, 1, 1]
     straight, stopped = (tmp_path / name / 'model.safetensors' for name in ('straight', 'stopped'))
     assert straight.read_bytes() == stopped.read_bytes()
+
+
+def test_a_cpu_with_bfloat16_trains_in_it(data, tmp_path, monkeypatch):
+    def forward(head, features, plain=WeightedPointHead.forward):
+        precisions.add(features[0].dtype)
+        return plain(head, features)
+
+    precisions = set()
+    monkeypatch.setattr(WeightedPointHead, 'forward', forward)
+    monkeypatch.setattr('mmcompletr.models.backbones.frozen.bfloat16_is_faster', lambda: True)
+    assert command(data, tmp_path) == 0
+    assert torch.bfloat16 in precisions
 
 
 def test_on_request_it_shows_whether_completing_helped(data, tmp_path, capsys):

@@ -55,9 +55,7 @@ def options() -> dict:
     )
 
 
-def on_crops(
-    name: str, train_set: dict, drawn: Path, work_dir: Path, iterations: int = ITERATIONS
-) -> Config:
+def on_crops(name: str, train_set: dict, drawn: Path, work_dir: Path) -> Config:
     """The named config, shrunk, to train on crops at the scale that suits the ``drawn`` boxes."""
     cfg = load_config(config_path(name), options())
     train_on(cfg, train_set)
@@ -73,7 +71,7 @@ def on_crops(
     train.dataset.pipeline[2:3] = [resize, crop]
     train.dataset.predict_pipeline[1] = resize
 
-    cfg.train_cfg.max_iters = iterations
-    cfg.param_scheduler = [WARMUP, dict(type='CosineAnnealingLR', by_epoch=False, end=iterations)]
+    cfg.train_cfg.max_iters = ITERATIONS
+    cfg.param_scheduler = [WARMUP, dict(type='CosineAnnealingLR', by_epoch=False, end=ITERATIONS)]
     cfg.work_dir = str(work_dir)
     return cfg
