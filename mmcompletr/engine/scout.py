@@ -35,10 +35,11 @@ _CELLS, _MARGIN = 42, 3
 # The main directions of the features are taken from the proposals on at most so many tiles.
 _SURVEYED_TILES = 16
 # The known objects score higher than their like, the more so the fewer they are. So the threshold
-# lies a share of the way from the typical proposal to them: these shares, for so many objects.
-_KNOWN, _SHARES = (1, 3, 10, 30, 100), (0.32, 0.45, 0.57, 0.68, 0.74)
-# That whole way is so many logits long.
-_SPAN = 5
+# lies a share of the way from plain background to them: these shares, for so many objects.
+_KNOWN, _SHARES = (1, 3, 10, 30, 100), (0.4, 0.47, 0.58, 0.68, 0.74)
+# That whole way is so many logits long. Where objects fill a photo, most proposals lie on one, so
+# the background is this low a quantile of them.
+_SPAN, _BACKGROUND = 5, 0.05
 # With few boxes, an object's parts look like it. So a box that has this share in common with a
 # better suggestion, or the other way round, loses another logit.
 _NESTED = 0.6
@@ -208,9 +209,10 @@ def _without_parts(corners: np.ndarray, logits: np.ndarray) -> np.ndarray:
 
 
 def _rescale(heads: LinearHeads, inputs: np.ndarray, is_object: np.ndarray, share: float) -> None:
-    """Put the logit 0 at that ``share`` of the way from the typical proposal to the objects."""
+    """Put the logit 0 at that ``share`` of the way from the background to the objects."""
     table = heads.object_weights[:-1].numpy()
-    typical, known = np.median(inputs @ table), np.median(inputs[is_object] @ table)
-    factor = _SPAN / max(known - typical, 1e-6)
-    bias = -factor * typical - _SPAN * share
+    logits = inputs @ table
+    background, known = np.quantile(logits, _BACKGROUND), np.median(logits[is_object])
+    factor = _SPAN / max(known - background, 1e-6)
+    bias = -factor * background - _SPAN * share
     heads.object_weights = heads.object_weights.new_tensor(np.r_[factor * table, bias])

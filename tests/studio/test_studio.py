@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import numpy as np
@@ -7,8 +8,10 @@ from starlette.testclient import TestClient
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
 from mmcompletr.apis import Session
+from mmcompletr.completion.regions import Region
 from mmcompletr.completion.review import apply_review, keep_review
 from mmcompletr.completion.review.decisions import NamedBox
+from mmcompletr.completion.review.journal import AuditPlan, Journal
 from mmcompletr.serve.studio.app import build_app
 from mmcompletr.serve.studio.scouting import Scouting
 from mmcompletr.serve.studio.studio import Studio
@@ -111,6 +114,18 @@ def test_a_trained_run_refuses_other_labels(finished_run, tmp_path):
     Session(finished_run.out).close()  # the folder is free again
 
 
+def test_a_look_at_the_audit_does_not_fix_the_labels_that_it_starts_from(finished_run, tmp_path):
+    run = shutil.copytree(finished_run.out, tmp_path / 'run')
+    with Studio(finished_run.images, run) as studio:
+        for name in ('0.png', '1.png'):
+            studio.next_region()
+            studio.edit([saying(name, complete=True)])
+            region = studio.next_region()
+            studio.report(Region(region['sheets'][0]['name'], region['bbox']), [])
+    plans = Journal(run / 'answers.jsonl').all(AuditPlan)
+    assert [list(plan.decisions) for plan in plans] == [[], ['0.png']]
+
+
 def test_a_declaration_is_told_from_single_verdicts_after_a_restart(opened):
     with opened() as studio:
         studio.edit([saying('0.png', ('dot', 1, 1, 5, 5))])
@@ -122,7 +137,7 @@ def test_a_declaration_is_told_from_single_verdicts_after_a_restart(opened):
 def test_a_class_is_renamed_in_its_place_and_removed_only_if_empty(opened):
     with opened() as studio:
         studio.edit([saying('0.png', ('dsic', 1, 1, 5, 5), ('square', 9, 9, 5, 5))])
-        studio.name_classes(['spare'])
+        studio.classes.add(['spare'])
         studio.rename_class('dsic', 'disc')
         studio.rename_class('spare', None)
         with pytest.raises(InputError, match='still has boxes'):

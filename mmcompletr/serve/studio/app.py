@@ -43,7 +43,7 @@ def build_app(studio: Studio) -> FastAPI:
 
     @app.get('/')
     def page() -> Response:
-        data = dict(key=studio.key, classes=studio.classes, formats=list(FORMATS))
+        data = dict(key=studio.key, classes=[], formats=list(FORMATS))
         run = studio.folder.root.resolve().name
         html = render('studio.html', data=data, run=run, annotator=studio.annotator)
         return HTMLResponse(html, headers={'Content-Security-Policy': _OWN_FILES_ONLY})
@@ -88,7 +88,7 @@ def _api(studio: Studio) -> APIRouter:
 
     @api.post('/name-class')
     def name_class(name: Text) -> None:
-        studio.name_classes([name])
+        studio.classes.add([name])
 
     @api.post('/rename-class')
     def rename_class(old: Text, to: Annotated[str | None, Body()] = None) -> None:
@@ -96,15 +96,17 @@ def _api(studio: Studio) -> APIRouter:
 
     @api.post('/questions')
     def questions(count: Count) -> Response:
-        return _Json(studio.questions(count))
+        with studio.now() as now:
+            return _Json(now.questions(count))
 
     @api.post('/class')
     def of_class(name: Text, start: Annotated[int, Body(ge=0)], count: Count) -> Response:
-        return _Json(studio.of_class(name, start, count))
+        with studio.now() as now:
+            return _Json(now.of_class(name, start, count))
 
     @api.post('/region')
     def region() -> Response:
-        return _Json(studio.region())
+        return _Json(studio.next_region())
 
     @api.post('/report')
     def report(

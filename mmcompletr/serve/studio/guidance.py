@@ -7,6 +7,7 @@ import numpy as np
 from ...annotations import Annotations
 from ...annotations.problems import counted
 from ...completion.advice import FEW_BOXES
+from .moment import Moment
 from .sessions import LiveSession
 
 # Training starts by itself from so many boxes, on so many photos or else on all.
@@ -23,41 +24,52 @@ class Step(NamedTuple):
 
 
 def is_enough(labels: Annotations) -> bool:
-    photos = len(np.unique(labels.boxes.image))
-    return len(labels.boxes) >= ENOUGH_BOXES and photos >= min(ENOUGH_PHOTOS, len(labels.images))
+    return not _lacking(labels)
 
 
-def before_training(labels: Annotations, training: bool, at_a_loss: bool) -> Step:
-    boxes, photos = len(labels.boxes), len(np.unique(labels.boxes.image))
-    if not boxes:
-        return Step(
-            'Drag a box around an object, and name its class. Similar ones are then suggested.'
-        )
+def next_step(now: Moment, training: bool) -> Step:
+    if not now.session:
+        return _before_training(now.labels, training, now.scouting.is_at_a_loss)
+    if not training:
+        if new := len(now.photos.names) - now.searched:
+            return Step(f'The model has not searched {counted(new, "new photo")}.', 'admit')
+        if unknown := _unknown_to(now.session, now.evidence.labels):
+            return Step(f'The model has not learned {", ".join(unknown)} yet.', 'train')
+    if now.session.assessment.thresholds.cautious:
+        why = 'The model cannot tell that its boxes are good, so it added only the surest.'
+        return Step(f'{why} Answer questions, and draw what it missed.', 'questions')
+    advice = now.session.advice
+    return Step(advice, _ACTIONS.get(advice.split()[0]))
+
+
+def _before_training(labels: Annotations, training: bool, at_a_loss: bool) -> Step:
+    if not len(labels.boxes):
+        return Step('Drag a box around an object, and name its class. Similar ones are suggested.')
+    if all(image.complete for image in labels.images):
+        return Step('Every photo is marked as complete.', 'export')
     if training:
         return Step('Go on while the model trains. It will then search every photo.', 'questions')
     if is_enough(labels):
         return Step('Train a model on your boxes, to search every photo.', 'train')
     if at_a_loss:
-        text = (
-            'Only a trained model can find such objects. Draw {} or more of each class, and train.'
-        )
-        return Step(text.format(FEW_BOXES), 'train')
-    wanted = min(ENOUGH_PHOTOS, len(labels.images))
+        draw = f'Draw {FEW_BOXES} or more of each class, and train.'
+        return Step(f'Only a trained model can find such objects. {draw}', 'train')
     return Step(
-        'Accept the right suggestions, delete wrong ones, and draw what is missed. Training starts '
-        f'at {ENOUGH_BOXES} boxes on {counted(wanted, "photo")}; you have {boxes:,} on {photos:,}.'
+        'Accept the right suggestions, delete wrong ones, and draw what is missed. '
+        f'Training starts after {" and ".join(_lacking(labels))}.'
     )
 
 
-def after_training(labels: Annotations, session: LiveSession, training: bool) -> Step:
-    """``labels`` are people's boxes, also on photos that are not in the run."""
-    if not training:
-        if new := len(labels.images) - len(session.given.images):
-            return Step(f'The model has not searched {counted(new, "new photo")}.', 'admit')
-        known = len(session.assessment.assessor.findings.thresholds.values)
-        counts = np.bincount(labels.boxes.label, minlength=len(labels.categories))
-        untrained = np.array(labels.class_names)[known:][counts[known:] >= FEW_BOXES]
-        if len(untrained):
-            return Step(f'The model has not been trained on {", ".join(untrained)}.', 'train')
-    advice = session.advice
-    return Step(advice, _ACTIONS.get(advice.split()[0]))
+def _lacking(labels: Annotations) -> list[str]:
+    boxes = ENOUGH_BOXES - len(labels.boxes)
+    photos = min(ENOUGH_PHOTOS, len(labels.images)) - len(np.unique(labels.boxes.image))
+    return [counted(n, f'more {noun}') for n, noun in ((boxes, 'box'), (photos, 'photo')) if n > 0]
+
+
+def _unknown_to(session: LiveSession, labels: Annotations) -> list[str]:
+    """The classes that have enough boxes to learn from, and that the model sees nowhere."""
+    sighted = np.flatnonzero(np.bincount(session.assessment.assessor.seen.boxes.label))
+    names = session.assessment.evidence.labels.class_names
+    known = {name for label, name in enumerate(names) if label in sighted}
+    drawn = np.flatnonzero(np.bincount(labels.boxes.label) >= FEW_BOXES)
+    return [name for label in drawn if (name := labels.class_names[label]) not in known]

@@ -14,15 +14,18 @@ from ...annotations import Boxes, InputError
 from ...apis.configs import config_path, load_config
 from ...completion.review import Reviewed
 from ...formats.images import measure_image
-from .photos import Photos, measured
 
 if TYPE_CHECKING:
     from ...engine.scout import Glimpse, Judge, Scout, Survey
 
-# So many tiles are kept in memory, at 3 MB each. Up to half are those that teach.
-_TILES = 96
+# So many tiles are kept in memory, at 4 MB each. One in so many teaches, at most.
+_TILES, _KEPT_PER_TEACHING = 96, 3
 # An object should be this share of a tile's side, unless that takes more tiles a side than this.
 _LEAST_SHARE, _MAX_ZOOM = 0.04, 3
+# Fewer boxes do not tell how large the objects are.
+_BOXES_TO_ZOOM = 3
+# Loading cannot be interrupted, and may be a long download.
+_SECONDS_TO_STOP = 15
 
 
 class _Seen(NamedTuple):
@@ -62,14 +65,12 @@ class Scouting:
         """Whether it has seen the photos with boxes, and the proposer fits none of those."""
         return self._judge[0] is not None and not self._judge[1] and not self._waiting()
 
-    def want(self, photos: Photos, evidence: Reviewed, first: list[str], later: list[str]) -> None:
-        """Those that teach come between the ``first`` and the ``later`` ones."""
-        images = photos.labels.images
-        self._zoom = _zoom_for(evidence)
+    def want(self, evidence: Reviewed, first: list[int], later: list[int]) -> None:
+        """The photos that teach come between the ``first`` and the ``later`` ones."""
+        images, self._zoom = evidence.labels.images, _zoom_for(evidence)
         most = _TILES // self._zoom**2
-        named = [[photos.positions[name] for name in names] for names in (first, later)]
-        order = [*named[0], *_teaching(evidence)[: most // 2], *named[1]]
-        self._wanted = [path for i in dict.fromkeys(order) if (path := images[i].path)][:most]
+        order = dict.fromkeys([*first, *_teaching(evidence)[: most // _KEPT_PER_TEACHING], *later])
+        self._wanted = [path for index in order if (path := images[index].path)][:most]
         self._woken.set()
         if not self._thread.ident:
             self._thread.start()
@@ -89,7 +90,7 @@ class Scouting:
         self._stopping = True
         self._woken.set()
         if self._thread.ident:
-            self._thread.join()
+            self._thread.join(_SECONDS_TO_STOP)
 
     def _seen_of(self, evidence: Reviewed, image: int) -> _Seen | None:
         path = evidence.labels.images[image].path
@@ -101,10 +102,10 @@ class Scouting:
         objects, rejected = evidence.labels.boxes, evidence.rejected
         teaching = {
             image: seen
-            for image in _teaching(evidence)[: _TILES // 2]
+            for image in _teaching(evidence)[: _TILES // _KEPT_PER_TEACHING]
             if (seen := self._seen_of(evidence, image))
         }
-        grounds = evidence, self._survey, [id(seen) for seen in teaching.values()]
+        grounds = evidence, self._survey, teaching
         if grounds != self._judge[0] and self._survey:
             examples = [
                 Example(
@@ -150,18 +151,19 @@ class Scouting:
             for each in spare[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
                 del kept[each]
             # The page says what is wrong with a file that cannot be read.
-            kept[path] = _Seen(zoom, scout.look(path, zoom) if _is_readable(path) else ())
+            kept[path] = _Seen(zoom, scout.look(path, zoom) if _longer_side(path) else ())
             if glimpses := [glimpse for seen in kept.values() for glimpse in seen.glimpses]:
                 self._survey = scout.survey(glimpses, self._survey)
             self._seen = kept
             self.version += 1
 
 
-def _is_readable(path: Path) -> bool:
+def _longer_side(path: Path | None) -> int:
+    """0 if the file cannot be read."""
     try:
-        return bool(measure_image(path))
+        return max(measure_image(path)[:2]) if path else 0
     except InputError:
-        return False
+        return 0
 
 
 def _teaching(evidence: Reviewed) -> list[int]:
@@ -175,11 +177,12 @@ def _teaching(evidence: Reviewed) -> list[int]:
 
 
 def _zoom_for(evidence: Reviewed) -> int:
-    labels = evidence.labels
-    boxes = labels.boxes[~labels.boxes.crowd]
-    boxes = boxes[np.isin(boxes.image, _teaching(evidence)[:8])]
-    if not len(boxes):
+    images, boxes = evidence.labels.images, evidence.labels.boxes
+    longer = np.zeros(len(images))
+    for index in _teaching(evidence)[:8]:
+        longer[index] = _longer_side(images[index].path)
+    boxes = boxes[~boxes.crowd & (longer[boxes.image] > 0)]
+    if len(boxes) < _BOXES_TO_ZOOM:
         return 1
-    longer = {i: max(measured(labels.images[i]).size or (1,)) for i in set(boxes.image.tolist())}
-    shares = np.sqrt(boxes.xywh[:, 2:].prod(axis=1)) / [longer[i] for i in boxes.image.tolist()]
-    return int(np.clip(np.ceil(_LEAST_SHARE / max(np.median(shares), 1e-6)), 1, _MAX_ZOOM))
+    share = np.median(np.sqrt(boxes.xywh[:, 2:].prod(axis=1)) / longer[boxes.image])
+    return int(np.clip(np.ceil(_LEAST_SHARE / max(share, 1e-6)), 1, _MAX_ZOOM))

@@ -1,6 +1,7 @@
 """The sessions that the studio and its trainer open, both under the studio's lock."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ...annotations import Annotations, Image
@@ -8,8 +9,10 @@ from ...apis.locking import borrowed
 from ...apis.new_photos import joined_by
 from ...apis.session import Session
 from ...completion.assessment import Assessment, Assessor
+from ...completion.auditing import plan_audit
+from ...completion.regions import Region
 from ...completion.review.journal import Entry
-from .ledger import Ledger
+from .ledger import Ledger, Said
 
 
 class StudioSession(Session):
@@ -37,25 +40,35 @@ class StudioSession(Session):
 
 
 class LiveSession(StudioSession):
-    """It shares the ledger's journal, and learns of the edits there when it catches up."""
+    """It shares the ledger's journal, and learns of what is new there when it catches up."""
 
     def follow(self, ledger: Ledger) -> None:
-        self._ledger, self._journal, self._revision = ledger, ledger.journal, -1
+        self._ledger, self._journal = ledger, ledger.journal
 
-    def catch_up(self) -> None:
-        if (revision := self._ledger.revision) != self._revision:
-            self._revision, self._unsaved = revision, revision != self._kept.answers
-            self._forget('_decisions', '_assessment', '_audit', '_quality')
+    def catch_up(self, said: Said) -> None:
+        self._forget('_assessment', '_audit', '_quality', 'advice')
+        self._decisions = said.decisions
+
+    @cached_property
+    def advice(self) -> str:
+        return super().advice
 
     @property
     def assessment(self) -> Assessment:
         return self._assessment
 
+    def audit(self, count: int = 20) -> list[Region]:
+        """A look at the audit does not start it: it is planned anew until a region is reported."""
+        audit = self._audit
+        if audit and not audit.reports and audit.plan.decisions != self._decisions:
+            self._record(plan_audit(self._assessment, self._seed))
+        return super().audit(count)
+
     def abandon(self) -> None:
-        """Close without saving, as the folder has a newer result."""
+        """Close without saving. The journal holds all that was said."""
         self._unsaved = False
         self.close()
 
     def _record(self, entry: Entry) -> None:
         self._ledger.append(entry)
-        self.catch_up()
+        self._forget('_audit')

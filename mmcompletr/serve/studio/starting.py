@@ -10,6 +10,7 @@ from ...formats import coco
 from ...formats.files import walk
 from ...formats.image_folder import ImageFolder
 from ...formats.loading import load_labels
+from ...fusion import build_aggregator
 from .folder import StudioFolder
 from .sessions import StudioSession
 
@@ -21,13 +22,12 @@ def require_photos(images: Path) -> None:
         raise InputError(f'{images} holds no image.')
 
 
-def keep_labels(paths: Sequence[Path], images: Path, folder: StudioFolder) -> Annotations:
+def starting_labels(paths: Sequence[Path], images: Path, folder: StudioFolder) -> Annotations:
     """Those in ``paths``, which are copied for the next start, or else the last start's."""
-    if not paths:
-        return folder.read_given()
-    labels = load_labels(paths, images)
-    coco.write(labels, folder.given)
-    return labels
+    labels = load_labels(paths, images) if paths else folder.read_given()
+    if paths:
+        coco.write(labels, folder.given)
+    return build_aggregator('bdc').fuse(labels).fused if len(labels.annotators) > 1 else labels
 
 
 def check_same_labels(paths: Sequence[Path], images: Path, session: StudioSession) -> None:

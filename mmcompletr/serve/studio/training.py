@@ -8,20 +8,26 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ...annotations import InputError
+
 _TRAINER = f'{__package__}.trainer'
 # Starts each of the trainer's lines that the user should still see when it is done.
 NOTE = 'note: '
-_FORECAST = re.compile(r'should take (about .*)\.')
+_STAGE = re.compile(r'^(.+): (\d+) of ([1-9]\d*) after', re.MULTILINE)
 
 
 class Training:
-    """One run of the trainer. ``when_done`` is called in a thread, with whether it succeeded."""
+    """One run of the trainer. It counts as running until ``when_done`` has returned.
+
+    Attributes:
+        problem: What went wrong, if anything.
+    """
 
     def __init__(
-        self, title: str, arguments: Sequence[str], log: Path, when_done: Callable[[bool], None]
+        self, title: str, arguments: Sequence[str], log: Path, when_done: Callable[[], None]
     ) -> None:
         self._title, self._log, self._start = title, log, time.monotonic()
-        self._stopped = False
+        self.problem, self._stopped = '', False
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open('wb') as output:
             self._process = subprocess.Popen(
@@ -35,34 +41,41 @@ class Training:
         self._waiter.start()
 
     @property
+    def running(self) -> bool:
+        return self._waiter.is_alive()
+
+    @property
     def progress(self) -> str:
         minutes = int(time.monotonic() - self._start) // 60
-        spent = f'{minutes} min so far' if minutes else 'just started'
-        forecast = _FORECAST.search(self._printed)
-        return f'{self._title}: {spent}' + (f', {forecast[1]} in all' if forecast else '')
+        spent = f'{self._title} for {minutes} min' if minutes else self._title
+        if not (stages := _STAGE.findall(self._printed)):
+            return spent
+        stage, done, total = stages[-1]
+        return f'{spent} ({stage.lower()}: {int(done) / int(total):.0%})'
 
     @property
     def notes(self) -> list[str]:
         lines = self._printed.splitlines()
         return [line.removeprefix(NOTE) for line in lines if line.startswith(NOTE)]
 
-    @property
-    def failure(self) -> str:
-        last = self._printed.strip().rpartition('\n')[2]
-        return f'{self._title} failed, and your boxes are safe. {last} (See {self._log}.)'
-
-    @property
-    def _printed(self) -> str:
-        return self._log.read_text('utf-8', 'replace')
-
     def stop(self) -> None:
         self._stopped = True
         self._process.kill()
         self._waiter.join()
 
-    def _wait(self, when_done: Callable[[bool], None]) -> None:
-        status = self._process.wait()
-        assert self._process.stdin
-        self._process.stdin.close()
-        if not self._stopped:
-            when_done(status == 0)
+    @property
+    def _printed(self) -> str:
+        return self._log.read_text('utf-8', 'replace') if self._log.exists() else ''
+
+    def _wait(self, when_done: Callable[[], None]) -> None:
+        with self._process:
+            failed = self._process.wait()
+        if self._stopped:
+            return
+        if failed:
+            last = self._printed.strip().rpartition('\n')[2]
+            self.problem = f'{self._title} failed, and your boxes are safe. {last} See {self._log}.'
+        try:
+            when_done()
+        except (InputError, OSError) as error:
+            self.problem = self.problem or str(error)

@@ -41,8 +41,10 @@ if (annotatorRows.length) showConfusion(0);
 function sortAnnotators(heading) {
   const sign = heading.ariaSort === 'ascending' ? -1 : 1;
   const valueOf = (row) => JSON.parse(row.cells[heading.cellIndex].dataset.value);
-  const inOrder = (a, b) => (typeof a === 'string' ? a.localeCompare(b, 'en', { numeric: true }) : a - b);
-  const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : sign * inOrder(a, b));
+  const inOrder = (a, b) =>
+    typeof a === 'string' ? a.localeCompare(b, 'en', { numeric: true }) : a - b;
+  const compare = (a, b) =>
+    a === null || b === null ? (a === null) - (b === null) : sign * inOrder(a, b);
   const rows = [...annotatorRows].sort((a, b) => compare(valueOf(a), valueOf(b)));
   rows[0]?.parentElement.append(...rows);
   for (const cell of heading.parentElement.cells) cell.ariaSort = null;

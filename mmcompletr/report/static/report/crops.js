@@ -13,7 +13,9 @@ async function gather(pick, isEnough) {
   for (const image of listed.filter(({ pictures }) => pictures)) {
     if (isEnough(items, givers)) break;
     if (!image.rows) await loadBoxes(image);
-    const found = pick(image).map((box) => ({ image, box })).filter((item) => !paging.skipped.has(itemKey(item)));
+    const found = pick(image)
+      .map((box) => ({ image, box }))
+      .filter((item) => !paging.skipped.has(itemKey(item)));
     items.push(...found);
     givers += Math.sign(found.length);
   }
@@ -21,12 +23,18 @@ async function gather(pick, isEnough) {
 }
 
 async function questions() {
-  const items = await gather((image) => shownBoxes(image, 'left').filter(isOpen), (_, givers) => givers >= QUESTIONED_IMAGES);
+  const items = await gather(
+    (image) => shownBoxes(image, 'left').filter(isOpen),
+    (_, givers) => givers >= QUESTIONED_IMAGES,
+  );
   return items.sort((a, b) => marginOf(a.box) - marginOf(b.box));
 }
 
 async function labelled() {
-  const items = await gather((image) => shownBoxes(image), ({ length }) => length > paging.start + GRID_PAGE);
+  const items = await gather(
+    (image) => shownBoxes(image),
+    ({ length }) => length > paging.start + GRID_PAGE,
+  );
   return items.slice(paging.start);
 }
 
@@ -43,7 +51,9 @@ async function loadGrid(start = paging.start) {
   };
   showGrid(page, next, asks ? 'No box is in doubt.' : 'There are no more boxes.');
   $('page-back').hidden = $('page-on').hidden = $('page-range').hidden = asks;
-  $('page-range').textContent = page.length ? `${counted(paging.start + 1)} to ${counted(paging.start + page.length)}` : '';
+  $('page-range').textContent = page.length
+    ? `${counted(paging.start + 1)} to ${counted(paging.start + page.length)}`
+    : '';
   $('page-back').disabled = !paging.start;
   $('page-on').disabled = items.length <= GRID_PAGE;
 }

@@ -40,7 +40,9 @@ function hasClass(image, name) {
 function filterGallery() {
   const wanted = $('search').value.trim().toLowerCase();
   listed = images.filter(
-    (image) => image.name.toLowerCase().includes(wanted) && (classes.alone === null || hasClass(image, classes.alone)),
+    (image) =>
+      image.name.toLowerCase().includes(wanted) &&
+      (classes.alone === null || hasClass(image, classes.alone)),
   );
   listedFor = classes.alone;
   cardWatcher.disconnect();

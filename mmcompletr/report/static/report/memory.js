@@ -27,7 +27,11 @@ function remember(step) {
 
 function note({ entries = [], saved = false }) {
   for (const { file_name, boxes, complete, complete_classes } of entries) {
-    const said = memory.said.get(file_name) ?? { boxes: new Map(), complete: null, complete_classes: {} };
+    const said = memory.said.get(file_name) ?? {
+      boxes: new Map(),
+      complete: null,
+      complete_classes: {},
+    };
     for (const box of boxes) said.boxes.set(keyOf(box), box);
     memory.said.set(file_name, {
       boxes: said.boxes,
@@ -40,7 +44,9 @@ function note({ entries = [], saved = false }) {
 
 function replay() {
   withStorage((storage) => {
-    const keys = Object.keys(storage).filter((key) => key.startsWith(STORED) && !memory.steps.has(key));
+    const keys = Object.keys(storage).filter(
+      (key) => key.startsWith(STORED) && !memory.steps.has(key),
+    );
     for (const key of keys) memory.steps.set(key, JSON.parse(storage.getItem(key)));
   });
   images.forEach(forgetEntries);
@@ -50,15 +56,23 @@ function replay() {
   for (const step of [first, ...keys.map((key) => memory.steps.get(key))]) {
     note(step);
     for (const entry of step.entries ?? []) {
-      const told = step === first ? { ...entry, boxes: entry.boxes.map((box) => ({ ...box, vouched: false })) } : entry;
+      const told =
+        step === first
+          ? { ...entry, boxes: entry.boxes.map((box) => ({ ...box, vouched: false })) }
+          : entry;
       if (imagesByName.has(entry.file_name)) applyEntry(imagesByName.get(entry.file_name), told);
     }
     if (step.class) learnClass(step.class);
-    for (const [name, value] of step.thresholds ?? []) tried.set(name, value);
+    // Decisions outlive a run with other thresholds, but the slider's values do not.
+    if (step.insteadOf !== String(data.thresholds)) continue;
+    for (const [name, value] of step.thresholds) tried.set(name, value);
   }
   memory.clock = Math.max(memory.clock, parseInt(keys.at(-1)?.slice(STORED.length)) || 0);
   changed();
 }
 
 addEventListener('storage', ({ key }) => key?.startsWith(STORED) && replay());
-addEventListener('beforeunload', (event) => memory.unsaved && !memory.works && event.preventDefault());
+addEventListener(
+  'beforeunload',
+  (event) => memory.unsaved && !memory.works && event.preventDefault(),
+);

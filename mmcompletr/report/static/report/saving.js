@@ -12,7 +12,11 @@ function download(name, content, indent) {
 function keptThresholds() {
   const added = images.flatMap(boxesOf).filter((box) => box.state === 'kept');
   const byClass = Map.groupBy(added, (box) => box.class);
-  const kept = (name) => ({ class: name, score: tried.get(name), adds: byClass.get(name)?.length ?? 0 });
+  const kept = (name) => ({
+    class: name,
+    score: tried.get(name),
+    adds: byClass.get(name)?.length ?? 0,
+  });
   return triedClasses().map(kept);
 }
 
@@ -25,11 +29,18 @@ function verdictsOfThresholds(image) {
 async function saveReview() {
   const hasThresholds = triedClasses().length > 0;
   if (hasThresholds) await loadAllBoxes();
-  const entries = [...memory.said].map(([file_name, said]) => ({ file_name, ...said, boxes: [...said.boxes.values()] }));
+  const entries = [...memory.said].map(([file_name, said]) => ({
+    file_name,
+    ...said,
+    boxes: [...said.boxes.values()],
+  }));
   const review = { ...data.review, images: entries };
   if (hasThresholds && data.command === 'complete') review.thresholds = keptThresholds();
   if (hasThresholds && data.command === 'fuse') {
-    const more = images.map((image) => ({ file_name: image.name, boxes: verdictsOfThresholds(image) }));
+    const more = images.map((image) => ({
+      file_name: image.name,
+      boxes: verdictsOfThresholds(image),
+    }));
     entries.push(...more.filter(({ boxes }) => boxes.length));
   }
   download('review.json', review, 1);
@@ -40,7 +51,8 @@ async function saveReview() {
 async function saveLabels() {
   await loadAllBoxes();
   const ids = new Map(data.classes.map((name, label) => [name, data.classIds[label]]));
-  for (const name of classes.names) if (!ids.has(name)) ids.set(name, Math.max(0, ...ids.values()) + 1);
+  for (const name of classes.names)
+    if (!ids.has(name)) ids.set(name, Math.max(0, ...ids.values()) + 1);
   const inOrder = images.toSorted((a, b) => a.index - b.index);
   const annotations = inOrder.flatMap((image) =>
     boxesOf(image)
@@ -57,7 +69,13 @@ async function saveLabels() {
   download('labels.json', {
     images: inOrder.map((image) => {
       const [width, height] = image.size;
-      return { id: image.id, file_name: image.name, width, height, ...(isComplete(image) && { complete: true }) };
+      return {
+        id: image.id,
+        file_name: image.name,
+        width,
+        height,
+        ...(isComplete(image) && { complete: true }),
+      };
     }),
     categories: [...ids].map(([name, id]) => ({ id, name })),
     annotations: annotations.map((annotation, i) => ({ id: i + 1, ...annotation })),

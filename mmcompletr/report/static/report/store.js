@@ -11,8 +11,12 @@ const store = {
   load: loadBoxes,
   save: (entries) => remember({ entries }),
   keepClass: (name) => remember({ class: name }),
-  pictureUrl: ({ pictures }, pixels) => pictures && fileUrl(pictures.at(pixels <= CARD_PIXELS && !$('viewer').open ? -1 : 0)),
-  positionText: (image) => (listed.includes(image) ? `${counted(listed.indexOf(image) + 1)} of ${counted(listed.length)}` : ''),
+  pictureUrl: ({ pictures }, pixels) =>
+    pictures && fileUrl(pictures.at(pixels <= CARD_PIXELS && !$('viewer').open ? -1 : 0)),
+  positionText: (image) =>
+    listed.includes(image)
+      ? `${counted(listed.indexOf(image) + 1)} of ${counted(listed.length)}`
+      : '',
   neighbour,
   open: openViewer,
   leave: closeViewer,
@@ -29,7 +33,8 @@ function loadBoxes(image) {
   const chunk = Math.floor(image.position / data.imagesPerChunk);
   if (!arrivals.has(chunk)) {
     arrivals.set(chunk, Promise.withResolvers());
-    const onerror = () => toast(`Boxes are missing: keep the folder "${data.folder}" beside this page.`);
+    const onerror = () =>
+      toast(`Boxes are missing: keep the folder "${data.folder}" beside this page.`);
     document.head.append(element('script', { src: fileUrl(data.chunks[chunk]), onerror }));
   }
   return arrivals.get(chunk).promise;
@@ -48,7 +53,15 @@ function rowsOf(image, table) {
   const own = rows.filter((row) => !GIVEN.includes(row.kind) || !decided.has(keyOf(row)));
   const listedKeys = new Set(own.map(keyOf));
   const gone = [...decided.values()].filter((box) => !listedKeys.has(keyOf(box)));
-  return [...own, ...gone.map(({ class: name, bbox, iscrowd }) => ({ class: name, bbox, iscrowd, kind: 'earlier' }))];
+  return [
+    ...own,
+    ...gone.map(({ class: name, bbox, iscrowd }) => ({
+      class: name,
+      bbox,
+      iscrowd,
+      kind: 'earlier',
+    })),
+  ];
 }
 
 window.receiveBoxes = (chunk, tables) => {

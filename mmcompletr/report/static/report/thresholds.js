@@ -42,5 +42,6 @@ function tryThreshold(value) {
 
 function keepThreshold(value) {
   tryThreshold(value);
-  remember({ thresholds: classesInFocus().map((name) => [name, tried.get(name)]) });
+  const thresholds = classesInFocus().map((name) => [name, tried.get(name)]);
+  remember({ thresholds, insteadOf: String(data.thresholds) });
 }

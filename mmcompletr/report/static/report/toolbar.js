@@ -1,7 +1,5 @@
 // The class filter, the slider over its histogram, and the state of the review.
 
-const everyClass = new Option('All classes', '');
-
 function drawHistogram() {
   const { context, width, height } = blank($('histogram'));
   const names = classesInFocus();
@@ -15,7 +13,10 @@ function drawHistogram() {
   const barWidth = width / STEPS;
   bars.forEach(({ all, kept }, step) => {
     const tall = (Math.log1p(all) / tallest) * height;
-    for (const [name, part] of [['line-strong', tall], ['accent', (tall * kept) / (all || 1)]]) {
+    for (const [name, part] of [
+      ['line-strong', tall],
+      ['accent', (tall * kept) / (all || 1)],
+    ]) {
       context.fillStyle = themed(name);
       context.fillRect(Math.min(step, STEPS - 1) * barWidth, height - part, barWidth - 1, part);
     }
@@ -32,19 +33,27 @@ function thresholdText() {
 
 function showReview() {
   const decided = images.filter((image) => image.verdicts.size);
-  const accepted = decided.flatMap((image) => [...image.verdicts.values()]).filter((box) => box.verdict === 'accepted');
+  const accepted = decided
+    .flatMap((image) => [...image.verdicts.values()])
+    .filter((box) => box.verdict === 'accepted');
   // A box that was only moved or renamed counts once, as accepted.
   const rejected = decided.flatMap(boxesOf).filter((box) => box.state === 'rejected');
   const complete = images.filter((image) => isComplete(image));
   const parts = Object.entries({ accepted, rejected, complete });
-  $('decided').textContent = parts.map(([word, some]) => `${counted(some.length)} ${word}`).join(' · ');
+  $('decided').textContent = parts
+    .map(([word, some]) => `${counted(some.length)} ${word}`)
+    .join(' · ');
   const kept = memory.works ? 'Not saved yet' : 'Not saved, and lost if you close this page';
-  $('saved').textContent = memory.unsaved ? kept : memory.steps.size ? 'Saved as review.json' : 'Nothing new to save';
+  $('saved').textContent = memory.unsaved
+    ? kept
+    : memory.steps.size
+      ? 'Saved as review.json'
+      : 'Nothing new to save';
   $('saved').classList.toggle('warning', memory.unsaved);
 }
 
 onChange(() => {
-  fillWithClasses($('class-filter'), classes.alone ?? '', everyClass);
+  fillWithClasses($('class-filter'), classes.alone ?? '', 'All classes');
   $('threshold').value = sliderValue();
   $('threshold-value').textContent = thresholdText();
   $('kept-count').textContent = counted(sum(classesInFocus().map(keptCount)));
@@ -58,7 +67,7 @@ $('threshold').onchange = ({ target }) => keepThreshold(target.valueAsNumber);
 $('threshold').onpointerup = () => stage.focus();
 $('reset').onclick = () => keepThreshold(null);
 $('class-filter').onchange = ({ target }) => {
-  showAlone(target.selectedIndex ? target.value : null);
+  showAlone(target.value || null);
   target.blur();
 };
 PAGE_KEYS['['] = () => keepThreshold(sliderValue() - 1 / STEPS);

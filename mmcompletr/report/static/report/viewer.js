@@ -44,7 +44,7 @@ $('viewer').oncancel = (event) => {
 };
 PAGE_KEYS.arrowright = () => listed.length && openViewer(listed[0]);
 addEventListener('popstate', followAddress);
-// The browser would go back to where the viewer was opened, and not to the image that was last seen.
+// The browser would scroll back to where the viewer was opened, and not to the last image seen.
 history.scrollRestoration = 'manual';
 
 replay();

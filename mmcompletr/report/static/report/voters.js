@@ -16,13 +16,30 @@ function votesInFocus() {
 }
 
 function voterRow([voter, boxes]) {
-  const drew = selectedBox() ? boxes.map((box) => box.class).join(', ') : counted(boxes.length, 'box');
+  const drew = selectedBox()
+    ? boxes.map((box) => box.class).join(', ')
+    : counted(boxes.length, 'box');
   const onclick = () => {
     chosenVoter = chosenVoter === voter ? null : voter;
     changed();
   };
-  const properties = { className: 'pick', title: `Show the boxes of ${voter}`, ariaPressed: voter === chosenVoter, onclick };
-  return element('li', {}, element('button', properties, swatch(boxes[0].colour), element('span', {}, voter), element('small', {}, drew)));
+  const properties = {
+    className: 'pick',
+    title: `Show the boxes of ${voter}`,
+    ariaPressed: voter === chosenVoter,
+    onclick,
+  };
+  return element(
+    'li',
+    {},
+    element(
+      'button',
+      properties,
+      swatch(boxes[0].colour),
+      element('span', {}, voter),
+      element('small', {}, drew),
+    ),
+  );
 }
 
 function drawVotes(context, view) {

@@ -35,7 +35,10 @@ function drawCard(card) {
   context.fillStyle = themed('sheet');
   if (!card.querySelector('img')) context.fillRect(...placed([0, 0, ...image.size], view));
   drawBoxes(context, boxes, view, width > 200 ? 1.5 : 1);
-  const kinds = [['people', BY_PEOPLE, 'by people'], ['kept', OFFERED, 'by the model']];
+  const kinds = [
+    ['people', BY_PEOPLE, 'by people'],
+    ['kept', OFFERED, 'by the model'],
+  ];
   const counts = kinds.flatMap(([className, states, title]) => {
     const count = boxes.filter((box) => states.includes(box.state)).length;
     return count ? element('span', { className, title }, counted(count)) : [];

@@ -1,5 +1,6 @@
 // The classes: their colours, the one that new boxes get, and the one that is shown alone.
 
+// prettier-ignore
 const PALETTE = [
   '#ffd23f', '#35d0ff', '#ff6fb5', '#6cf08a', '#ff9447', '#b79bff',
   '#f4f6f8', '#ff5d5d', '#c6f135', '#2de2c4', '#6f9bff', '#e0b48c',
@@ -47,10 +48,13 @@ async function addClass(title) {
   return name;
 }
 
-function fillWithClasses(select, value, ...more) {
+// Beside the classes it offers no class, under the title `other`.
+function fillWithClasses(select, value, other = 'New class…') {
   const options = () => classes.names.map((name) => new Option(name, name));
-  fill(select, classes.names, () => [...more, ...options()]);
-  select.value = value;
+  fill(select, classes.names, () => [...options(), new Option(other, '')]);
+  if (select.value !== value) select.value = value;
 }
+
+const classChosenIn = async (select) => select.value || addClass('Name the new class');
 
 $('namer-cancel').onclick = () => $('namer').close();

@@ -21,7 +21,8 @@ const TAG_HEIGHT = 16;
 function blank(canvas) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   const pixels = [width, height].map((side) => Math.round(side * devicePixelRatio));
-  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
+  if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
+    [canvas.width, canvas.height] = pixels;
   const context = canvas.getContext('2d');
   context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
@@ -30,7 +31,8 @@ function blank(canvas) {
 
 // A view puts an image's point p at p * scale + (x, y). This one centres a region in a frame.
 function viewOf([left, top, width, height], frameWidth, frameHeight, share = 1) {
-  const scale = share * Math.min(frameWidth / Math.max(width, 1), frameHeight / Math.max(height, 1));
+  const scale =
+    share * Math.min(frameWidth / Math.max(width, 1), frameHeight / Math.max(height, 1));
   const x = frameWidth / 2 - (left + width / 2) * scale;
   return { scale, x, y: frameHeight / 2 - (top + height / 2) * scale };
 }
@@ -54,7 +56,13 @@ function drawBoxes(context, boxes, view, lineWidth) {
 }
 
 // One by one, which browsers do far faster than one path of them all.
-function drawRectangles(context, rectangles, colour, { dash = [], alpha = 1, fill, crossed }, width) {
+function drawRectangles(
+  context,
+  rectangles,
+  colour,
+  { dash = [], alpha = 1, fill, crossed },
+  width,
+) {
   // A dark edge keeps the line visible on a background of its own colour.
   Object.assign(context, { strokeStyle: '#000', globalAlpha: 0.4 * alpha, lineWidth: width + 1.5 });
   context.setLineDash([]);

@@ -41,7 +41,9 @@ function walkingOrder() {
 
 function stepBox(step) {
   const boxes = walkingOrder();
-  visit(boxes[clamp(boxes.findIndex((box) => box.key === scene.selected) + step, 0, boxes.length - 1)]);
+  visit(
+    boxes[clamp(boxes.findIndex((box) => box.key === scene.selected) + step, 0, boxes.length - 1)],
+  );
 }
 
 // Makes a change to the selected box, and goes on to the next doubt if the person is walking them.
@@ -49,7 +51,10 @@ function settle(change) {
   const box = selectedBox();
   if (!box) return;
   const order = walkingOrder().filter(isOpen);
-  const rank = Math.max(order.findIndex(({ key }) => key === box.key), 0);
+  const rank = Math.max(
+    order.findIndex(({ key }) => key === box.key),
+    0,
+  );
   edit([change(scene.image, box)]);
   const left = walkingOrder().filter(isOpen);
   if (!walking || !left.length) return;
@@ -78,7 +83,9 @@ async function finishDraft() {
 // For the keyboard: a box in the middle of the view, to be moved and sized with the arrows.
 async function placeBox() {
   const like = visibleBoxes().findLast((box) => box.class === classes.pen);
-  const half = (like?.bbox.slice(2) ?? [80, 80].map((n) => n / currentView().scale)).map((n) => n / 2);
+  const half = (like?.bbox.slice(2) ?? [80, 80].map((n) => n / currentView().scale)).map(
+    (n) => n / 2,
+  );
   const [x, y] = inImage(stageCentre());
   const bbox = spanning([x - half[0], y - half[1]], [x + half[0], y + half[1]]);
   const box = { class: classes.pen ?? (await addClass('What is the box for?')), bbox };
@@ -89,7 +96,9 @@ async function placeBox() {
 function nudge(direction, resizes, repeating) {
   const box = scene.draft ?? selectedBox();
   if (!box || box.state === 'rejected') return;
-  const shift = direction.map((n) => (n * NUDGE_PIXELS * (repeating ? 3 : 1)) / currentView().scale);
+  const shift = direction.map(
+    (n) => (n * NUDGE_PIXELS * (repeating ? 3 : 1)) / currentView().scale,
+  );
   scene.draft = { ...box, state: 'accepted', bbox: dragged(box.bbox, shift, resizes && [1, 1]) };
   addEventListener('keyup', () => scene.draft && finishDraft(), { once: true });
   changed();
@@ -114,10 +123,15 @@ function classRow(name, position, count) {
   const isAlone = classes.alone === name;
   const pick = element(
     'button',
-    { className: 'pick', title: name, ariaPressed: classes.pen === name, onclick: () => takePen(name) },
+    {
+      className: 'pick',
+      title: name,
+      ariaPressed: classes.pen === name,
+      onclick: () => takePen(name),
+    },
     swatch(colourOf(name)),
     element('span', {}, name),
-    element('small', {}, count ? counted(count) : ''),
+    element('small', { title: 'On this image' }, count ? counted(count) : ''),
     position < 9 ? element('kbd', {}, position + 1) : '',
   );
   const only = { className: 'only', title: `Show only ${name}`, ariaPressed: isAlone };
@@ -128,7 +142,8 @@ function classRow(name, position, count) {
 function showClasses() {
   const counts = new Map(classes.names.map((name) => [name, 0]));
   for (const box of boxesOf(scene.image)) {
-    if ([...BY_PEOPLE, ...OFFERED].includes(box.state)) counts.set(box.class, counts.get(box.class) + 1);
+    if ([...BY_PEOPLE, ...OFFERED].includes(box.state))
+      counts.set(box.class, counts.get(box.class) + 1);
   }
   const rows = () => classes.names.map((name, i) => classRow(name, i, counts.get(name)));
   fill($('class-list'), [classes, [...counts.values()]], rows);
@@ -151,11 +166,20 @@ function showSelection() {
 
 function showCrops() {
   const open = walkingOrder().filter(isOpen);
-  const rank = Math.max(open.findIndex((box) => box.key === scene.selected), 0);
+  const rank = Math.max(
+    open.findIndex((box) => box.key === scene.selected),
+    0,
+  );
   const boxes = open.slice(rank - (rank % CROPS)).slice(0, CROPS);
   const picture = $('picture');
   $('doubtful').hidden = !boxes.length;
-  const content = [boxes, scene.selected, picture.currentSrc, picture.complete, $('crops').clientWidth];
+  const content = [
+    boxes,
+    scene.selected,
+    picture.currentSrc,
+    picture.complete,
+    $('crops').clientWidth,
+  ];
   fill($('crops'), content, () =>
     boxes.map((box) => {
       const className = `crop ${box.key === scene.selected ? 'selected' : ''}`;
@@ -172,11 +196,12 @@ function showImageControls() {
   const { image } = scene;
   const offered = offeredBoxes().length;
   $('accept-all').disabled = !offered;
-  $('accept-all-text').textContent = offered ? `Accept all ${counted(offered)}` : 'Accept all';
+  $('accept-all-text').textContent = offered > 1 ? `Accept all ${counted(offered)}` : 'Accept all';
   $('complete').checked = isComplete(image, classes.alone);
   // Until the boxes have arrived, there is nothing to vouch for.
   $('complete').disabled = !image.rows || (classes.alone !== null && isComplete(image));
-  $('complete-text').textContent = `${classes.alone === null ? 'Nothing' : `No ${classes.alone}`} is missing here`;
+  $('complete-text').textContent =
+    `${classes.alone === null ? 'Nothing' : `No ${classes.alone}`} is missing here`;
   $('image-name').textContent = image.name;
   $('position').textContent = store.positionText(image);
   $('previous').disabled = !store.neighbour(-1);
@@ -206,7 +231,12 @@ $('accept').onclick = () => settle(accepting);
 $('reject').onclick = () => settle(deleting);
 $('withdraw').onclick = () => settle(withdrawing);
 $('accept-all').onclick = acceptAll;
-$('box-class').onchange = ({ target }) => alter(selectedBox(), { class: target.value });
+$('box-class').onchange = async ({ target }) => {
+  const box = selectedBox();
+  const name = await classChosenIn(target);
+  if (name !== null) alter(box, { class: name });
+  changed();
+};
 $('complete').onchange = ({ target }) => edit([declaring(scene.image, target.checked)]);
 $('show-left').onchange = $('show-rejected').onchange = changed;
 $('add-class').onclick = async () => {
@@ -217,5 +247,6 @@ $('add-class').onclick = async () => {
 // Left in focus after a click, a control would keep the keys for itself.
 $('editor').addEventListener('change', ({ target }) => target.matches('select') && stage.focus());
 $('editor').addEventListener('click', ({ target, detail }) => {
-  if (detail && target.closest('button, label') && !target.closest('label:has(select)')) stage.focus();
+  if (detail && target.closest('button, label') && !target.closest('label:has(select)'))
+    stage.focus();
 });

@@ -8,7 +8,8 @@ function saying(box, verdict) {
   return { class: box.class, bbox: box.bbox, ...crowd, verdict };
 }
 
-const isLabel = (box) => GIVEN.includes(box.kind) || (data.foundAreLabels && box.kind !== 'new');
+// Whether a box would stay in the labels, or may, unless it is rejected.
+const isLabel = (box) => box.kind !== 'new' && (data.foundAreLabels || !FOUND.includes(box.kind));
 const accepting = (image, ...boxes) => [image, { boxes: boxes.map((b) => saying(b, 'accepted')) }];
 
 // A box that was drawn here, where no model saw anything, is no example of anything.
@@ -31,7 +32,8 @@ function declaring(image, complete) {
   const boxes = complete
     ? shownBoxes(image).filter((box) => [...OFFERED, 'given'].includes(box.state))
     : shownBoxes(image).filter((box) => box.vouched);
-  const scope = classes.alone === null ? { complete } : { complete_classes: { [classes.alone]: complete } };
+  const scope =
+    classes.alone === null ? { complete } : { complete_classes: { [classes.alone]: complete } };
   const verdict = complete ? 'accepted' : 'undecided';
   return [image, { ...scope, boxes: boxes.map((box) => saying(box, verdict)) }];
 }

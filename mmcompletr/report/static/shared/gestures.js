@@ -19,7 +19,10 @@ function inImage([px, py]) {
 
 const slackOf = (event, pixels) => (event.pointerType === 'touch' ? 2 : 1) * pixels;
 const rounded = (bbox) => bbox.map((value) => Number(value.toFixed(2)));
-const cornersOf = ([x, y, width, height]) => [[x, y], [x + width, y + height]];
+const cornersOf = ([x, y, width, height]) => [
+  [x, y],
+  [x + width, y + height],
+];
 
 function spanning(a, b) {
   const [[x, right], [y, bottom]] = scene.image.size.map((side, axis) =>
@@ -32,7 +35,10 @@ function spanning(a, b) {
 function dragged(bbox, shift, grip) {
   if (!grip) {
     const room = (axis) => Math.max(scene.image.size[axis] - bbox[axis + 2], 0);
-    return rounded([...shift.map((by, axis) => clamp(bbox[axis] + by, 0, room(axis))), ...bbox.slice(2)]);
+    return rounded([
+      ...shift.map((by, axis) => clamp(bbox[axis] + by, 0, room(axis))),
+      ...bbox.slice(2),
+    ]);
   }
   const corners = cornersOf(bbox);
   grip.forEach((edge, axis) => edge === null || (corners[edge][axis] += shift[axis]));
@@ -44,7 +50,8 @@ function holdAt(point, reach) {
   const box = selectedBox();
   if (!box || box.state === 'rejected' || scene.hidden) return null;
   const [start, end] = cornersOf(placed(box.bbox, currentView()));
-  if (point.some((value, axis) => value < start[axis] - reach || value > end[axis] + reach)) return null;
+  if (point.some((value, axis) => value < start[axis] - reach || value > end[axis] + reach))
+    return null;
   const grip = point.map((value, axis) => {
     const inward = Math.min(reach, (end[axis] - start[axis]) / 4);
     return value < start[axis] + inward ? 0 : value > end[axis] - inward ? 1 : null;
@@ -62,7 +69,11 @@ function cursorFor(hold) {
 function boxesAt(point) {
   const [px, py] = inImage(point);
   const holds = ({ bbox: [x, y, w, h] }) => px >= x && px <= x + w && py >= y && py <= y + h;
-  return scene.hidden ? [] : visibleBoxes().filter(holds).sort((a, b) => areaOf(a) - areaOf(b));
+  return scene.hidden
+    ? []
+    : visibleBoxes()
+        .filter(holds)
+        .sort((a, b) => areaOf(a) - areaOf(b));
 }
 
 // Another click on the same spot picks the next box under it.
@@ -74,7 +85,10 @@ function clickAt(point) {
 // The middle of all pointers, and how far two are apart.
 function spread() {
   const [a, b = a] = pointers.values();
-  return { middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2], span: Math.hypot(a[0] - b[0], a[1] - b[1]) };
+  return {
+    middle: [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2],
+    span: Math.hypot(a[0] - b[0], a[1] - b[1]),
+  };
 }
 
 function panning() {
@@ -96,7 +110,13 @@ function editing(event) {
     const bbox = hold
       ? dragged(hold.box.bbox, [to[0] - from[0], to[1] - from[1]], hold.grip)
       : spanning(from, to);
-    scene.draft = { class: classes.pen, colour: classes.pen ? undefined : '#fff', ...hold?.box, bbox, state: 'accepted' };
+    scene.draft = {
+      class: classes.pen,
+      colour: classes.pen ? undefined : '#fff',
+      ...hold?.box,
+      bbox,
+      state: 'accepted',
+    };
     changed();
   };
   return { move, end: () => (scene.draft ? finishDraft() : clickAt(pressed)) };

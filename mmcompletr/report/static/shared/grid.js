@@ -18,12 +18,21 @@ function tileOf(item) {
     element('b'),
     element('span', {}, reason || (isOpen(item.box) ? item.box.score.toFixed(2) : '✓')),
   );
-  const select = element('select', { ariaLabel: 'Class', onchange: () => rename(item, select.value) });
-  const open = { className: 'open', title: `Open ${item.image.name}`, onclick: () => openItem(item) };
+  const select = element('select', {
+    ariaLabel: 'Class',
+    onchange: async () => rename(item, await classChosenIn(select)),
+  });
+  const open = {
+    className: 'open',
+    title: `Open ${item.image.name}`,
+    onclick: () => openItem(item),
+  };
   const row = element('div', {}, swatch(''), select, element('button', open, '↗'));
   item.tile = element('div', { className: 'tile' }, crop, row);
 
-  const [side, boxSide] = [item.image.size, item.box.bbox.slice(2)].map((sides) => Math.max(...sides));
+  const [side, boxSide] = [item.image.size, item.box.bbox.slice(2)].map((sides) =>
+    Math.max(...sides),
+  );
   const src = store.pictureUrl(item.image, (side * CROP_PIXELS) / boxSide);
   item.picture = src && element('img', { src, onload: () => showTile(item) });
   return item.tile;
@@ -34,7 +43,6 @@ function showTile({ tile, image, picture, box, name, mark }) {
   tile.classList.toggle('renamed', name !== box.class);
   tile.querySelector('b').textContent = MARK_TEXTS[mark];
   tile.querySelector('.swatch').style.setProperty('--colour', colourOf(name));
-  fillWithClasses(tile.querySelector('select'), name);
   drawCrop(tile.querySelector('canvas'), image, picture, { ...box, class: name });
 }
 
@@ -73,14 +81,22 @@ function showGrid(items, whenSettled, empty) {
 // The box may have been edited in its photo since the page was made.
 function changeFor({ image, box: shown, mark, name }) {
   const box = boxesOf(image).find(({ key }) => key === shown.key) ?? shown;
-  const isStale = box === shown ? image.verdicts.has(box.key) || repeatsPeople(image, box) : box.state === 'rejected';
+  const isStale =
+    box === shown
+      ? image.verdicts.has(box.key) || repeatsPeople(image, box)
+      : box.state === 'rejected';
   if (mark === 'unsure' || isStale) return null;
   if (mark === 'wrong') return deleting(image, box);
-  return box.state === 'accepted' && name === box.class ? null : replacing(image, box, { class: name });
+  return box.state === 'accepted' && name === box.class
+    ? null
+    : replacing(image, box, { class: name });
 }
 
 function repeatsPeople(image, box) {
-  return repeats(box, boxesOf(image).filter(({ state }) => [...BY_PEOPLE, 'rejected'].includes(state)));
+  return repeats(
+    box,
+    boxesOf(image).filter(({ state }) => [...BY_PEOPLE, 'rejected'].includes(state)),
+  );
 }
 
 function settleGrid() {
@@ -109,15 +125,24 @@ function toggleMark(value) {
 
 onChange(() => {
   if (!$('grid').checkVisibility()) return;
+  for (const { tile, name } of grid.items) fillWithClasses(tile.querySelector('select'), name);
   const count = (mark) => grid.items.filter((item) => item.mark === mark).length;
-  const parts = [['', 'right'], ['wrong', 'wrong'], ['unsure', 'skipped']];
-  const told = parts.filter(([mark]) => count(mark)).map(([mark, word]) => `${count(mark)} ${word}`);
+  const parts = [
+    ['', 'right'],
+    ['wrong', 'wrong'],
+    ['unsure', 'skipped'],
+  ];
+  const told = parts
+    .filter(([mark]) => count(mark))
+    .map(([mark, word]) => `${count(mark)} ${word}`);
   $('grid-counts').textContent = told.join(' · ');
   $('grid-bar').hidden = !grid.items.length && !undoable.past.length;
   $('settle').disabled = !grid.items.length;
   $('grid-undo').disabled = !undoable.past.length;
 });
 
-new ResizeObserver(() => $('grid').checkVisibility() && grid.items.forEach(showTile)).observe($('tiles'));
+new ResizeObserver(() => $('grid').checkVisibility() && grid.items.forEach(showTile)).observe(
+  $('tiles'),
+);
 $('settle').onclick = settleGrid;
 $('grid-undo').onclick = undo;

@@ -1,7 +1,8 @@
 // The keyboard. A page adds its own to these tables, which go by the key in lower case.
 
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
-const forEachKey = (keys, action) => Object.fromEntries(keys.map((key, i) => [key, (e) => action(key, e, i)]));
+const forEachKey = (keys, action) =>
+  Object.fromEntries(keys.map((key, i) => [key, (e) => action(key, e, i)]));
 const DIGITS = [...'123456789'];
 
 const PAGE_KEYS = {
@@ -40,7 +41,10 @@ const EDITOR_KEYS = {
   },
 };
 const GRID_KEYS = {
-  ...forEachKey(DIGITS, (key, event, label) => focusedItem() && rename(focusedItem(), classes.names[label])),
+  ...forEachKey(
+    DIGITS,
+    (key, event, label) => focusedItem() && rename(focusedItem(), classes.names[label]),
+  ),
   ...forEachKey(Object.keys(ARROWS), (key) => stepTile(...ARROWS[key])),
   ...forEachKey(['x', 'r', 'delete', 'backspace'], () => toggleMark('wrong')),
   u: () => toggleMark('unsure'),
@@ -54,8 +58,10 @@ addEventListener('keydown', (event) => {
   const isSlid = target.matches('[type=range]') && key in ARROWS;
   const isPressed = key === 'enter' && target.matches('button:not(.crop), a');
   const isNudge = event.shiftKey && key in ARROWS;
-  const isBrowsers = (event.ctrlKey || event.metaKey || event.altKey) && !isNudge && !'szy[]'.includes(key);
-  if (isTyped || isSlid || isPressed || isBrowsers || document.querySelector('.popup[open]')) return;
+  const isBrowsers =
+    (event.ctrlKey || event.metaKey || event.altKey) && !isNudge && !'szy[]'.includes(key);
+  if (isTyped || isSlid || isPressed || isBrowsers || document.querySelector('.popup[open]'))
+    return;
   const own = stage.checkVisibility() ? EDITOR_KEYS : $('grid').checkVisibility() ? GRID_KEYS : {};
   const action = own[key] ?? PAGE_KEYS[key];
   if (!action || (own === EDITOR_KEYS && !scene.image)) return;
@@ -63,4 +69,5 @@ addEventListener('keydown', (event) => {
   action(event);
 });
 
-for (const button of document.querySelectorAll('.show-help')) button.onclick = () => $('help').showModal();
+for (const button of document.querySelectorAll('.show-help'))
+  button.onclick = () => $('help').showModal();

@@ -11,7 +11,7 @@ const MARGIN = 60;
 const HANDLE = 8;
 const scene = {
   image: null,
-  // Until someone zooms, the view is null and follows `home`, a rectangle with its share of the stage.
+  // Until someone zooms, the view is null and follows `home`: a box, and its share of the stage.
   view: null,
   home: null,
   // Keys of boxes.
@@ -26,7 +26,8 @@ const scene = {
 
 function showImage(image, home = null) {
   if (image !== scene.image) {
-    Object.assign(scene, { image, view: null, home, selected: null, hovered: null, draft: null });
+    Object.assign(scene, { image, view: null, home, selected: null, hovered: null });
+    cancelGesture();
     $('picture').removeAttribute('src');
     store.load(image);
   }
@@ -42,7 +43,9 @@ function visibleBoxes() {
 // It may be a near miss or rejected while those are hidden, and is then shown all the same.
 function selectedBox() {
   if (!scene.image || scene.selected === null) return undefined;
-  return shownBoxes(scene.image, 'left', 'far', 'rejected').find((box) => box.key === scene.selected);
+  return shownBoxes(scene.image, 'left', 'far', 'rejected').find(
+    (box) => box.key === scene.selected,
+  );
 }
 
 const fitted = (bbox, share) => viewOf(bbox, stage.clientWidth, stage.clientHeight, share);
@@ -97,7 +100,10 @@ function showPicture(view) {
   if (!wanted) return;
   if (!picture.getAttribute('src')) {
     Object.assign(picture, { src: wanted, onload: changed, wanted });
-  } else if (wanted !== picture.wanted && picture.naturalWidth < parseFloat(width) * devicePixelRatio) {
+  } else if (
+    wanted !== picture.wanted &&
+    picture.naturalWidth < parseFloat(width) * devicePixelRatio
+  ) {
     picture.wanted = wanted;
     element('img', { src: wanted, onload: () => scene.image === image && (picture.src = wanted) });
   }
@@ -119,6 +125,7 @@ function drawTags(context, boxes, special, view) {
 }
 
 // As shares of a box's width and height.
+// prettier-ignore
 const HANDLES = [[0, 0], [1, 0], [0, 1], [1, 1], [0.5, 0], [0.5, 1], [0, 0.5], [1, 0.5]];
 
 function drawHandles(context, [x, y, width, height]) {
@@ -140,12 +147,14 @@ function drawStage() {
 
   const inSight = { bbox: [-view.x, -view.y, width, height].map((n) => n / view.scale) };
   const chosen = scene.draft ?? selectedBox();
-  const boxes = visibleBoxes().filter((box) => box.key !== chosen?.key && overlap(box, inSight) > 0);
+  const boxes = visibleBoxes().filter(
+    (box) => box.key !== chosen?.key && overlap(box, inSight) > 0,
+  );
   const hovered = boxes.filter((box) => box.key === scene.hovered);
-  drawBoxes(context, boxes, view, 2);
-  drawBoxes(context, hovered, view, 3.5);
   if (chosen?.key) drawSpotlight(context, placed(chosen.bbox, view), 0.22);
   scene.overlays.forEach((draw) => draw(context, view));
+  drawBoxes(context, boxes, view, 2);
+  drawBoxes(context, hovered, view, 3.5);
   if (chosen) drawBoxes(context, [chosen], view, 3);
   drawTags(context, boxes, [...(chosen?.class ? [chosen] : []), ...hovered], view);
   if (chosen?.key) drawHandles(context, placed(chosen.bbox, view));

@@ -1,6 +1,7 @@
 // The audit. A region is labelled on a scratch copy of its photo, and then reported as a whole.
 
-const audit = { region: null, image: null, empty: '' };
+// The boxes `around` the region show which objects at its border belong elsewhere.
+const audit = { region: null, image: null, around: [], empty: '' };
 
 function isInRegion({ bbox: [x, y, width, height] }) {
   const [left, top, across, down] = audit.region;
@@ -26,10 +27,19 @@ async function loadRegion() {
 }
 
 function beginRegion(photo, region) {
-  Object.assign(audit, { region, image: newImage({ name: photo.name, size: photo.size, scratch: true }) });
-  const isLabelled = (box) => ['drawn', 'given', 'accepted', 'kept'].includes(box.state) && !box.iscrowd;
-  const boxes = boxesOf(photo).filter(isLabelled).filter(isInRegion);
-  setRows(audit.image, boxes.map((box) => ({ class: box.class, bbox: box.bbox, kind: 'drawn' })));
+  Object.assign(audit, {
+    region,
+    image: newImage({ name: photo.name, size: photo.size, scratch: true }),
+  });
+  const isLabelled = (box) =>
+    ['drawn', 'given', 'accepted', 'kept'].includes(box.state) && !box.iscrowd;
+  const labelled = boxesOf(photo).filter(isLabelled);
+  const boxes = labelled.filter(isInRegion);
+  audit.around = labelled.filter((box) => !isInRegion(box));
+  setRows(
+    audit.image,
+    boxes.map((box) => ({ class: box.class, bbox: box.bbox, kind: 'drawn' })),
+  );
   if (place.view === 'audit') showRegion();
 }
 
@@ -42,9 +52,13 @@ function showRegion() {
 async function reportRegion() {
   const { image, region } = audit;
   if (!image || $('report-region').disabled) return;
-  const objects = auditedBoxes().filter(isInRegion).map((box) => [box.class, box.bbox]);
-  // Nobody's drawing is thrown away: what lies outside joins the labels like any other box.
-  const outside = auditedBoxes().filter((box) => !isInRegion(box) && box.kind === 'new');
+  const objects = auditedBoxes()
+    .filter(isInRegion)
+    .map((box) => [box.class, box.bbox]);
+  // What was drawn outside joins the labels like any other box, unless a person has boxed it.
+  const boxed = audit.around.filter((box) => BY_PEOPLE.includes(box.state));
+  const isNews = (box) => box.kind === 'new' && !isInRegion(box) && !repeats(box, boxed);
+  const outside = auditedBoxes().filter(isNews);
   if (outside.length) perform([accepting(run.byName.get(image.name), ...outside)]);
   send('report', { name: image.name, bbox: region, objects });
   await loadRegion();
@@ -55,9 +69,15 @@ scene.overlays.push((context, view) => {
   drawSpotlight(context, placed(audit.region, view), 0.55);
   Object.assign(context, { strokeStyle: '#fff', lineWidth: 1.5 });
   context.strokeRect(...placed(audit.region, view));
-  for (const box of auditedBoxes()) {
+  drawBoxes(
+    context,
+    audit.around.map((box) => ({ ...box, state: 'left' })),
+    view,
+    2,
+  );
+  for (const box of [...audit.around, ...auditedBoxes()]) {
     const [x, y, width, height] = placed(box.bbox, view);
-    context.fillStyle = isInRegion(box) ? colourOf(box.class) : themed('line-strong');
+    context.fillStyle = isInRegion(box) ? colourOf(box.class) : themed('muted');
     context.fillRect(x + width / 2 - 2, y + height / 2 - 2, 4, 4);
   }
 });
@@ -69,7 +89,7 @@ onChange(() => {
   const isTrained = run.status?.trained;
   $('blank-text').textContent = isTrained
     ? audit.empty
-    : 'An audit measures the labels on a few random regions. It can start once a model has been trained, and has searched every photo.';
+    : 'An audit measures the labels on random regions. It can start once a model is trained.';
   if (!audit.image) return;
   const count = auditedBoxes().filter(isInRegion).length;
   $('report-text').textContent = count ? `Report ${counted(count, 'object')}` : 'Report as empty';

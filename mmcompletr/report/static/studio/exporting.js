@@ -2,10 +2,12 @@
 
 function openExport() {
   const total = (part) => sum((run.status?.classes ?? []).map((each) => each[part]));
-  $('export-people').textContent = `${counted(total('people'), 'box')} that people drew or accepted`;
+  $('export-people').textContent =
+    `${counted(total('people'), 'box')} that people drew or accepted`;
   $('export-added-text').textContent = `and ${counted(total('added'))} that the model added`;
   $('export-added').parentElement.hidden = !run.status?.trained;
   $('export-untrained').hidden = Boolean(run.status?.trained);
+  if (run.images.length < 2) $('export-val').value = 0;
   $('export-result').hidden = true;
   $('export-error').textContent = '';
   $('exporter').showModal();
@@ -15,9 +17,21 @@ function showExport({ labels, counts, notes, classes: names, splits }) {
   const row = (head, cells, tag = 'td') =>
     element('tr', {}, element('th', {}, ...head), ...cells.map((cell) => element(tag, {}, cell)));
   $('export-counts').replaceChildren(
-    row([], splits.map(({ name }) => name), 'th'),
-    row(['Photos'], splits.map(({ photos }) => counted(photos))),
-    ...names.map((name, i) => row([swatch(colourOf(name)), name], splits.map(({ boxes }) => counted(boxes[i])))),
+    row(
+      [],
+      splits.map(({ name }) => name),
+      'th',
+    ),
+    row(
+      ['Photos'],
+      splits.map(({ photos }) => counted(photos)),
+    ),
+    ...names.map((name, i) =>
+      row(
+        [swatch(colourOf(name)), name],
+        splits.map(({ boxes }) => counted(boxes[i])),
+      ),
+    ),
   );
   $('export-labels').textContent = labels;
   $('export-table').textContent = counts;
@@ -34,7 +48,13 @@ $('export-form').onsubmit = async (event) => {
   const val = $('export-val').valueAsNumber / 100 || null;
   try {
     await link.saving;
-    showExport(await call('export', { format: $('export-format').value, val, added: $('export-added').checked }));
+    showExport(
+      await call('export', {
+        format: $('export-format').value,
+        val,
+        added: $('export-added').checked,
+      }),
+    );
   } catch (error) {
     $('export-error').textContent = error.message;
   }

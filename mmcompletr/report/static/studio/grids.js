@@ -14,10 +14,11 @@ function itemOf({ name, reason, ...shown }) {
 
 function whyNoQuestion() {
   if (run.status?.trained) return 'No box is in doubt. An audit tells what is still missing.';
-  if (!run.status?.classes.some(({ people }) => people)) return 'Questions come once you have drawn a box.';
+  if (!run.status?.classes.some(({ people }) => people))
+    return 'Questions come once you have drawn a box.';
   return run.status.activity
     ? 'There is no question yet, but the models are still looking. This page follows.'
-    : 'There is no question at present. Draw more boxes, or train a model to search every photo.';
+    : 'There is no question now. Draw more boxes, or train a model to search every photo.';
 }
 
 async function loadGrid() {
@@ -25,17 +26,23 @@ async function loadGrid() {
   const asks = place.view === 'questions';
   if (!classes.names.includes(paging.name)) Object.assign(paging, { name: classes.pen, start: 0 });
   showGrid([], null, 'Loading…');
-  if (!asks && paging.name === null) return showGrid([], null, 'Classes appear here as you name them.');
+  if (!asks && paging.name === null)
+    return showGrid([], null, 'Classes appear here as you name them.');
   await link.saving;
   const count = Math.min(GRID_PAGE + (asks ? paging.skipped.size : 0), MOST_QUESTIONS);
   let reply;
   try {
-    reply = await fetchSheets(asks ? 'questions' : 'class', { name: paging.name, start: paging.start, count });
+    reply = await fetchSheets(asks ? 'questions' : 'class', {
+      name: paging.name,
+      start: paging.start,
+      count,
+    });
   } catch (error) {
     return showGrid([], null, error.message);
   }
   if (request !== paging.request) return;
-  const isWanted = (item) => run.byName.get(item.name)?.rows && !(asks && paging.skipped.has(itemKey(item.name, item)));
+  const isWanted = (item) =>
+    run.byName.get(item.name)?.rows && !(asks && paging.skipped.has(itemKey(item.name, item)));
   const items = reply.items.filter(isWanted).slice(0, GRID_PAGE).map(itemOf);
   if (asks) {
     showGrid(items, nextQuestions, whyNoQuestion());
@@ -55,7 +62,9 @@ function nextQuestions(skipped) {
 
 // Accepted boxes go to the end, so other ones move up to this page by themselves.
 function nextOfClass(items) {
-  const stay = items.filter(({ image, box }) => boxesOf(image).some((b) => b.key === box.key && b.state === box.state));
+  const stay = items.filter(({ image, box }) =>
+    boxesOf(image).some((b) => b.key === box.key && b.state === box.state),
+  );
   turnTo(paging.start + stay.length);
 }
 
@@ -67,7 +76,11 @@ function turnTo(start, name = paging.name) {
 function classTab({ name, people, added }) {
   return element(
     'button',
-    { ariaPressed: name === paging.name, title: `${counted(people)} by people, ${counted(added)} added`, onclick: () => turnTo(0, name) },
+    {
+      ariaPressed: name === paging.name,
+      title: `${counted(people)} by people, ${counted(added)} added`,
+      onclick: () => turnTo(0, name),
+    },
     swatch(colourOf(name)),
     element('span', {}, name),
     element('small', {}, counted(people + added)),
@@ -90,7 +103,9 @@ onChange(() => {
 async function renameClass(to) {
   if ((await attempt('rename-class', { old: paging.name, to })) === undefined) return;
   Object.assign(undoable, { past: [], future: [] });
-  adoptClasses([...new Set(classes.names.map((name) => (name === paging.name ? to : name)))].filter(Boolean));
+  adoptClasses(
+    [...new Set(classes.names.map((name) => (name === paging.name ? to : name)))].filter(Boolean),
+  );
   turnTo(0, to);
 }
 

@@ -4,7 +4,7 @@ const RETRY_MILLISECONDS = 1000;
 // `trouble` says why nothing can be saved at present. `confirmed` counts the confirmed requests.
 const link = { unsaved: [], saving: null, trouble: null, confirmed: 0 };
 const TROUBLES = {
-  401: 'The studio has started again. Open the address that it printed in a new tab, and this one goes on too.',
+  401: 'The studio has started again. Open its new address in another tab.',
   409: 'Another run is open at this address now. Start the studio on this run again.',
 };
 const LOST = 'The server does not answer. Start the studio again with the same command.';
@@ -20,7 +20,10 @@ async function call(route, body = {}) {
   const response = await request.catch(() => Promise.reject(new Error(LOST)));
   if (response.ok) return response.json();
   const { detail } = await response.json().catch(() => ({}));
-  const text = typeof detail === 'string' ? detail : `The server failed (${response.status}): see its terminal.`;
+  const text =
+    typeof detail === 'string'
+      ? detail
+      : `The server failed (${response.status}): see its terminal.`;
   if ([400, 413, 422].includes(response.status)) throw new Refusal(text);
   throw new Error(TROUBLES[response.status] ?? text);
 }
@@ -51,6 +54,7 @@ async function saveAll() {
         await pause(RETRY_MILLISECONDS);
         continue;
       }
+      synced.version = '';
       toast(`Not saved: ${error.message}`);
     }
     link.unsaved.shift();

@@ -16,13 +16,16 @@ function showSaving() {
   const isDraft = place.view === 'audit' && audit.image?.verdicts.size;
   let [state, text] = waiting ? ['waiting', 'Saving…'] : ['saved', 'Saved'];
   if (isDraft) [state, text] = ['waiting', 'Not reported yet'];
-  if (link.trouble) [state, text] = ['lost', waiting ? `${counted(waiting, 'edit')} not saved` : 'No server'];
+  if (link.trouble)
+    [state, text] = ['lost', waiting ? `${counted(waiting, 'edit')} not saved` : 'No server'];
   $('saved').dataset.state = state;
   $('saved').textContent = text;
 }
 
 function showBanner() {
-  const kept = link.unsaved.length ? 'Keep this tab open: it will save your last edits.' : 'All your work is saved.';
+  const kept = link.unsaved.length
+    ? 'Keep this tab open: it will save your last edits.'
+    : 'All your work is saved.';
   const told = [run.status?.problem, ...(run.status?.notes ?? [])].filter(Boolean).join(' ');
   const text = link.trouble ? `${link.trouble} ${kept}` : told === dismissed ? '' : told;
   $('banner').hidden = !text;
@@ -38,10 +41,18 @@ function showBanner() {
 function showQuality({ quality }) {
   const figure = (name) => {
     const [low, value, high] = quality[name].map(percent);
-    return element('span', {}, `${name} `, element('b', {}, value), element('small', {}, ` ${low} to ${high}`));
+    return element(
+      'span',
+      {},
+      `${name} `,
+      element('b', {}, value),
+      element('small', {}, ` ${low} to ${high}`),
+    );
   };
   fill($('quality'), quality, () =>
-    quality ? [figure('precision'), figure('recall')] : [element('span', {}, 'Quality not measured yet')],
+    quality
+      ? [figure('precision'), figure('recall')]
+      : [element('span', {}, 'Quality not measured yet')],
   );
   $('quality').title = quality
     ? `At an IoU of 0.5, with 90% intervals from ${counted(quality.objects, 'object')} in ${counted(quality.regions, 'random region')}`
@@ -56,7 +67,8 @@ function showStep({ step, trained, training, activity, classes: counts }) {
   $('activity').hidden = !activity;
   $('activity').textContent = activity;
   const [people, added] = ['people', 'added'].map((part) => sum(counts.map((each) => each[part])));
-  $('totals').textContent = counted(people, 'box') + (trained ? ` by people · ${counted(added)} added` : '');
+  $('totals').textContent =
+    counted(people, 'box') + (trained ? ` by people · ${counted(added)} added` : '');
   $('train').textContent = trained ? 'Train again' : 'Train now';
   $('train').disabled = training || !people;
 }
@@ -65,7 +77,8 @@ function hintFor(image) {
   if (!image || image.scratch) return '';
   if (image.error) return image.error;
   if (!image.rows) return link.trouble ? '' : 'Opening…';
-  if (!run.status?.classes.some(({ people }) => people)) return boxesOf(image).length ? '' : 'Drag a box around an object';
+  if (!run.status?.classes.some(({ people }) => people))
+    return boxesOf(image).length ? '' : 'Drag a box around an object';
   return image.waiting && !link.trouble ? 'Suggestions for this photo are on their way…' : '';
 }
 

@@ -24,8 +24,9 @@ const store = {
   leave: () => place.cameFromGrid && history.back(),
   reveal(images) {
     if (images[0] === scene.image && stage.checkVisibility()) return;
-    if (images.length > 1 && $('grid').checkVisibility()) loadGrid();
-    else if (!images[0].scratch) store.open(images[0]);
+    if (!images[0].scratch && $('grid').checkVisibility()) loadGrid();
+    else if (images[0].scratch) go('audit');
+    else store.open(images[0]);
   },
 };
 
@@ -43,6 +44,14 @@ async function listPhotos(rescan) {
   if (scene.image && !run.byName.has(scene.image.name)) showImage(run.images[0]);
 }
 
+// A suggestion that someone is looking at stays as it is, even if the model has changed its mind.
+function keepInHand(image, rows) {
+  const held = image === scene.image && image.rows?.find((row) => row.key === scene.selected);
+  if (!held || !isScored(held)) return;
+  const successor = rows.findIndex((row) => isScored(row) && repeats(row, [held]));
+  rows[successor < 0 ? rows.length : successor] = held;
+}
+
 // Asks for something with sheets, each of which is all about one photo, and takes those in.
 async function fetchSheets(route, body) {
   const before = link.confirmed;
@@ -55,9 +64,12 @@ async function fetchSheets(route, body) {
     if (!image) continue;
     Object.assign(image, { error: null }, fields);
     if (!rows) continue;
+    keepInHand(image, rows);
     if (reply.isCurrent || !image.rows) {
       forgetEntries(image);
-      [entry, ...unsaved.filter((each) => each.file_name === name)].forEach((each) => applyEntry(image, each));
+      [entry, ...unsaved.filter((each) => each.file_name === name)].forEach((each) =>
+        applyEntry(image, each),
+      );
     }
     setRows(image, rows);
   }
@@ -70,9 +82,14 @@ async function sync() {
   const others = new Set(near.filter((image) => image && image !== open[0]));
   const [first, later] = [open, [...others]].map((images) => images.map(({ name }) => name));
   const names = JSON.stringify([first, later]);
-  const status = await fetchSheets('view', { first, later, known: names === synced.names ? synced.version : '' });
+  const status = await fetchSheets('view', {
+    first,
+    later,
+    known: names === synced.names ? synced.version : '',
+  });
   Object.assign(synced, { names, version: status.isCurrent ? status.version : '' });
-  if (status.isCurrent && !link.unsaved.length) adoptClasses(status.classes.map(({ name }) => name));
+  if (status.isCurrent && !link.unsaved.length)
+    adoptClasses(status.classes.map(({ name }) => name));
   const wasTrained = run.status?.trained;
   run.status = status;
   if (status.listing !== run.listing) await listPhotos(false);
@@ -80,6 +97,7 @@ async function sync() {
 }
 
 function adoptClasses(names) {
+  if (!run.status) classes.pen = null;
   classes.names = names;
   if (!names.includes(classes.pen)) classes.pen = names[0] ?? null;
   if (!names.includes(classes.alone)) classes.alone = null;

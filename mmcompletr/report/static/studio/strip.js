@@ -24,11 +24,17 @@ const firstInSight = () => Math.floor($('strip').scrollTop / CARD_HEIGHT);
 
 function stripInSight() {
   const { clientHeight } = $('strip');
-  return strip.images.slice(firstInSight(), firstInSight() + Math.ceil(clientHeight / CARD_HEIGHT) + 1);
+  return strip.images.slice(
+    firstInSight(),
+    firstInSight() + Math.ceil(clientHeight / CARD_HEIGHT) + 1,
+  );
 }
 
 function followOpenPhoto() {
-  const [top, { scrollTop, clientHeight }] = [strip.images.indexOf(scene.image) * CARD_HEIGHT, $('strip')];
+  const [top, { scrollTop, clientHeight }] = [
+    strip.images.indexOf(scene.image) * CARD_HEIGHT,
+    $('strip'),
+  ];
   if (strip.followed === scene.image || top < 0) return;
   strip.followed = scene.image;
   $('strip').scrollTop = clamp(scrollTop, top + 2 * CARD_HEIGHT - clientHeight, top);
@@ -57,11 +63,13 @@ $('search').oninput = () => {
   filterStrip();
   refresh();
 };
-$('search').onkeydown = ({ key }) => key === 'Enter' && strip.images.length && store.open(strip.images[0]);
+$('search').onkeydown = ({ key }) =>
+  key === 'Enter' && strip.images.length && store.open(strip.images[0]);
 // People add photos in another window, and then come back.
 addEventListener('focus', () => run.listing && listPhotos(true).catch(() => {}));
 $('rescan').onclick = async () => {
   const { listing } = run;
   await listPhotos(true).catch((error) => toast(error.message));
-  if (listing === run.listing && !link.trouble) toast('The folder holds no new photo. Copy some into it, and look again.');
+  if (listing === run.listing && !link.trouble)
+    toast('The folder holds no new photo. Copy some into it, and look again.');
 };

@@ -1,0 +1,158 @@
+"""Time the studio in Chromium: opening, suggesting and editing. The models must be downloaded.
+
+Usage: python tools/benchmarks/studio.py SCRATCH_DIR [--run RUN --images DIR]
+"""
+
+import argparse
+import io
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import skimage.data
+from playwright.sync_api import Browser, Page, Response, sync_playwright
+
+from mmcompletr import formats
+from mmcompletr.annotations import Annotations, Boxes, Category, Image
+from mmcompletr.apis.demo import DRAWN
+
+REPEATS, MANY_BOXES = 5, 1000
+HEIGHT, WIDTH = skimage.data.coins().shape
+READY, SUGGESTING = '#editor:has(#picture[src]) #complete:enabled', '#accept-all:enabled'
+# From a key to the frame after the one that shows its effect, in seconds.
+TIME_KEY = """async (key) => {
+  const start = performance.now();
+  document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
+  await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+  return (performance.now() - start) / 1000;
+}"""
+
+
+def write_photos(folder: Path, count: int) -> Path:
+    """The demo's coins. A trailing number makes each file's content its own."""
+    PIL.Image.fromarray(skimage.data.coins()).save(content := io.BytesIO(), 'JPEG', quality=92)
+    folder.mkdir(parents=True)
+    for i in range(count):
+        (folder / f'{i:04}.jpg').write_bytes(content.getvalue() + b'%d' % i)
+    return folder
+
+
+@contextmanager
+def studio(browser: Browser, images: Path, out: Path, *more: str) -> Iterator[tuple[Page, float]]:
+    """With an empty feature cache. Gives the page, and the seconds until it can be drawn on."""
+    from huggingface_hub.constants import HF_HOME
+
+    command = [sys.executable, '-m', 'mmcompletr', 'studio', str(images), '--out', str(out), *more]
+    environment = {**os.environ, 'HF_HOME': HF_HOME, 'XDG_CACHE_HOME': f'{out}-cache'}
+    page = browser.new_page(viewport={'width': 1366, 'height': 820})
+    page.set_default_timeout(300_000)
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [*command, '--port', '0', '--no-browser'],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+    ) as server:
+        try:
+            assert server.stdout
+            page.goto(server.stdout.readline().decode().strip())
+            page.wait_for_selector(READY)
+            page.evaluate('document.getElementById("picture").decode()')
+            yield page, time.perf_counter() - start
+        finally:
+            page.close()
+            server.kill()
+
+
+def draw(page: Page, x: float, y: float, width: float, height: float) -> None:
+    sheet = page.locator('#sheet').bounding_box()
+    assert sheet
+    scale = sheet['width'] / WIDTH
+    page.mouse.move(sheet['x'] + x * scale, sheet['y'] + y * scale)
+    page.mouse.down()
+    page.mouse.move(sheet['x'] + (x + width) * scale, sheet['y'] + (y + height) * scale)
+    page.mouse.up()
+
+
+def time_answer(page: Page) -> float:
+    """From accepting the least certain box to the arrival of boxes that have learned from it."""
+
+    def brings_boxes(response: Response) -> bool:
+        return response.url.endswith('/view') and response.request not in earlier
+
+    earlier = []
+    page.on('request', note := lambda request: earlier.append(request))
+    page.keyboard.press('Escape')
+    page.keyboard.press('ArrowDown')
+    start = time.perf_counter()
+    with page.expect_response('**/edit'):
+        page.keyboard.press('a')
+    page.remove_listener('request', note)
+    page.wait_for_event('response', brings_boxes)
+    return time.perf_counter() - start
+
+
+def write_many_boxes(path: Path) -> Path:
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, (WIDTH - 10, HEIGHT - 10), (MANY_BOXES, 2))
+    boxes = Boxes.of(np.c_[corners, np.full_like(corners, 10)], label=np.arange(MANY_BOXES) % 3)
+    classes = tuple(Category(id, name) for id, name in enumerate(('a', 'b', 'c'), 1))
+    formats.write(Annotations((Image(1, '0000.jpg', WIDTH, HEIGHT),), classes, boxes), path)
+    return path
+
+
+def show(title: str, seconds: Sequence[float]) -> None:
+    each = ', '.join(f'{value:.2f}' for value in seconds)
+    print(f'{title}: {np.median(seconds):.2f} s ({each})', flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('scratch', type=Path, help='a new folder for the generated files')
+    parser.add_argument('--run', type=Path, help='a finished run, on a copy of which to answer')
+    parser.add_argument('--images', type=Path, help="that run's images")
+    args = parser.parse_args()
+    scratch = args.scratch.resolve()
+    folders = {count: write_photos(scratch / f'photos-{count}', count) for count in (50, 5000)}
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
+        openings: dict[int, list[float]] = {count: [] for count in folders}
+        for repeat in range(REPEATS):
+            for count, folder in folders.items():
+                with studio(browser, folder, scratch / f'open-{count}-{repeat}') as (_, seconds):
+                    openings[count].append(seconds)
+        for count, times in openings.items():
+            show(f'first photo of {count:,}', times)
+
+        with studio(browser, folders[50], scratch / 'suggest') as (page, _):
+            draw(page, *DRAWN[1])
+            page.keyboard.type('coin\n')
+            start = time.perf_counter()
+            page.wait_for_selector(SUGGESTING)
+            show('first suggestions, for a box drawn at once', [time.perf_counter() - start])
+            show('later ones, before training', [time_answer(page) for _ in range(REPEATS)])
+
+        labels = write_many_boxes(scratch / 'many.json')
+        with studio(browser, folders[50], scratch / 'edit', '--labels', str(labels)) as (page, _):
+            page.keyboard.press('ArrowDown')
+            page.keyboard.press('f')
+            show(f'an edit among {MANY_BOXES:,}', [page.evaluate(TIME_KEY, key) for key in 'rzyzy'])
+
+        if args.run:
+            run = shutil.copytree(args.run, scratch / 'run')
+            with studio(browser, args.images, run) as (page, seconds):
+                show('first photo of a finished run', [seconds])
+                show('later ones, after training', [time_answer(page) for _ in range(REPEATS)])
+
+
+if __name__ == '__main__':
+    main()
