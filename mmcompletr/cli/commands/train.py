@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...annotations import Origin
 from ...annotations.problems import counted
-from ...completion.training_labels import added
 from ...formats.shell import shell_line
 from .. import options
 
@@ -72,7 +72,7 @@ def _print_labels(training: Training) -> None:
     labels = training.labels
     objects = labels.boxes[~labels.boxes.crowd]
     print(f'Trained on {counted(len(objects), "box")} in {counted(len(labels.images), "image")}.')
-    if by_model := np.count_nonzero(added(objects)):
+    if by_model := np.count_nonzero(objects.origin == Origin.COMPLETED):
         print(
             f'A model had added {by_model:,} of them. '
             f'{counted(len(training.doubtful), "doubtful place")} did not count as background.'
