@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import argrelmax
 from scipy.special import logit
 
 # Plain background scores less.
@@ -37,7 +36,8 @@ def valley(scores: np.ndarray, expected: float) -> Valley | None:
     # About how many scores lie near each logit.
     density = gaussian_filter1d(counts.astype(float), width) * width * np.sqrt(2 * np.pi) + _FEW
     count = np.sum(logits > expected)
-    for peak in argrelmax(density)[0][::-1]:
+    rises = np.diff(density)  # scipy.signal finds peaks too, but takes a second to import
+    for peak in np.flatnonzero((rises[:-1] > 0) & (rises[1:] < 0))[::-1] + 1:
         if _LOGITS[peak] > expected - _PEAK_MARGIN and (
             below := _valley_below(density[: peak + 1])
         ):

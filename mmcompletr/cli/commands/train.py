@@ -69,6 +69,8 @@ def run(args: Namespace) -> None:
 
 
 def _print_labels(training: Training) -> None:
+    from ...completion.training_labels import added
+
     labels = training.labels
     objects = labels.boxes[~labels.boxes.crowd]
     print(f'Trained on {counted(len(objects), "box")} in {counted(len(labels.images), "image")}.')
