@@ -64,6 +64,7 @@ def test_it_trains_in_the_background_and_keeps_what_is_drawn_meanwhile(
         status = studio.view([], [], '')
         assert (status['trained'], status['problem']) == (True, '')
         assert 'broken.png' in status['notes'][0]
+        assert not status['unsearched']
         assert 'kept' in {row['kind'] for row in sheet(studio, '1.png')['rows']}
 
         write_scenes(tmp_path / 'photos/later', images=1, seed=1)
@@ -186,6 +187,16 @@ def test_only_listed_photos_are_served_and_only_to_this_runs_page(opened, tmp_pa
         assert 'is not an image' in sheet(studio, 'broken.png')['error']
         edit = dict(entries=[saying('0.png', complete=True)])
         assert client.post('/api/edit', json=edit, headers={'X-Run': 'other'}).status_code == 409
+
+
+def test_a_training_that_fails_says_why_and_leaves_the_boxes(opened, tmp_path):
+    with opened(config=tmp_path / 'missing.py') as studio:
+        studio.edit([saying('0.png', ('dot', 1, 1, 5, 5))])
+        studio.train()
+        status = wait_for_the_trainer(studio)
+        assert 'missing.py' in status['problem']
+        assert not status['trained']
+        assert len(exported(studio).boxes) == 1
 
 
 def test_a_folder_without_photos_is_refused_and_nothing_is_written(tmp_path):

@@ -69,7 +69,6 @@ def run(args: Namespace) -> None:
 
 
 def _print_labels(training: Training) -> None:
-    from ...completion.training_labels import added
 
     labels = training.labels
     objects = labels.boxes[~labels.boxes.crowd]

@@ -30,11 +30,8 @@ def is_enough(labels: Annotations) -> bool:
 def next_step(now: Moment, training: bool) -> Step:
     if not now.session:
         return _before_training(now.labels, training, now.scouting.is_at_a_loss)
-    if not training:
-        if new := len(now.photos.names) - now.searched:
-            return Step(f'The model has not searched {counted(new, "new photo")}.', 'admit')
-        if unknown := _unknown_to(now.session, now.evidence.labels):
-            return Step(f'The model has not learned {", ".join(unknown)} yet.', 'train')
+    if not training and (unknown := _unknown_to(now.session, now.evidence.labels)):
+        return Step(f'The model has not learned {", ".join(unknown)} yet.', 'train')
     if now.session.assessment.thresholds.cautious:
         why = 'The model cannot tell that its boxes are good, so it added only the surest.'
         return Step(f'{why} Answer questions, and draw what it missed.', 'questions')

@@ -12,7 +12,7 @@ from ...completion.review import Reviewed, apply_decisions
 from ...completion.review.decisions import NamedBox
 from ...completion.review.review_file import Json
 from .ledger import Said
-from .photos import Photos, with_classes
+from .photos import Photos, longer_side, with_classes
 from .scouting import Scouting
 from .sessions import LiveSession
 from .sheets import NEAR_MISS, SUGGESTED, Found, given_rows
@@ -20,7 +20,7 @@ from .sheets import NEAR_MISS, SUGGESTED, Found, given_rows
 
 @dataclass(frozen=True)
 class Moment:
-    """Boxes come from the ``session`` on the photos that it has, and else from the scout."""
+    """Boxes come from the ``session`` once there is one, and until then from the scout."""
 
     photos: Photos
     classes: tuple[str, ...]
@@ -56,19 +56,18 @@ class Moment:
             np.bincount(labels.boxes.label, minlength=len(names)).tolist()
             for labels in (self.evidence.labels, self.labels)
         )
+        new = self.photos.unlisted if self.session else []
         fixed = self.photos.labels.class_names
         return dict(
             listing=self.photos.listing,
             trained=bool(self.session),
+            unsearched=len(new) if any(longer_side(image.path) for image in new) else 0,
             quality=asdict(quality) if quality else None,
             classes=[
                 dict(name=name, people=own, added=both - own, fixed=name in fixed)
                 for name, own, both in zip(names, people, everyone, strict=True)
             ],
         )
-
-    def is_searched(self, name: str) -> bool:
-        return self.photos.positions[name] < self.searched
 
     def sheet(self, name: str) -> Json:
         """All about one photo."""
@@ -83,6 +82,7 @@ class Moment:
             size=photo.size,
             complete=photo.complete,
             entry=self.said.entry(name),
+            unsearched=bool(self.session) and position >= self.searched,
             waiting=found is None and not self.scouting.failure,
             rows=[
                 *given_rows(given, given.boxes[given.boxes.image == position]),
@@ -106,7 +106,7 @@ class Moment:
         return dict(self._page(self._items(page)), total=len(boxes))
 
     def _found_on(self, name: str) -> Found | None:
-        if self.session and self.is_searched(name):
+        if self.session:
             return Found.by_model(self.session.assessment)
         boxes = self.scouting.suggest(self.evidence, self.photos.positions[name])
         return None if boxes is None else Found.by_scout(self.evidence, boxes)

@@ -63,6 +63,14 @@ def measured(image: Image) -> Image:
     return replace(image, width=frame.width, height=frame.height, size_is_extent=False)
 
 
+def longer_side(path: Path | None) -> int:
+    """0 if the file cannot be read."""
+    try:
+        return max(measure_image(path)[:2]) if path else 0
+    except InputError:
+        return 0
+
+
 def with_classes(labels: Annotations, names: Sequence[str]) -> Annotations:
     new = [name for name in names if name not in labels.class_names]
     first_id = max((category.id for category in labels.categories), default=0) + 1

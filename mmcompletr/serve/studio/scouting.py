@@ -13,7 +13,7 @@ import numpy as np
 from ...annotations import Boxes, InputError
 from ...apis.configs import config_path, load_config
 from ...completion.review import Reviewed
-from ...formats.images import measure_image
+from .photos import longer_side
 
 if TYPE_CHECKING:
     from ...engine.scout import Glimpse, Judge, Scout, Survey
@@ -75,9 +75,6 @@ class Scouting:
         if not self._thread.ident:
             self._thread.start()
 
-    def rest(self) -> None:
-        self._wanted = []
-
     def suggest(self, evidence: Reviewed, image: int) -> Boxes | None:
         """None until the photo has been looked at. Labels are those of ``evidence``."""
         if not (seen := self._seen_of(evidence, image)):
@@ -87,8 +84,10 @@ class Scouting:
         return found.replace(image=np.full(len(found), image))
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopping, self._wanted = True, []
         self._woken.set()
+
+    def join(self) -> None:
         if self._thread.ident:
             self._thread.join(_SECONDS_TO_STOP)
 
@@ -151,19 +150,11 @@ class Scouting:
             for each in spare[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
                 del kept[each]
             # The page says what is wrong with a file that cannot be read.
-            kept[path] = _Seen(zoom, scout.look(path, zoom) if _longer_side(path) else ())
+            kept[path] = _Seen(zoom, scout.look(path, zoom) if longer_side(path) else ())
             if glimpses := [glimpse for seen in kept.values() for glimpse in seen.glimpses]:
                 self._survey = scout.survey(glimpses, self._survey)
             self._seen = kept
             self.version += 1
-
-
-def _longer_side(path: Path | None) -> int:
-    """0 if the file cannot be read."""
-    try:
-        return max(measure_image(path)[:2]) if path else 0
-    except InputError:
-        return 0
 
 
 def _teaching(evidence: Reviewed) -> list[int]:
@@ -180,7 +171,7 @@ def _zoom_for(evidence: Reviewed) -> int:
     images, boxes = evidence.labels.images, evidence.labels.boxes
     longer = np.zeros(len(images))
     for index in _teaching(evidence)[:8]:
-        longer[index] = _longer_side(images[index].path)
+        longer[index] = longer_side(images[index].path)
     boxes = boxes[~boxes.crowd & (longer[boxes.image] > 0)]
     if len(boxes) < _BOXES_TO_ZOOM:
         return 1

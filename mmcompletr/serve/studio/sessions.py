@@ -31,6 +31,9 @@ class StudioSession(Session):
         consensus = self._findings.consensus
         return consensus.labels if consensus else self.given
 
+    def has_decided_on(self, photo: Image) -> bool:
+        return photo.file_name in self._decisions
+
     def admit(self, photos: list[Image], device: str | None) -> None:
         """Let the model search new photos, which then belong to the run."""
         joined = joined_by(photos, self._findings, self._folder, device)

@@ -93,11 +93,13 @@ class Studio:
         """The status and, unless the page's are of the ``known`` version, the named photos."""
         with self.now() as now:
             first, later = ([n for n in ns if n in now.photos.positions] for ns in (first, later))
-            if not (now.session or self._training) and guidance.is_enough(now.labels):
-                self.train()
-            self._direct_the_scout(now, first, later)
+            if not now.session:
+                if not self._training and guidance.is_enough(now.labels):
+                    self.train()
+                self._direct_the_scout(now, first, later)
             version = f'{self._version}.{self._scouting.version}'
             sheets = [] if version == known else list(map(now.sheet, [*first, *later]))
+            scouts_problem = '' if now.session else self._scouting.failure
             training, running = self._training, self._is_training
             return dict(
                 now.summary,
@@ -105,7 +107,7 @@ class Studio:
                 sheets=sheets,
                 training=running,
                 activity=training.progress if training and running else self._scouting.activity,
-                problem=(training and training.problem) or self._scouting.failure,
+                problem=(training and training.problem) or scouts_problem,
                 notes=training.notes if training and not running else [],
                 step=guidance.next_step(now, running)._asdict(),
             )
@@ -164,8 +166,8 @@ class Studio:
     def close(self) -> None:
         """Stop the models, and bring a trained run's outputs up to date."""
         with self._held:
-            self._scouting.rest()
-            self._held.callback(self._scouting.stop)
+            self._scouting.stop()
+            self._held.callback(self._scouting.join)
             if self._training:
                 self._training.stop()
             if self._session:
@@ -194,16 +196,9 @@ class Studio:
 
     def _direct_the_scout(self, now: Moment, first: list[str], later: list[str]) -> None:
         # While a photo is open, training needs the processor more than the questions do.
-        looks_ahead = not now.session and not (self._is_training and first)
-        ahead = now.photos.names[:_PHOTOS_AHEAD] if looks_ahead else []
-        wanted = [
-            [now.photos.positions[name] for name in names if not now.is_searched(name)]
-            for names in (first, [*later, *ahead])
-        ]
-        if any(wanted):
-            self._scouting.want(now.evidence, *wanted)
-        else:
-            self._scouting.rest()
+        ahead = [] if self._is_training and first else now.photos.names[:_PHOTOS_AHEAD]
+        wanted = ([now.photos.positions[name] for name in some] for some in (first, later + ahead))
+        self._scouting.want(now.evidence, *wanted)
 
     def _take_over(self) -> None:
         """Also after a failure, before which photos may have joined."""
@@ -216,6 +211,7 @@ class Studio:
             if self._session:
                 self._session.abandon()
             self._session, self._given, self.photos = session, session.given, photos
+        self._scouting.stop()
 
 
 def _trained(now: Moment) -> LiveSession:

@@ -47,7 +47,9 @@ def _begin(folder: StudioFolder, args: Namespace) -> None:
 
 def _go_on(folder: StudioFolder, args: Namespace) -> None:
     with closing(StudioSession(folder.root, args.images)) as session:
-        if photos := _readable(Photos(args.images, session.given).unlisted):
+        new = Photos(args.images, session.given).unlisted
+        wanted = [photo for photo in new if args.only_admit or session.has_decided_on(photo)]
+        if photos := _readable(wanted):
             session.admit(photos, args.device)
         if not args.only_admit and not session.retrain(device=args.device):
             print(f'{NOTE}The new model agreed less with your boxes, so the earlier one stays.')

@@ -20,10 +20,7 @@ const store = {
   neighbour,
   open: openViewer,
   leave: closeViewer,
-  reveal(touched) {
-    if (!$('viewer').open && $('grid').checkVisibility()) loadGrid();
-    else if (touched[0] !== scene.image || !$('viewer').open) openViewer(touched[0]);
-  },
+  reloadGrid: loadGrid,
 };
 
 // By chunk, a promise that it has arrived, with what settles it.

@@ -12,7 +12,14 @@ function makeCard(image) {
     element(
       'span',
       { className: 'frame' },
-      src ? element('img', { loading: 'lazy', alt: '', src }) : '',
+      src
+        ? element('img', {
+            loading: 'lazy',
+            alt: '',
+            src,
+            onerror: ({ target }) => target.remove(),
+          })
+        : '',
       element('canvas', { width: 0 }),
     ),
     element('span', { className: 'name' }, image.name),

@@ -64,7 +64,8 @@ function perform(changes) {
 
 // One step, after which the box with the key `selected` is.
 function edit(changes, selected = null) {
-  undoable.past.push({ changes: perform(changes), to: scene.selected, from: selected });
+  const inGrid = !stage.checkVisibility();
+  undoable.past.push({ changes: perform(changes), to: scene.selected, from: selected, inGrid });
   undoable.future = [];
   scene.selected = selected;
 }
@@ -72,8 +73,11 @@ function edit(changes, selected = null) {
 function travel(from, to) {
   const step = from.pop();
   if (!step) return;
-  to.push({ changes: perform(step.changes), to: step.from, from: step.to });
-  store.reveal(step.changes.map(([image]) => image));
+  to.push({ ...step, changes: perform(step.changes), to: step.from, from: step.to });
+  // A step is taken back where it can be seen.
+  const [[image]] = step.changes;
+  if (step.inGrid && !stage.checkVisibility() && $('grid').checkVisibility()) store.reloadGrid();
+  else if (image !== scene.image || !stage.checkVisibility()) store.open(image);
   scene.selected = step.to;
 }
 

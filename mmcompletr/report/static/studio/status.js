@@ -7,7 +7,6 @@ const ACTIONS = {
   audit: ['Audit', () => go('audit')],
   export: ['Export', openExport],
   train: ['Train', () => train(false)],
-  admit: ['Search them', () => train(true)],
 };
 let dismissed = '';
 
@@ -59,7 +58,7 @@ function showQuality({ quality }) {
     : 'An audit measures precision and recall';
 }
 
-function showStep({ step, trained, training, activity, classes: counts }) {
+function showStep({ step, unsearched, trained, training, activity, classes: counts }) {
   const [label, action] = ACTIONS[step.action] ?? [];
   $('step-text').textContent = step.text;
   $('step').hidden = !action || step.action === place.view;
@@ -71,6 +70,8 @@ function showStep({ step, trained, training, activity, classes: counts }) {
     counted(people, 'box') + (trained ? ` by people · ${counted(added)} added` : '');
   $('train').textContent = trained ? 'Train again' : 'Train now';
   $('train').disabled = training || !people;
+  $('admit').hidden = !unsearched || training;
+  $('admit').textContent = `Search ${counted(unsearched, 'new photo')}`;
 }
 
 function hintFor(image) {
@@ -79,6 +80,7 @@ function hintFor(image) {
   if (!image.rows) return link.trouble ? '' : 'Opening…';
   if (!run.status?.classes.some(({ people }) => people))
     return boxesOf(image).length ? '' : 'Drag a box around an object';
+  if (image.unsearched) return 'The model has not searched this photo yet';
   return image.waiting && !link.trouble ? 'Suggestions for this photo are on their way…' : '';
 }
 
@@ -92,3 +94,4 @@ onChange(() => {
 });
 
 $('train').onclick = () => train(false);
+$('admit').onclick = () => train(true);

@@ -20,14 +20,9 @@ const store = {
   },
   positionText: (image) => (image.scratch ? '' : stripPosition(image)),
   neighbour: (step) => (scene.image.scratch ? undefined : stripNeighbour(step)),
-  open: (image) => go('photos', image),
+  open: (image) => (image.scratch ? go('audit') : go('photos', image)),
   leave: () => place.cameFromGrid && history.back(),
-  reveal(images) {
-    if (images[0] === scene.image && stage.checkVisibility()) return;
-    if (!images[0].scratch && $('grid').checkVisibility()) loadGrid();
-    else if (images[0].scratch) go('audit');
-    else store.open(images[0]);
-  },
+  reloadGrid: loadGrid,
 };
 
 async function listPhotos(rescan) {

@@ -63,8 +63,9 @@ $('search').oninput = () => {
   filterStrip();
   refresh();
 };
-$('search').onkeydown = ({ key }) =>
-  key === 'Enter' && strip.images.length && store.open(strip.images[0]);
+$('search').onkeydown = ({ key }) => {
+  if (key === 'Enter' && strip.images.length) store.open(strip.images[0]);
+};
 // People add photos in another window, and then come back.
 addEventListener('focus', () => run.listing && listPhotos(true).catch(() => {}));
 $('rescan').onclick = async () => {
