@@ -41,7 +41,7 @@ class ImageFolder:
         images = (path for path in walk(self.root) if path.suffix.lower() in IMAGE_SUFFIXES)
         files = [PurePosixPath(path.relative_to(self.root).as_posix()) for path in images]
         originals = {file for file in files if file.suffix.lower() in UNREADABLE_SUFFIXES}
-        copied = {file.with_suffix('') for file in files if file not in originals}
+        copied = {file.with_suffix('') for file in files if originals and file not in originals}
         return [f for f in files if f not in originals or f.with_suffix('') not in copied]
 
     @cached_property

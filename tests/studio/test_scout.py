@@ -4,9 +4,11 @@ import torch
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.annotations.geometry import to_xyxy
+from mmcompletr.apis.configs import load_config
 from mmcompletr.completion.tiling import Tile
-from mmcompletr.engine.scout import Example, Glimpse, Survey
+from mmcompletr.engine.scout import Example, Glimpse, Scout, Survey
 from mmcompletr.models import LinearHeads
+from tests.shapes import small_default
 
 PEAR, FIG, LEAF, SKY = range(4)
 GRID, CELL, CHANNELS = 12, 14, 16
@@ -61,3 +63,14 @@ def test_there_is_no_judge_of_objects_that_no_proposal_fits():
     _, glimpse = photo(0)
     example = Example([glimpse], Boxes.of([0, 0, 200, 10]), Boxes.of(), False)
     assert Survey(LinearHeads(), [glimpse], CELL).taught([example], 1) is None
+
+
+def test_a_zoomed_photo_is_judged_in_its_own_pixels(photos, tiny_backbone, tmp_path):
+    scout = Scout(load_config(small_default(tiny_backbone, tmp_path / 'small.py')))
+    glimpses = scout.look(photos.images[0].path, zoom=2)
+    assert len(glimpses) == 4
+    last = glimpses[-1]
+    last.corners[0] = last.working(drawn := Boxes.of([150, 160, 30, 20]))[0]
+    judge = scout.survey(glimpses, None).taught([Example(glimpses, drawn, Boxes.of(), False)], 1)
+    found = judge(glimpses)
+    np.testing.assert_allclose(found.xywh[found.score.argmax()], drawn.xywh[0], atol=0.01)

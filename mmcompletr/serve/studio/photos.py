@@ -27,15 +27,11 @@ class Photos:
         folder = ImageFolder(root)
         listed = [replace(image, path=image.path or _find(folder, image)) for image in given.images]
         paths, names = {image.path for image in listed}, positions_by_name(given)
-        others = (
-            file
-            for file in folder.files
-            if folder.root / file not in paths and str(file) not in names
-        )
+        files = ((str(file), folder.root / file) for file in folder.files)
+        others = ((name, path) for name, path in files if name not in names and path not in paths)
         first_id = max((image.id for image in listed if isinstance(image.id, int)), default=0) + 1
         self.unlisted = [
-            Image(id, str(file), path=folder.root / file)
-            for id, file in enumerate(others, first_id)
+            Image(i, name, path=path) for i, (name, path) in enumerate(others, first_id)
         ]
         if not listed and not self.unlisted:
             raise InputError(f'{root} holds no image.')

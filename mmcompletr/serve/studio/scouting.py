@@ -102,7 +102,7 @@ class Scouting:
         teaching = {
             image: seen
             for image in _teaching(evidence)[: _TILES // _KEPT_PER_TEACHING]
-            if (seen := self._seen_of(evidence, image))
+            if (seen := self._seen_of(evidence, image)) and seen.glimpses
         }
         grounds = evidence, self._survey, teaching
         if grounds != self._judge[0] and self._survey:
