@@ -47,7 +47,7 @@ def write_photos(folder: Path, count: int) -> Path:
 
 @contextmanager
 def studio(browser: Browser, images: Path, out: Path, *more: str) -> Iterator[tuple[Page, float]]:
-    """With an empty feature cache. Gives the page, and the seconds until it can be drawn on."""
+    """Gives the page, and the seconds until it can be drawn on. Each run has its own cache."""
     from huggingface_hub.constants import HF_HOME
 
     command = [sys.executable, '-m', 'mmcompletr', 'studio', str(images), '--out', str(out), *more]
@@ -109,6 +109,11 @@ def write_many_boxes(path: Path) -> Path:
     return path
 
 
+def servers_cpu() -> float:
+    """The seconds of all servers that have ended. Other work on the machine hardly changes them."""
+    return os.times().children_user + os.times().children_system
+
+
 def show(title: str, seconds: Sequence[float]) -> None:
     each = ', '.join(f'{value:.2f}' for value in seconds)
     print(f'{title}: {np.median(seconds):.2f} s ({each})', flush=True)
@@ -125,20 +130,24 @@ def main() -> None:
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
-        openings: dict[int, list[float]] = {count: [] for count in folders}
-        for repeat in range(REPEATS):
-            for count, folder in folders.items():
+        for count, folder in folders.items():
+            openings, before = [], servers_cpu()
+            for repeat in range(REPEATS):
                 with studio(browser, folder, scratch / f'open-{count}-{repeat}') as (_, seconds):
-                    openings[count].append(seconds)
-        for count, times in openings.items():
-            show(f'first photo of {count:,}', times)
+                    openings.append(seconds)
+            show(f'first photo of {count:,}', openings)
+            show("  the server's CPU", [(servers_cpu() - before) / REPEATS])
 
+        before = servers_cpu()
         with studio(browser, folders[50], scratch / 'suggest') as (page, _):
             draw(page, *DRAWN[1])
             page.keyboard.type('coin\n')
             start = time.perf_counter()
             page.wait_for_selector(SUGGESTING)
             show('first suggestions, for a box drawn at once', [time.perf_counter() - start])
+        show("  the server's CPU, from its start", [servers_cpu() - before])
+        with studio(browser, folders[50], scratch / 'suggest') as (page, _):
+            page.wait_for_selector(SUGGESTING)
             show('later ones, before training', [time_answer(page) for _ in range(REPEATS)])
 
         labels = write_many_boxes(scratch / 'many.json')
