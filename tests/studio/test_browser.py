@@ -104,6 +104,19 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     assert [json.loads(line)['by'] for line in lines] == ['ann'] * 4 + ['bob']
 
 
+def test_the_editor_waits_for_its_first_photo(page, start, photos, config, tmp_path):
+    _, address = start(tmp_path / 'photos', '--out', tmp_path / 'run', '--config', config)
+    page.route('**/api/**', lambda route: route.abort())
+    page.goto(address)
+    expect(page.locator('#complete')).to_be_disabled()
+    for control in ('#zoom-in', '#next', '#accept-all'):
+        page.locator(control).click(force=True)
+
+    page.unroute('**/api/**')
+    expect(page.locator('#complete')).to_be_enabled()
+    expect(page.locator('#sheet')).to_be_visible()
+
+
 def test_a_finished_run_is_questioned_audited_and_saved(page, start, finished_run, tmp_path):
     run = shutil.copytree(finished_run.out, tmp_path / 'run')
     images = shutil.copytree(finished_run.images, tmp_path / 'images')

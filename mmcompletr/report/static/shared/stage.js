@@ -25,6 +25,8 @@ const scene = {
 };
 
 function showImage(image, home = null) {
+  // Every control of the editor acts on an image, so none works before the first.
+  $('editor').inert = false;
   if (image !== scene.image) {
     Object.assign(scene, { image, view: null, home, selected: null, hovered: null });
     cancelGesture();
