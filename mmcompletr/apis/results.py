@@ -8,9 +8,9 @@ import numpy as np
 from ..annotations import Annotations
 from ..completion.advice import next_step
 from ..completion.assessment import Assessment
-from ..completion.audit import Quality
 from ..completion.auditing import Audit
 from ..completion.learned import Learned
+from ..completion.quality import Quality
 from ..completion.questions import doubt_ahead
 from ..completion.result import Completion
 from ..completion.review import Reviewed

@@ -15,10 +15,10 @@ import numpy as np
 from ..annotations import Annotations, InputError
 from ..completion.advice import next_step
 from ..completion.assessment import Assessment, Assessor
-from ..completion.audit import Quality
 from ..completion.auditing import Audit, plan_audit
 from ..completion.doubts import Reason, doubts_on_given
 from ..completion.findings import Findings
+from ..completion.quality import Quality
 from ..completion.questions import Question, choose, doubt_ahead
 from ..completion.regions import Region
 from ..completion.result import Completion

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes, Origin
 from ..annotations.problems import counted
-from .audit import Quality
+from .quality import Quality
 from .thresholds import Thresholds
 
 # Below this many boxes, a class's result depends much on which ones were drawn.

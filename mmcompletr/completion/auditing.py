@@ -8,14 +8,15 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes
 from .assessment import Assessment, decided_images
-from .audit import Quality, Tally, measure
 from .evidence import region_of
 from .merging import is_new
+from .quality import Quality
 from .regions import Region, shuffled_regions
 from .review import apply_decisions
 from .review.answers import latest_reports, regions_of
 from .review.decisions import NamedBox, as_boxes
 from .review.journal import AuditPlan, Journal, RegionReport
+from .tallies import Tally, measure
 
 # Each region is judged by a rescoring that learned from all but its own of so many groups.
 _FOLDS = 5

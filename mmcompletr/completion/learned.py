@@ -12,7 +12,7 @@ import safetensors.numpy
 from ..annotations import Category, InputError
 from ..formats.files import write_atomically
 from .assessment import Assessment
-from .audit import Quality
+from .quality import Quality
 from .rescoring import Rescoring
 from .thresholds import Thresholds
 

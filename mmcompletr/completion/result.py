@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..annotations import Annotations, Boxes
 from . import advice
-from .audit import Quality
 from .held_out_scores import HeldOutScores
+from .quality import Quality
 from .thresholds import Thresholds
 
 

@@ -5,15 +5,16 @@ import pytest
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.completion.advice import next_step
-from mmcompletr.completion.audit import Interval, Quality, Tally, measure
 from mmcompletr.completion.auditing import Audit, plan_audit
 from mmcompletr.completion.evidence import region_of
+from mmcompletr.completion.quality import Interval, Quality
 from mmcompletr.completion.questions import choose
 from mmcompletr.completion.regions import shuffled_regions
 from mmcompletr.completion.review.answers import decisions_in, evidence_from
 from mmcompletr.completion.review.decisions import NamedBox, merged
 from mmcompletr.completion.review.journal import Journal
 from mmcompletr.completion.review.statements import Speaker
+from mmcompletr.completion.tallies import Tally, measure
 from mmcompletr.evaluation import score
 from tests.session.made_up import World
 
@@ -99,6 +100,20 @@ def test_intervals_allow_for_objects_that_go_missing_together(misses):
         intervals = quality.precision, quality.recall, quality.counts['pear']
         held.append([*map(holds, intervals, truths)])
     assert (np.mean(held, axis=0) >= 0.85).all()
+
+
+@pytest.mark.parametrize(('clumps', 'size'), [(3, 4), (8, 4), (10, 1)])
+def test_counts_allow_for_a_rare_class_that_the_sample_may_lack(clumps, size):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(200):
+        objects = np.c_[size * rng.poisson(2 / size, 300), np.zeros(300)]
+        objects[rng.permutation(300)[:clumps], 1] = size
+        right = objects * (rng.random((300, 2)) < (0.8, 0))
+        sample, mended = Tally(right[:60], objects[:60], right[:60]), Tally(*[objects[:60]] * 3)
+        elsewhere = Tally(*[right[60:].sum(axis=0, keepdims=True)] * 3)
+        quality = measure(sample, mended, elsewhere, 300, ('person', 'bicycle'))
+        held.append(holds(quality.counts['bicycle'], clumps * size))
+    assert np.mean(held) >= 0.85
 
 
 def test_a_small_sample_without_errors_proves_little():

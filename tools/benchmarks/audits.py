@@ -14,9 +14,9 @@ from mmcompletr.annotations import Annotations
 from mmcompletr.apis.reopening import open_findings
 from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.completion.assessment import Assessment, Assessor
-from mmcompletr.completion.audit import Interval
 from mmcompletr.completion.auditing import Audit, plan_audit
 from mmcompletr.completion.doubts import doubts_on_given
+from mmcompletr.completion.quality import Interval
 from mmcompletr.completion.questions import choose
 from mmcompletr.completion.review.answers import decisions_in, evidence_from
 from mmcompletr.completion.review.decisions import NamedBox, merged

@@ -1,4 +1,4 @@
-"""Measuring labels on random regions that a person has labelled in full.
+"""From the errors counted in random regions to the quality of all labels.
 
 The regions are the sample, not the objects in them, as neighbours tend to be missed together.
 Intervals come from a Bayesian bootstrap of the regions.
@@ -6,77 +6,20 @@ Intervals come from a Bayesian bootstrap of the regions.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..annotations import Boxes
-from ..annotations.problems import counted
 from ..evaluation.matching import match_boxes
-from .regions import OBJECTS_PER_REGION
+from .quality import CONFIDENCE, Interval, Quality
 
-CONFIDENCE = 0.9
 _DRAWS, _DECIMALS = 1000, 4
-# The bootstrap knows only the errors that it was shown. So it is also given this share of a region
-# in which all is right, of one in which all is wrong, and of one in which all is missed.
-_PRIOR_WEIGHT = 0.2
+# The bootstrap knows only the errors that it was shown. So it is also given half a region in which
+# all is right, one in which all is wrong, and one in which all is missed, as in Jeffreys' prior.
+_PRIOR_WEIGHT = 0.5
 # Under 1, this widens the bootstrap, which is too narrow for few and skewed regions.
 _REGION_WEIGHT = 0.75
-
-
-class Interval(NamedTuple):
-    """An estimate, between the ends of its 90% interval."""
-
-    low: float
-    value: float
-    high: float
-
-    @property
-    def margin(self) -> float:
-        return (self.high - self.low) / 2
-
-    def __format__(self, style: str) -> str:
-        return f'{self.value:{style}} ({self.low:{style}} to {self.high:{style}})'
-
-
-@dataclass(frozen=True)
-class Quality:
-    """Of all labels as they stand, drawn and added, at an IoU of 0.5.
-
-    Attributes:
-        counts: How many objects of each class there are on all images, with a box or without.
-        regions: How many were audited, of ``all_regions``. They held so many ``objects``.
-    """
-
-    precision: Interval
-    recall: Interval
-    counts: Mapping[str, Interval]
-    regions: int
-    all_regions: int
-    objects: int
-
-    @classmethod
-    def stored(cls, fields: dict) -> Quality:
-        intervals = {name: Interval(*fields[name]) for name in ('precision', 'recall')}
-        counts = {name: Interval(*count) for name, count in fields['counts'].items()}
-        return cls(**{**fields, **intervals, 'counts': counts})
-
-    def regions_needed(self, margin: float) -> int:
-        """About how many more would narrow precision and recall to within ``margin`` each way."""
-        narrowing = (margin / max(self.precision.margin, self.recall.margin, 1e-9)) ** 2
-        # A sample's variance goes with 1 / regions - 1 / all regions.
-        wanted = 1 / (narrowing / self.regions + (1 - narrowing) / self.all_regions)
-        return max(math.ceil(wanted - 1e-9) - self.regions, 0)
-
-    def __str__(self) -> str:
-        return (
-            f'precision {self.precision:.2f}, recall {self.recall:.2f}, with {CONFIDENCE:.0%} '
-            f'intervals from {counted(self.objects, "object")} in '
-            f'{counted(self.regions, "random region")}'
-        )
 
 
 class Tally(NamedTuple):
@@ -146,7 +89,7 @@ def measure(
     return Quality(
         precision=_interval(_share(right[:, -1], wrong[:, -1])),
         recall=_interval(_share(right[:, -1], missed[:, -1])),
-        counts=dict(zip(class_names, map(_interval, (right + missed).T), strict=False)),
+        counts=dict(zip(class_names, map(_interval, (right + missed).round().T), strict=False)),
         regions=regions,
         all_regions=all_regions,
         objects=int(sample.objects[:, -1].sum()),
@@ -163,11 +106,9 @@ def _errors_elsewhere(
     rng, size = np.random.default_rng(0), len(sample.listed)
     weights = rng.gamma(_REGION_WEIGHT, 1 / _REGION_WEIGHT, (_DRAWS, size))
     weights = np.c_[weights, rng.gamma(_PRIOR_WEIGHT, size=(_DRAWS, 3))]
-    # A region in which one class is met at all holds about this many of it.
-    typical = (sample.objects**2).sum(axis=0).clip(1) / sample.objects.sum(axis=0).clip(1)
-    typical = typical.clip(max=sample.objects.mean(axis=0) + OBJECTS_PER_REGION / 2)
+    clump = np.full(len(listed), _clump(sample))
     listed_in, wrong_in, missed_in = (
-        np.r_[table, np.outer(made_up, typical)]
+        np.r_[table, np.outer(made_up, clump)]
         for table, made_up in (
             (sample.listed, (1, 1, 0)),
             (sample.wrong, (0, 1, 0)),
@@ -183,6 +124,17 @@ def _errors_elsewhere(
     return wrong, missed
 
 
+def _clump(sample: Tally) -> float:
+    """How many of its class are missed in the region of a missed object, on average.
+
+    All classes are pooled, as the sample may hold nothing of a rare one that lies in a few clumps.
+    One region's worth of objects is counted in, for a sample in which little was missed.
+    """
+    objects, missed = sample.objects[:, :-1], sample.missed[:, :-1]
+    together = (objects**2).sum().clip(1) / objects.sum().clip(1)
+    return ((missed**2).sum() + together**2) / (missed.sum() + together)
+
+
 def _with_total(table: np.ndarray) -> np.ndarray:
     return np.c_[table, table.sum(axis=1)]
 
@@ -193,5 +145,5 @@ def _share(good: np.ndarray, bad: np.ndarray) -> np.ndarray:
 
 def _interval(draws: np.ndarray) -> Interval:
     draws = draws.round(_DECIMALS)
-    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method='nearest')
     return Interval(*map(float, (min(low, draws[0]), draws[0], max(high, draws[0]))))
