@@ -22,15 +22,15 @@ from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, label_paths, load_labels
 from ..fusion import build_aggregator
 from .arguments import as_arguments
+from .completer_training import train_completer
 from .configs import check_seed, config_path, load_config, save_config
-from .detectors import write_detector_config
+from .detector_configs import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
 from .outputs import protect_inputs
 from .publishing import writing
 from .results import write_assessment, write_completion
 from .run_folder import RunFolder, fingerprint
 from .splitting import with_held_out, with_validation
-from .training import train
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -114,7 +114,7 @@ def complete(
             _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
             taught = for_training(training, reviewed.decisions, journal)
             work_dir = folder.train_on(trained_on)
-            findings = train(cfg, drawn, taught, work_dir, model, threshold, device)
+            findings = train_completer(cfg, drawn, taught, work_dir, model, threshold, device)
             save_config(cfg, model.config)
             if only_train:
                 given = with_held_out(findings.given, _held_out(drawn, coverage))

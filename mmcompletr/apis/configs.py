@@ -48,10 +48,9 @@ def parse_config(text: str, source: Path) -> Config:
     from mmengine.config import Config
 
     try:
-        cfg = Config.fromstring(_without_templates(text), '.py')
+        return Config.fromstring(_without_templates(text), '.py')
     except Exception as error:
         raise InputError(f'The config in {source}: {type(error).__name__}: {error}') from error
-    return cfg
 
 
 def check_seed(seed: int | None) -> None:

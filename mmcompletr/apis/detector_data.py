@@ -20,7 +20,7 @@ from ..formats import coco
 from ..formats.duplicates import photo_ids
 from ..formats.loading import StrPath, label_paths, load_labels
 from .outputs import result_paths
-from .run_folder import RunFolder
+from .run_folder import RunFolder, fingerprint
 
 # Of the images, at most this share is held out when the user has named none.
 _MOST_HELD_OUT = 0.2
@@ -79,6 +79,13 @@ class DetectorData:
         training = self.training.replace(boxes=self.training.boxes[~added(self.training.boxes)])
         searched = training.select_images(searched_images(training))
         return replace(self, training=searched, doubtful=Boxes.of())
+
+    def fingerprint(self, settings: dict) -> str:
+        """Of all that a training on these data depends on."""
+        doubts = self.doubtful.xywh, self.doubtful.image, self.doubtful.label
+        chances = self.training.boxes.score, self.doubtful.score
+        columns = [column.tolist() for column in (*doubts, *chances)]
+        return fingerprint(self.training, (settings, columns))
 
     def write(self, folder: Path) -> None:
         """The files that :meth:`files_in` names."""

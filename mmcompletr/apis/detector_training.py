@@ -6,7 +6,7 @@ import contextlib
 import copy
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,14 +16,13 @@ import numpy as np
 from ..annotations import Annotations, Boxes, InputError
 from ..completion.thresholds import Thresholds
 from ..completion.training_labels import added, thresholds_that_count
-from ..evaluation import score
-from ..formats.files import json_bytes, write_atomically
 from ..formats.loading import StrPath
 from .configs import check_seed, config_path, load_config, save_config, without_layout
+from .detector_configs import fit_to_labels
 from .detector_data import DetectorData
-from .detectors import train_on
+from .detector_validation import Validation, write_validation
 from .publishing import publish, writing
-from .run_folder import RunFolder, fingerprint
+from .run_folder import RunFolder
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -31,46 +30,8 @@ if TYPE_CHECKING:
     from ..engine.resident_model import ResidentModel
     from ..engine.weights import Weights
 
-VALIDATION_FORMAT = 1
 # The thresholds are set on this many of the training images.
 _COUNTED_IMAGES = 32
-
-
-@dataclass(frozen=True)
-class Validation:
-    """A detector's scores, from 0 to 1, on images that people labelled in full.
-
-    Attributes:
-        objects: How many the people boxed; ``found`` is how many boxes the detector returned.
-        precision: At the detector's thresholds and IoU 0.5; likewise ``recall``.
-    """
-
-    images: int
-    objects: int
-    found: int
-    ap50: float
-    ap: float
-    precision: float
-    recall: float
-    ap50_by_class: dict[str, float]
-
-    @classmethod
-    def of(cls, model: ResidentModel, truth: Annotations) -> Validation:
-        thresholds = model.weights.thresholds
-        boxes = model.sight([image.path for image in truth.images if image.path]).boxes
-        found = truth.replace(categories=model.weights.categories, boxes=boxes)
-        accepted = found.replace(boxes=boxes[thresholds.accepts(boxes)])
-        ranking, at_thresholds = score(found, truth), score(accepted, truth)
-        return cls(
-            len(truth.images),
-            int(np.count_nonzero(~truth.boxes.crowd)),
-            len(accepted.boxes),
-            ranking.ap50,
-            ranking.ap,
-            at_thresholds.precision,
-            at_thresholds.recall,
-            ranking.ap50_by_class,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +97,7 @@ def train(
     outputs = [folder.config, folder.weights, folder.work_dir, folder.validation, folder.onnx]
     inputs = [*data.training.input_files, *(data.validation or data.training).input_files]
     with writing(folder, 'train', outputs, [*inputs, Path(cfg.filename)]):
-        doubts = data.doubtful.xywh, data.doubtful.image, data.doubtful.label
-        chances = data.training.boxes.score, data.doubtful.score
-        settings = cfg.to_dict(), [column.tolist() for column in (*doubts, *chances)]
-        trained_on = fingerprint(data.training, settings)
+        trained_on = data.fingerprint(cfg.to_dict())
         work_dir = folder.train_on(trained_on)
 
         model = _trained(cfg, data, work_dir, device)
@@ -153,11 +111,7 @@ def train(
             if compare:
                 rival = _trained(cfg, data.without_added(), work_dir / 'without-added', device)
                 without_added = Validation.of(rival, data.validation)
-        figures = dict(detector=validation, without_added=without_added)
-        record = {name: figure and asdict(figure) for name, figure in figures.items()}
-        write_atomically(
-            folder.draft.validation, json_bytes(dict(format_version=VALIDATION_FORMAT, **record))
-        )
+        write_validation(folder.draft.validation, validation, without_added)
         notes += publish(folder, trained_on)
     return Training(
         data.training,
@@ -218,7 +172,7 @@ def _filled_in(cfg: Config, data: DetectorData, work_dir: Path) -> Config:
     cfg, files = without_layout(copy.deepcopy(cfg)), data.files_in(work_dir)
     if cfg.train_dataloader.dataset.type != 'DetectorDataset':
         del files['candidates']
-    train_on(cfg, dict(files, review=None), data.training)
+    fit_to_labels(cfg, dict(files, review=None), data.training)
     cfg.work_dir = str(work_dir.resolve())
     return cfg
 
@@ -256,14 +210,13 @@ def _fitted_weights(cfg: Config, device: str | None) -> Weights:
     import torch
 
     from ..engine import ProgressHook
-    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.checkpoints import resume_latest
     from ..engine.runner import build_runner, usable_device
     from ..engine.weights import Weights
     from ..models.backbones.frozen import precision_of
 
     cfg = copy.deepcopy(cfg)
-    if checkpoint := latest_checkpoint(cfg.work_dir):
-        cfg.resume, cfg.load_from = True, str(checkpoint)
+    resume_latest(cfg)
     amp = precision_of(usable_device(device)) != torch.float32
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device, amp) as runner:

@@ -4,16 +4,22 @@ from pathlib import Path
 
 from .. import formats
 from ..annotations import Annotations
-from ..annotations.problems import counted
 from ..formats.digests import file_digest
-from ..formats.files import MANIFEST, json_bytes, keeping_copies, read_json, walk, write_atomically
+from ..formats.files import (
+    MANIFEST,
+    abridged,
+    json_bytes,
+    keeping_copies,
+    read_json,
+    walk,
+    write_atomically,
+)
 from ..formats.label_studio import config_path
 from ..formats.values import expect
 from .outputs import protect_inputs
 
 # In an exported folder: its label files as we wrote them, which tells the ones edited since.
 _DIGESTS = '.mmcompletr-digests.json'
-_MAX_NOTES = 5
 
 
 def export(labels: Annotations, out: Path, format: str = 'coco') -> Annotations:
@@ -26,9 +32,7 @@ def export(labels: Annotations, out: Path, format: str = 'coco') -> Annotations:
         written = set(read_json(out / MANIFEST))
         digests = {name: digest for name, digest in _digests(out).items() if name in written}
         write_atomically(out / _DIGESTS, json_bytes(digests))
-    if more := len(kept[_MAX_NOTES:]):
-        kept[_MAX_NOTES:] = [f'Likewise for {counted(more, "more file")}: look for *.bak.']
-    return labels.noting(*kept, *notes)
+    return labels.noting(*abridged(kept), *notes)
 
 
 def _edited_files(folder: Path) -> list[Path]:

@@ -15,7 +15,7 @@ from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..report import report_paths, write_report
 from .arguments import as_arguments
-from .exports import draft_labels
+from .label_drafts import draft_labels
 from .outputs import protect_inputs, result_paths, write_result
 from .publishing import lend_to_draft, publish, writing
 from .run_folder import RunFolder

@@ -11,14 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..annotations import InputError
-from ..annotations.problems import counted
 from ..formats.digests import file_digest
-from ..formats.files import MANIFEST, set_aside
+from ..formats.files import MANIFEST, abridged, set_aside
 from .locking import locked
 from .run_folder import RUN_FORMAT, RunFolder
-
-# Of edited files; any more are only counted.
-_MAX_NOTES = 5
 
 
 @contextmanager
@@ -71,9 +67,7 @@ def publish(folder: RunFolder, fingerprint: str | None = None) -> list[str]:
     notes = _keep_edits(folder, draft)
     draft.root.rename(folder.ready.root)
     _move_in(folder)
-    if more := len(notes[_MAX_NOTES:]):
-        notes[_MAX_NOTES:] = [f'Likewise for {counted(more, "more file")}: look for *.bak.']
-    return notes
+    return abridged(notes)
 
 
 def lend_to_draft(folder: RunFolder, part: Path) -> None:

@@ -19,8 +19,8 @@ from ..formats.files import csv_bytes, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus
 from ..report import write_report
-from .exports import draft_labels
 from .fusion import write_annotators
+from .label_drafts import draft_labels
 from .outputs import write_result
 from .publishing import lend_to_draft, publish
 from .run_folder import RunFolder

@@ -31,12 +31,12 @@ from ..completion.review.statements import Speaker
 from ..formats.digests import file_digest
 from ..formats.files import write_atomically
 from ..formats.loading import StrPath
-from .detectors import write_detector_config
+from .completer_training import train_further
+from .detector_configs import write_detector_config
 from .publishing import start_draft, writing
 from .reopening import open_findings
 from .results import write_assessment
 from .run_folder import RunFolder, fingerprint
-from .training import train_further
 
 # Left, top, width and height, in pixels as displayed.
 BBox = Sequence[float]

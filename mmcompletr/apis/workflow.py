@@ -8,11 +8,12 @@ from mmengine.config import Config
 from ..annotations import InputError
 from ..completion.thresholds import check_threshold
 from ..datasets.completion_dataset import require_labels
-from ..engine.checkpoints import latest_checkpoint
+from ..engine.checkpoints import resume_latest
 from ..engine.runner import build_runner
 from .completion import complete_from_checkpoint
 from .configs import config_path, load_config
-from .detectors import pseudo_label, train_on
+from .detector_configs import fit_to_labels
+from .pseudo_labels import pseudo_label
 from .stages import Job, Stage, run_once
 
 # Every stage, with those of which one has to come before it.
@@ -94,7 +95,7 @@ class Workflow:
         cfg = _variant(self.detector)
         if self.cfg.detector_pretraining.enable:
             cfg.load_from = self._pretrain_detector()
-        train_on(cfg, self.labels)
+        fit_to_labels(cfg, self.labels)
         self.trained = _variant(cfg, load_from=self._once('detector', cfg, self._train))
 
     def _pseudo_label(self) -> None:
@@ -121,12 +122,13 @@ class Workflow:
         cfg.merge_from_dict(settings.pop('schedules').get(cfg.optim_wrapper.optimizer.type, {}))
         cfg.merge_from_dict(settings)
         dataset = self.pretraining.train_dataloader.dataset
-        train_on(cfg, {key: dataset.get(key) for key in ('ann_file', 'data_root', 'data_prefix')})
+        fit_to_labels(
+            cfg, {key: dataset.get(key) for key in ('ann_file', 'data_root', 'data_prefix')}
+        )
         return self._once('pretrain_detector', cfg, self._train)
 
     def _train(self, cfg: Config, folder: Path) -> Path:
-        if checkpoint := latest_checkpoint(folder):
-            cfg.resume, cfg.load_from = True, str(checkpoint)
+        resume_latest(cfg)
         with build_runner(cfg, self.device) as runner:
             runner.train()
         return Path(runner.message_hub.get_info('last_ckpt'))

@@ -19,11 +19,13 @@ def main() -> None:
     args = parser.parse_args()
     cfg = config_from(args)
 
-    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.checkpoints import resume_latest
     from ..engine.runner import build_runner
 
-    if checkpoint := latest_checkpoint(cfg.work_dir) if args.resume == 'auto' else args.resume:
-        cfg.resume, cfg.load_from = True, str(checkpoint)
+    if args.resume == 'auto':
+        resume_latest(cfg)
+    elif args.resume:
+        cfg.resume, cfg.load_from = True, str(args.resume)
     build_runner(cfg, args.device, args.amp).train()
 
 

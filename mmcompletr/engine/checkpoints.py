@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from zipfile import is_zipfile
 
+from mmengine.config import Config
 from mmengine.fileio import LocalBackend, register_backend
 from mmengine.hooks import CheckpointHook
 from mmengine.runner import Runner
@@ -45,6 +46,13 @@ def latest_checkpoint(work_dir: str | Path) -> Path | None:
             return path
         logging.getLogger(__name__).warning('%s is cut short, so that part is trained again.', path)
     return None
+
+
+def resume_latest(cfg: Config) -> Path | None:
+    """Have the config go on from the latest checkpoint in its ``work_dir``, if there is one."""
+    if checkpoint := latest_checkpoint(cfg.work_dir):
+        cfg.resume, cfg.load_from = True, str(checkpoint)
+    return checkpoint
 
 
 def require_whole(checkpoint: str | Path) -> None:

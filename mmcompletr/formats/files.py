@@ -17,12 +17,14 @@ from typing import Any
 import yaml
 
 from ..annotations import InputError
+from ..annotations.problems import counted
 from .values import expect
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2 * 1024**3
 # Lists the files that we wrote into a folder: they are the only ones we may replace.
 MANIFEST = '.mmcompletr-files.json'
+_MAX_NOTES = 5
 _YOLO_TASKS = {'classify', 'detect', 'obb', 'pose', 'segment', 'train', 'val'}
 
 
@@ -151,6 +153,13 @@ def set_aside(path: Path) -> str:
     with _replacing(copy) as part:
         shutil.copy2(path, part)
     return f'{path} is replaced. What it held is kept as {copy.name}.'
+
+
+def abridged(notes: list[str]) -> list[str]:
+    """The first few notes of :func:`set_aside`, and a count of the rest."""
+    if more := len(notes[_MAX_NOTES:]):
+        return [*notes[:_MAX_NOTES], f'Likewise for {counted(more, "more file")}: look for *.bak.']
+    return notes
 
 
 @contextmanager

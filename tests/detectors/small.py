@@ -3,7 +3,7 @@
 from mmengine.config import Config
 
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.detectors import train_on
+from mmcompletr.apis.detector_configs import fit_to_labels
 from tests.fusion.training import SMALL_MODELS, _shrink
 
 STEPS = 3
@@ -11,7 +11,7 @@ STEPS = 3
 
 def small_detector(name, train_set, work_dir):
     cfg = load_config(config_path(name))
-    train_on(cfg, train_set)
+    fit_to_labels(cfg, train_set)
     cfg.work_dir = str(work_dir)
     return shrunk(cfg)
 

@@ -11,7 +11,7 @@ from mmdet.apis import inference_detector, init_detector
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.apis import complete
 from mmcompletr.apis.configs import config_path, load_config, save_config
-from mmcompletr.apis.detectors import train_on, write_detector_config
+from mmcompletr.apis.detector_configs import fit_to_labels, write_detector_config
 from mmcompletr.apis.run_folder import RunFolder
 from tests.detectors.small import STEPS, shrunk
 
@@ -27,7 +27,7 @@ def labels_with(boxes_per_image):
 
 def fitted(name, boxes_per_image):
     cfg = load_config(config_path(name))
-    train_on(cfg, dict(ann_file='labels.json'), labels_with(boxes_per_image))
+    fit_to_labels(cfg, dict(ann_file='labels.json'), labels_with(boxes_per_image))
     return cfg
 
 

@@ -8,7 +8,7 @@ from mmdet.models import FasterRCNN
 from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError, Origin
-from mmcompletr.apis.detectors import pseudo_label
+from mmcompletr.apis.pseudo_labels import pseudo_label
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.formats.loading import load_labels

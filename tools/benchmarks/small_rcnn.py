@@ -7,7 +7,7 @@ import numpy as np
 from mmengine.config import Config
 
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.detectors import train_on
+from mmcompletr.apis.detector_configs import fit_to_labels
 from mmcompletr.formats.loading import load_labels
 
 BACKBONE = 'hf://timm/resnet18.a1_in1k/model.safetensors'
@@ -58,7 +58,7 @@ def options() -> dict:
 def on_crops(name: str, train_set: dict, drawn: Path, work_dir: Path) -> Config:
     """The named config, shrunk, to train on crops at the scale that suits the ``drawn`` boxes."""
     cfg = load_config(config_path(name), options())
-    train_on(cfg, train_set)
+    fit_to_labels(cfg, train_set)
     # Unlike those for training, these caps must not depend on the labels.
     cfg.model.test_cfg.rpn.update(nms_pre=1000, max_per_img=300)
     cfg.model.train_cfg.rpn_proposal.update(NMS)

@@ -32,7 +32,7 @@ test_dataloader = dict(
 test_evaluator = dict(type='DenseCocoMetric')
 test_cfg = dict(type='TestLoop')
 
-# `train_on` lengthens the schedule to this many epochs, in batches of `base_batch_size`.
+# `fit_to_labels` lengthens the schedule to this many epochs, in batches of `base_batch_size`.
 min_epochs = 12
 auto_scale_lr = dict(enable=False, base_batch_size=16)
 train_cfg = dict(type='IterBasedTrainLoop', max_iters=1000)

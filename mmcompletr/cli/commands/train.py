@@ -14,7 +14,8 @@ from ...formats.shell import shell_line
 from .. import options
 
 if TYPE_CHECKING:
-    from ...apis.detector_training import Training, Validation
+    from ...apis.detector_training import Training
+    from ...apis.detector_validation import Validation
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -69,7 +70,6 @@ def run(args: Namespace) -> None:
 
 
 def _print_labels(training: Training) -> None:
-
     labels = training.labels
     objects = labels.boxes[~labels.boxes.crowd]
     print(f'Trained on {counted(len(objects), "box")} in {counted(len(labels.images), "image")}.')

@@ -1,4 +1,4 @@
-"""Keeping every export in a run folder true to its labels."""
+"""Writing labels into a draft, in every format that its run folder holds them in."""
 
 import re
 from pathlib import Path

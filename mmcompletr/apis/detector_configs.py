@@ -1,4 +1,4 @@
-"""Training an ordinary detector on completed labels, and labelling again with that detector."""
+"""Fitting the config of an ordinary detector to the labels that it is to learn from."""
 
 from __future__ import annotations
 
@@ -9,19 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import formats
-from ..annotations import Annotations, Boxes, Origin
+from ..annotations import Annotations
 from ..annotations.sampling import sample
-from ..completion.merging import distinct, is_new
-from ..formats.loading import StrPath, load_labels
+from ..formats.loading import load_labels
 from .configs import config_path, load_config, save_config, without_layout
-from .outputs import protect_inputs, result_paths
+from .outputs import result_paths
 from .run_folder import RunFolder
 
 if TYPE_CHECKING:
     from mmengine.config import Config
 
-PSEUDO_LABEL_THRESHOLD = 0.7
 # Candidates for each object of the fullest image: some are wrong, and some repeat others.
 HEADROOM = dict(max_per_img=3, nms_pre=6)
 # A config has no __file__, and MMEngine's template for its folder breaks on a quote in the path.
@@ -35,7 +32,7 @@ if (__run / 'completed.json').exists():
 """
 
 
-def train_on(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
+def fit_to_labels(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
     """Point a detector's config at labels, and fit its classes, caps and schedule to them.
 
     Args:
@@ -77,44 +74,9 @@ def write_detector_config(
     )
     if labels.held_out.any():
         files['sampling'] = dict(share=1.0, only_train=True)
-    train_on(cfg, files, labels.select_images(~labels.held_out))
+    fit_to_labels(cfg, files, labels.select_images(~labels.held_out))
     cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
     save_config(without_layout(cfg), (into or folder).detector_config, _FOLLOW_THE_RUN)
-
-
-def pseudo_label(
-    cfg: Config,
-    checkpoint: StrPath,
-    out: Path,
-    *,
-    threshold: float = PSEUDO_LABEL_THRESHOLD,
-    device: str | None = None,
-) -> Annotations:
-    """Write a detector's training set as the COCO file ``out``, with its confident boxes added.
-
-    They take the place of boxes that an earlier stage completed. Drawn boxes stay, and nothing is
-    added to an image that is declared complete or was sampled with all its boxes.
-    """
-    from ..engine.access import training_set
-    from ..engine.detection import detect_in
-    from ..engine.runner import build_runner
-
-    runner = build_runner(cfg, device)
-    dataset = training_set(runner)
-    labels = dataset.labels
-    protect_inputs([out], [*labels.input_files, Path(checkpoint)])
-    runner.load_checkpoint(str(checkpoint))
-
-    drawn = labels.boxes[labels.boxes.origin != Origin.COMPLETED]
-    found = detect_in(runner, dataset.all_items).boxes
-    found = distinct(found[found.score >= threshold])
-    keep = is_new(found, drawn) & dataset.reviewed.allows(found)
-    if (dataset.sampling or {}).get('protocol') == 'partial-images':
-        keep &= ~np.isin(found.image, drawn[~drawn.crowd].image)
-    labels = labels.replace(boxes=Boxes.concatenate([drawn, found[keep]]))
-    if not runner.rank:
-        formats.write(labels, out, 'coco')
-    return labels
 
 
 def _read(train_set: dict) -> Annotations:

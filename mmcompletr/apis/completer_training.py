@@ -1,4 +1,4 @@
-"""Training a run's model: from the start, or on from where it is."""
+"""Training a run's completer: from the start, or on from where it is."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from mmengine.runner import Runner
 
 
-def train(
+def train_completer(
     cfg: Config,
     labels: Annotations,
     decisions: Decisions,
@@ -74,7 +74,7 @@ def train_further(
     )
     cfg.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] != 'BDCHook']
     cfg.load_from = str(start.resolve())
-    new = train(cfg, labels, decisions, work_dir, folder.draft, findings.fixed, device)
+    new = train_completer(cfg, labels, decisions, work_dir, folder.draft, findings.fixed, device)
     start.unlink()
 
     boxes = new.seen.boxes.replace(image=np.flatnonzero(searched)[new.seen.boxes.image])
@@ -101,15 +101,14 @@ def _trained(
 ) -> Iterator[Runner]:
     """A runner at the end of its training, of which it has done only what was left to do."""
     from ..engine import ProgressHook
-    from ..engine.checkpoints import latest_checkpoint
+    from ..engine.checkpoints import resume_latest
     from ..engine.completion import load_trained
     from ..engine.runner import build_runner
 
     cfg, review = without_layout(cfg), work_dir.resolve() / DECISIONS_FILE
     cfg.work_dir = str(work_dir.resolve())
     cfg.train_dataloader.dataset.review = str(review) if decisions else None
-    if checkpoint := latest_checkpoint(work_dir):
-        cfg.resume, cfg.load_from = True, str(checkpoint)
+    checkpoint = resume_latest(cfg)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
         runner.hand_to_training_set(loaded=labels)
