@@ -23,7 +23,14 @@ from ..formats.loading import StrPath, label_paths, load_labels
 from ..fusion import build_aggregator
 from .arguments import as_arguments
 from .completer_training import train_completer
-from .configs import check_seed, config_path, load_config, save_config
+from .configs import (
+    check_seed,
+    config_path,
+    load_config,
+    save_config,
+    set_for_training,
+    training_set_type,
+)
 from .detector_configs import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
 from .outputs import protect_inputs
@@ -171,16 +178,12 @@ def _configure(
 ) -> Config:
     """All settings but the places of files. ``several`` annotators are fused while training."""
     cfg = load_config(config or config_path('completr/default'))
-    if cfg.get('train_dataloader', {}).get('dataset', {}).get('type') != 'CompletionDataset':
+    if training_set_type(cfg) != 'CompletionDataset':
         raise InputError(
             f'{config} does not train on a CompletionDataset. Give it as its _base_ the file that '
             '`mmcompletr config completr/default` prints.'
         )
-    if seed is not None:
-        cfg.merge_from_dict({'randomness.seed': seed})
-    for phase in ('val', 'test'):
-        for part in ('dataloader', 'evaluator', 'cfg'):
-            cfg[f'{phase}_{part}'] = None
+    set_for_training(cfg, seed, skipped=('val', 'test'))
     if several and all(hook['type'] != 'BDCHook' for hook in cfg.custom_hooks):
         cfg.custom_hooks = [*cfg.custom_hooks, load_config(config_path('bdc/completr')).bdc_hook]
     for hook in cfg.custom_hooks:

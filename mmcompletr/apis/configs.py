@@ -58,6 +58,20 @@ def check_seed(seed: int | None) -> None:
         raise InputError(f'The seed must be from 0 to {MAX_SEED}, not {seed}.')
 
 
+def training_set_type(cfg: Config) -> str | None:
+    """None for a config that trains on nothing."""
+    return (cfg.get('train_dataloader') or {}).get('dataset', {}).get('type')
+
+
+def set_for_training(cfg: Config, seed: int | None, skipped: tuple[str, ...]) -> None:
+    """Put in the seed, if there is one, and take out the loops that are ``skipped``."""
+    if seed is not None:
+        cfg.merge_from_dict({'randomness.seed': seed})
+    for loop in skipped:
+        for part in ('dataloader', 'evaluator', 'cfg'):
+            cfg[f'{loop}_{part}'] = None
+
+
 def without_layout(cfg: Config) -> Config:
     """A copy that prints at once. Laying a config out takes a second, for each checkpoint."""
     return type(cfg)(cfg.to_dict(), format_python_code=False)

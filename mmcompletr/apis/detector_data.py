@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..completion.thresholds import Thresholds
 from ..completion.training_labels import added, doubtful_places, searched_images
 from ..formats import coco
 from ..formats.duplicates import photo_ids
-from ..formats.loading import StrPath, label_paths, load_labels
+from ..formats.loading import UNLISTED, StrPath, label_paths, load_labels
 from .outputs import result_paths
 from .run_folder import RunFolder, fingerprint
 
@@ -26,6 +27,7 @@ from .run_folder import RunFolder, fingerprint
 _MOST_HELD_OUT = 0.2
 # If more of the drawn boxes repeat another person's, the annotators have worked on the same images.
 _REPEATED_SHARE = 0.1
+_COUNTED_IMAGES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +62,11 @@ class DetectorData:
                 f'{paths[0]} leaves no box to learn from. Those on validation and test images do '
                 'not count, and nor do crowd boxes.'
             )
-        if validation:
-            # Its reader, like that of the labels, has noted the other's images as not listed.
-            notes = [note for note in training.notes if 'no label file lists' not in note]
-            training = training.replace(notes=tuple(notes))
-        training = training.noting(*_advice(training, run))
+        if val and validation:
+            # Each was read without the other, whose images it therefore noted as not listed.
+            notes = dict.fromkeys(training.notes + validation.notes)
+            training = training.replace(notes=tuple(n for n in notes if not n.endswith(UNLISTED)))
+        training = training.noting(*_advice(training, validation, run))
         if not run:
             return cls(training, Boxes.of(), validation)
         candidates = load_labels(result_paths(run.root, 'candidates')['coco'])
@@ -86,6 +88,17 @@ class DetectorData:
         chances = self.training.boxes.score, self.doubtful.score
         columns = [column.tolist() for column in (*doubts, *chances)]
         return fingerprint(self.training, (settings, columns))
+
+    def counted_sample(self) -> tuple[list[Path], Boxes]:
+        """Some images to set thresholds on, and all that may be an object on those.
+
+        Empty images are passed over: where most are, the rest of a sample would count too little.
+        """
+        objects = self.training.boxes[~self.training.boxes.crowd]
+        boxed, paths = np.unique(objects.image), self.paths
+        chosen = np.unique(boxed[np.linspace(0, len(boxed) - 1, _COUNTED_IMAGES).astype(int)])
+        expected = Boxes.concatenate([objects, self.doubtful])
+        return [paths[index] for index in chosen], expected[np.isin(expected.image, chosen)]
 
     def write(self, folder: Path) -> None:
         """The files that :meth:`files_in` names."""
@@ -114,7 +127,7 @@ class DetectorData:
     def paths(self) -> list[Path]:
         return [image.path.absolute() for image in self.training.images if image.path]
 
-    @property
+    @cached_property
     def _root(self) -> Path:
         return Path(os.path.commonpath([path.parent for path in self.paths]))
 
@@ -210,10 +223,20 @@ def _without(labels: Annotations, validation: Annotations | None) -> Annotations
     return labels.select_images(keep & searched_images(labels)).noting(*notes)
 
 
-def _advice(training: Annotations, run: RunFolder | None) -> Iterator[str]:
+def _advice(
+    training: Annotations, validation: Annotations | None, run: RunFolder | None
+) -> Iterator[str]:
     objects = training.boxes[~training.boxes.crowd]
     if unseen := [name for i, name in enumerate(training.class_names) if i not in objects.label]:
         yield f'The training images have no box of {", ".join(unseen)}, so none will be found.'
+    tested = (
+        [validation.class_names[i] for i in np.unique(validation.boxes.label)] if validation else []
+    )
+    if unknown := [name for name in tested if name not in training.class_names]:
+        yield (
+            f'The training labels have no class {", ".join(unknown)}, so its objects on the '
+            'validation images count as missed.'
+        )
     if added(objects).any() and not run:
         yield (
             'These labels lie in no run folder, so added boxes weighed by their raw scores, and '

@@ -11,13 +11,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..annotations import Annotations, Boxes, InputError
 from ..completion.thresholds import Thresholds
 from ..completion.training_labels import added, thresholds_that_count
 from ..formats.loading import StrPath
-from .configs import check_seed, config_path, load_config, save_config, without_layout
+from .configs import (
+    check_seed,
+    config_path,
+    load_config,
+    save_config,
+    set_for_training,
+    training_set_type,
+    without_layout,
+)
 from .detector_configs import fit_to_labels
 from .detector_data import DetectorData
 from .detector_validation import Validation, write_validation
@@ -29,9 +35,6 @@ if TYPE_CHECKING:
 
     from ..engine.resident_model import ResidentModel
     from ..engine.weights import Weights
-
-# The thresholds are set on this many of the training images.
-_COUNTED_IMAGES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,16 +130,13 @@ def train(
 def _configure(config: StrPath | None, seed: int | None, device: str | None) -> Config:
     """All settings but those that follow from the labels."""
     cfg = load_config(config or config_path('detectors/default'))
-    dataset = cfg.get('train_dataloader', {}).get('dataset', {}).get('type')
-    if dataset not in ('DetectorDataset', 'CompletionDataset') or cfg.model.type == 'CompleTR':
+    trainable = training_set_type(cfg) in ('DetectorDataset', 'CompletionDataset')
+    if not trainable or cfg.get('model', {}).get('type') in (None, 'CompleTR'):
         raise InputError(
             f'{config} is not the config of an ordinary detector. Give it as its _base_ the file '
             'that `mmcompletr config detectors/default` prints.'
         )
-    if seed is not None:
-        cfg.merge_from_dict({'randomness.seed': seed})
-    for part in ('dataloader', 'evaluator', 'cfg'):
-        cfg[f'val_{part}'] = None
+    set_for_training(cfg, seed, skipped=('val',))
 
     from ..engine.runner import usable_device
 
@@ -194,15 +194,9 @@ def _trained(cfg: Config, data: DetectorData, work_dir: Path, device: str | None
     data.write(work_dir)
     model = ResidentModel(cfg, _fitted_weights(cfg, device), device)
 
-    labels, paths = data.training, data.paths
-    sample = np.unique(np.linspace(0, len(paths) - 1, _COUNTED_IMAGES).astype(int))
-    expected = Boxes.concatenate([labels.boxes[~labels.boxes.crowd], data.doubtful])
-    thresholds = thresholds_that_count(
-        model.sight([paths[index] for index in sample]).boxes,
-        expected[np.isin(expected.image, sample)],
-        len(labels.categories),
-    )
-    model.weights = replace(model.weights, categories=labels.categories, thresholds=thresholds)
+    categories, (paths, expected) = data.training.categories, data.counted_sample()
+    thresholds = thresholds_that_count(model.sight(paths).boxes, expected, len(categories))
+    model.weights = replace(model.weights, categories=categories, thresholds=thresholds)
     return model
 
 

@@ -18,6 +18,8 @@ from .registry import examine_dataset
 from .sources import Source, as_datasets
 
 StrPath = str | PathLike[str]
+# How the note on images without labels ends.
+UNLISTED = 'that no label file lists.'
 
 
 def load_labels(
@@ -65,9 +67,7 @@ def check(
     if folder and not any(problem.fatal for problem in problems):
         listed = {image.path for image in labels.images}
         if unlisted := sum(folder.root / file not in listed for file in folder.files):
-            labels = labels.noting(
-                f'Left out {counted(unlisted, "image")} in {images} that no label file lists.'
-            )
+            labels = labels.noting(f'Left out {counted(unlisted, "image")} in {images} {UNLISTED}')
     return labels, problems
 
 

@@ -1,7 +1,9 @@
 """What a detector learns from, and what it is measured on."""
 
+import os
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -73,6 +75,36 @@ def test_a_copy_of_a_validation_photo_is_not_trained_on(truth, load):
     data = load(truth.select_images(np.arange(10) < 9), truth.select_images(np.arange(10) == 9))
     assert numbers(data.training) == [*range(1, 9)]
     assert any('Kept 1 image out of training' in note for note in data.training.notes)
+
+
+def test_what_is_wrong_with_the_validation_labels_is_said(truth, load):
+    training, val = (truth.select_images(mask) for mask in (np.arange(10) < 9, np.arange(10) == 9))
+    renamed = (replace(val.categories[0], name='Ring'), val.categories[1])
+    stray = Boxes.of([(50, 50, 0, 9)])
+    val = val.replace(categories=renamed, boxes=Boxes.concatenate([val.boxes, stray]))
+    notes = '\n'.join(load(training, val).training.notes)
+    assert 'no class Ring' in notes
+    assert 'b.json' in notes
+    assert 'no label file lists' not in notes
+
+
+def test_an_unlisted_image_is_noted_beside_a_validation_split(truth, load):
+    labels = marked(truth.select_images(np.arange(10) < 9), [8], split='val')
+    assert any('no label file lists' in note for note in load(labels).training.notes)
+
+
+def test_thresholds_are_set_on_the_few_images_that_hold_objects(truth):
+    boxes = truth.boxes[:4].replace(image=np.array([1, 1, 2, 998]))
+    labels = truth.replace(images=truth.images * 100, boxes=boxes)
+    paths, expected = DetectorData(labels, Boxes.of(), None).counted_sample()
+    assert ([int(path.stem) for path in paths], len(expected)) == ([1, 2, 8], 4)
+
+
+def test_the_images_common_folder_is_found_once(truth, load, tmp_path, monkeypatch):
+    data = load(truth)
+    monkeypatch.setattr(os.path, 'commonpath', commonpath := Mock(wraps=os.path.commonpath))
+    data.write(tmp_path)
+    assert commonpath.call_count == 1
 
 
 def test_an_image_without_a_box_is_background_only_if_someone_looked(truth, load):

@@ -188,6 +188,16 @@ def test_a_bad_option_gets_a_message(data, tmp_path, capsys, monkeypatch, option
     assert not (tmp_path / 'out').exists()
 
 
+@pytest.mark.parametrize(
+    'text',
+    ['train_dataloader = None', "train_dataloader = dict(dataset=dict(type='DetectorDataset'))"],
+)
+def test_half_a_config_gets_a_message(data, tmp_path, capsys, text):
+    (config := tmp_path / 'half.py').write_text(text)
+    assert command(data, tmp_path / 'out', '--config', config) == 2
+    assert 'not the config of an ordinary detector' in capsys.readouterr().err
+
+
 def test_a_run_of_complete_is_not_overwritten(finished_run, data, capsys):
     assert command(data, finished_run.out) == 2
     assert 'Choose another --out' in capsys.readouterr().err
