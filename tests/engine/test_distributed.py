@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -42,9 +41,8 @@ def run(tmp_path_factory, tiny_backbone):
     cfg = on_data(cfg, write_labels(drawn, root / 'drawn.json'), root / 'images', root / 'work')
     (root / 'config.py').write_text(cfg.pretty_text)
 
-    with socket.create_server(('127.0.0.1', 0)) as server:
-        port = server.getsockname()[1]
-    launch = f'--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}'.split()
+    # The launcher picks its port itself, as another test could take one that was picked here.
+    launch = ['--nproc-per-node=2', '--standalone', '--local-addr=127.0.0.1']
     loopback = 'lo0' if sys.platform == 'darwin' else 'lo'
     subprocess.run(
         [sys.executable, '-m', 'torch.distributed.run', *launch, ROOT / 'tests/engine/rank.py'],

@@ -6,6 +6,7 @@ from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
 from mmcompletr.completion.result import Completion
 from mmcompletr.completion.thresholds import Thresholds
 from mmcompletr.fusion import Consensus
+from tests.pages import new_tab
 
 
 @pytest.fixture
@@ -63,12 +64,9 @@ def consensus():
 
 @pytest.fixture
 def page(browser):
-    """A tab in a new profile. A script error, a failed file or any use of the network fails."""
-    context = browser.new_context(offline=True)
-    page, faults = context.new_page(), []
-    page.on('pageerror', faults.append)
-    page.on('requestfailed', lambda r: 'ABORTED' in r.failure or faults.append(r.url))
-    page.on('request', lambda r: r.url.startswith(('file:', 'blob:')) or faults.append(r.url))
-    yield page
-    context.close()
-    assert not faults
+    """A file that fails to load fails the test, and so does any use of the network."""
+    failed = []
+    with new_tab(browser, lambda url: url.startswith(('file:', 'blob:')), offline=True) as page:
+        page.on('requestfailed', lambda r: 'ABORTED' in r.failure or failed.append(r.url))
+        yield page
+    assert not failed

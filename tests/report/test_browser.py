@@ -13,7 +13,7 @@ from mmcompletr.cli.main import main
 from mmcompletr.completion.review import apply_review, keep_review
 from mmcompletr.fusion import build_aggregator
 from mmcompletr.report import write_report
-from tests.pages import Stage, press
+from tests.pages import Stage, declare, expect_photo, next_frame, press, press_at_once
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def stage(page):
 def open_first_image(page, report):
     page.goto(report.as_uri())
     page.locator('.card').first.click()
-    expect(page.locator('#complete')).to_be_enabled()
+    expect_photo(page)
 
 
 def save(page, path, button='#save'):
@@ -85,6 +85,7 @@ def test_the_saved_review_and_the_command_given_make_the_next_report(
     press(page, 'ArrowDown r Escape')
     Stage(page, 210).draw(60, 60, 14, 12)
     page.click('#close')
+    expect(page.locator('#viewer')).to_be_hidden()
     page.select_option('#class-filter', 'square')
     page.fill('#threshold', '0.3')
     shown = formats.read(save(page, tmp_path / 'shown.json', '#save-labels'))
@@ -130,8 +131,8 @@ def test_decisions_survive_a_reload_and_bind_the_next_two_runs(page, completion,
     open_first_image(page, report)
     expect(page.locator('#decided')).to_have_text('1 accepted · 1 rejected · 0 complete')
     press(page, 'ArrowRight')
-    expect(page.locator('#image-name')).to_have_text('sure.png')
-    page.check('#complete')
+    expect_photo(page, 'sure.png')
+    declare(page)
     third, _ = run_again(save(page, tmp_path / 'second.json'))
     assert [image.complete for image in third.given.images] == [True, False]
     assert np.bincount(third.given.boxes.image).tolist() == [1, 2]
@@ -188,6 +189,24 @@ def test_the_keyboard_alone_makes_a_box(page, stage, completion, out, reviewed):
     np.testing.assert_allclose(labels.boxes.xywh[-1], expected, atol=0.1)
 
 
+def test_keys_may_come_faster_than_frames(page, completion, out, reviewed):
+    open_first_image(page, write_report(out, completion=completion))
+    declare(page)
+    press_at_once(page, 'ArrowRight c k p l u m Enter b')
+    result = reviewed()
+    assert result.complete_classes.all()
+    boxes = result.labels.boxes
+    assert result.labels.class_names[2:] == ('plum',)
+    assert boxes.image[boxes.label == 2].tolist() == [0]
+
+
+def test_a_second_escape_does_not_leave_the_report(page, completion, out):
+    open_first_image(page, report := write_report(out, completion=completion))
+    press_at_once(page, 'Escape Escape')
+    expect(page).to_have_url(report.as_uri())
+    expect(page.locator('.card:focus .name')).to_have_text('doubtful.png')
+
+
 def test_one_finger_draws_and_two_zoom(page, stage, completion, out, reviewed):
     open_first_image(page, write_report(out, completion=completion))
     screen = page.context.new_cdp_session(page)
@@ -199,10 +218,9 @@ def test_one_finger_draws_and_two_zoom(page, stage, completion, out, reviewed):
             screen.send('Input.dispatchTouchEvent', dict(type=kind, touchPoints=fingers))
 
     swipe([(300, 220)], [(380, 280)])
-    width = page.locator('#sheet').bounding_box()['width']
+    width = stage.sheet()['width']
     swipe([(180, 100), (220, 100)], [(160, 100), (240, 100)])
-    stage.on_screen(0, 0)
-    assert page.locator('#sheet').bounding_box()['width'] == pytest.approx(2 * width, rel=0.02)
+    assert stage.sheet()['width'] == pytest.approx(2 * width, rel=0.02)
     assert_boxes(reviewed().labels.boxes, [[0, 20, 20, 60, 60], [0, 300, 220, 80, 60]])
 
 
@@ -210,6 +228,7 @@ def test_undo_and_redo_restore_the_selection(page, stage, completion, out):
     open_first_image(page, write_report(out, completion=completion))
     stage.click(200, 150)
     press(page, '1 r ArrowRight z')
+    next_frame(page)
     expect(page.locator('#image-name')).to_have_text('doubtful.png')
     expect(page.locator('#selection')).to_have_text('Yours: pear')
     press(page, 'z')
@@ -223,18 +242,18 @@ def test_a_declaration_covers_what_is_shown_and_can_be_withdrawn(
 ):
     open_first_image(page, write_report(out, completion=completion))
     page.select_option('#class-filter', 'fig')
-    page.check('#complete')
+    declare(page)
     result = reviewed()
     assert_boxes(result.labels.boxes, [[0, 20, 20, 60, 60], [1, 170, 120, 60, 60]])
     assert result.complete_classes.tolist() == [[False, False], [False, True]]
 
-    page.uncheck('#complete')
+    declare(page, False)
     page.select_option('#class-filter', label='All classes')
     stage.click(50, 150)
     press(page, 'a c')
     expect(page.locator('#decided')).to_have_text('3 accepted · 0 rejected · 1 complete')
     page.reload()
-    page.uncheck('#complete')
+    declare(page, False)
     result = reviewed()
     assert_boxes(result.labels.boxes, [[0, 20, 20, 60, 60], [0, 20, 120, 60, 60]])
     assert not result.complete_classes.any()
@@ -251,6 +270,7 @@ def test_a_page_of_questions_is_settled_by_marking_the_wrong_ones(page, completi
     page.locator('.tile .open').nth(4).click()
     expect(page.locator('#selection')).to_have_text('Added: fig 0.90')
     page.go_back()
+    expect(page.locator('#viewer')).to_be_hidden()
     page.click('#settle')
     expect(page.locator('#grid-empty')).to_have_text('No box is in doubt.')
     result = reviewed()
@@ -274,9 +294,12 @@ def test_the_wheel_zooms_about_the_pointer(page, stage, completion, out):
     open_first_image(page, write_report(out, completion=completion))
     beside_the_fig = stage.on_screen(240, 150)
     page.mouse.click(*beside_the_fig)
+    next_frame(page)
     expect(page.locator('#no-selection')).to_be_visible()
+    fitted = page.get_attribute('#sheet', 'style')
     page.mouse.move(*stage.on_screen(200, 150))
     page.mouse.wheel(0, -500)
+    expect(page.locator('#sheet')).not_to_have_attribute('style', fitted)
     page.mouse.click(*beside_the_fig)
     expect(page.locator('#selection')).to_have_text('Added: fig 0.90')
 
@@ -297,9 +320,9 @@ def test_names_stay_text(page, completion, out, tmp_path):
     assert page.locator('script:not([src]), img[onerror]').count() == 2
 
     press(page, 'r')
-    for only in page.locator('.only').all():
-        only.click()
-        page.check('#complete')
+    for label in (0, 1):
+        page.locator('.only').nth(label).click()
+        declare(page)
     reviewed = apply_review(given, save(page, tmp_path / 'review.json'))
     assert reviewed.rejected.xywh.tolist() == [[120.13, 20, 60, 60]]
     assert reviewed.complete_classes[1].all()

@@ -195,7 +195,10 @@ def test_a_bad_annotation_changes_nothing(project, run):
 
 
 def test_the_command_needs_its_token_and_saves_when_stopped(run, images):
-    with serving(run, images) as address, httpx.Client(base_url=address, trust_env=False) as client:
+    with (
+        serving(run, images) as address,
+        httpx.Client(base_url=address, trust_env=False, timeout=None) as client,
+    ):
         assert client.get('health').json()['status'] == 'UP'
         assert client.get(client.base_url.join('/health')).status_code == 401
         Project(client).submit('7.png', [STAR])

@@ -10,23 +10,14 @@ from safetensors.numpy import load_file, save_file
 from mmcompletr import formats
 from mmcompletr.annotations.geometry import iou, to_xyxy
 from mmcompletr.apis import Session
-from tests.pages import Stage, press
+from tests.pages import Stage, expect_photo, new_tab, next_frame, press, press_at_once
 from tests.shapes import small_default, write_scenes
-
-# For what waits on importing torch, in milliseconds.
-PATIENCE = 120_000
 
 
 @pytest.fixture
 def page(browser):
-    """A script error fails the test, and so does a request to anywhere but the studio."""
-    context = browser.new_context()
-    page, faults = context.new_page(), []
-    page.on('pageerror', faults.append)
-    page.on('request', lambda r: urlsplit(r.url).hostname == '127.0.0.1' or faults.append(r.url))
-    yield page
-    context.close()
-    assert not faults
+    with new_tab(browser, lambda url: urlsplit(url).hostname == '127.0.0.1') as page:
+        yield page
 
 
 @pytest.fixture
@@ -42,11 +33,11 @@ def config(tiny_backbone, tmp_path):
 
 def open_studio(page, address):
     page.goto(address)
-    expect(page.locator('#complete')).to_be_enabled()
+    expect_photo(page)
 
 
 def expect_saved(page):
-    page.evaluate('new Promise(requestAnimationFrame)')
+    next_frame(page)
     expect(page.locator('#saved')).to_have_text('Saved')
 
 
@@ -67,17 +58,17 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     stage.draw(13, 13, 26, 26)
     page.keyboard.type('<b>disc\n')
     expect(page.locator('#class-list span')).to_have_text(['<b>disc'])
-    expect(page.locator('#accept-all')).to_be_enabled(timeout=PATIENCE)
+    expect(page.locator('#accept-all')).to_be_enabled()
+    expect(page.locator('#activity')).to_be_hidden()  # each further photo changes the suggestions
     press(page, 'ArrowDown')
     expect(page.locator('#selection')).to_contain_text('Suggested: <b>disc')
     press(page, 'a')
     page.locator('#search').press_sequentially('1.p\n')
-    expect(page.locator('#image-name')).to_have_text('1.png')
-    expect(page.locator('#complete')).to_be_enabled()
+    expect_photo(page, '1.png')
     press(page, 'k')
     page.keyboard.type('square\n')
     expect(page.locator('#class-list li')).to_have_count(2)
-    press(page, 'c')
+    press(page, 'o c')  # only squares, so that no suggested disc plays a part
     stage.draw(100, 100, 40, 40)
     stage.click(120, 120)
     expect(page.locator('#selection')).to_contain_text('square')
@@ -85,9 +76,9 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
 
     server.kill()
     server.wait()
+    expect(page.locator('#banner')).to_contain_text('The server does not answer')
     stage.drag((140, 140), (160, 150))
     expect(page.locator('#saved')).to_have_text('1 edit not saved')
-    expect(page.locator('#banner')).to_contain_text('The server does not answer')
     _, address = start(*arguments, '--annotator', 'bob', port=urlsplit(address).port)
     second = page.context.new_page()
     open_studio(second, address)
@@ -104,17 +95,35 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     assert [json.loads(line)['by'] for line in lines] == ['ann'] * 4 + ['bob']
 
 
-def test_the_editor_waits_for_its_first_photo(page, start, photos, config, tmp_path):
+def test_the_page_copes_with_a_server_that_comes_late_or_goes(
+    page, start, photos, config, tmp_path
+):
     _, address = start(tmp_path / 'photos', '--out', tmp_path / 'run', '--config', config)
     page.route('**/api/**', lambda route: route.abort())
     page.goto(address)
-    expect(page.locator('#complete')).to_be_disabled()
+    expect(page.locator('#saved')).to_have_text('No server')
+    for control in ('#complete', '#search', '#export', '#tabs [data-view=audit]'):
+        expect(page.locator(control)).to_be_disabled()
     for control in ('#zoom-in', '#next', '#accept-all'):
         page.locator(control).click(force=True)
 
     page.unroute('**/api/**')
-    expect(page.locator('#complete')).to_be_enabled()
-    expect(page.locator('#sheet')).to_be_visible()
+    expect_saved(page)
+    page.click('#tabs [data-view=audit]')
+    expect(page.locator('#blank')).to_contain_text('once a model is trained')
+    page.click('#tabs [data-view=photos]')
+
+    def lose_the_server():
+        page.route('**/api/**', lambda route: route.abort())
+        expect(page.locator('#saved')).to_have_text('No server')
+
+    Stage(page, 210).drag((20, 20), (180, 180), midway=lose_the_server)
+    page.keyboard.type('disc\n')
+    expect(page.locator('#banner')).to_contain_text('Keep this tab open')
+    page.unroute('**/api/**')
+    expect_saved(page)
+    labels = formats.read(tmp_path / export(page, val=0))
+    assert labels.boxes.xywh.round().tolist() == [[20, 20, 160, 160]]
 
 
 def test_a_finished_run_is_questioned_audited_and_saved(page, start, finished_run, tmp_path):
@@ -129,6 +138,8 @@ def test_a_finished_run_is_questioned_audited_and_saved(page, start, finished_ru
     expect(page.locator('.tile select').first).to_have_value('square')
     page.locator('.tile .open').first.click()
     expect(page.locator('#selection')).to_contain_text('square')
+    press_at_once(page, 'Escape Escape Escape')
+    expect(page.locator('.tile').first).to_be_visible()
 
     page.click('#tabs [data-view=questions]')
     page.locator('.tile .crop').first.click()

@@ -3,6 +3,7 @@ import time
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from starlette.testclient import TestClient
 
 from mmcompletr import formats
@@ -41,27 +42,31 @@ def sheet(studio, name):
     return studio.view([name], [], '')['sheets'][0]
 
 
-def wait_for_the_trainer(studio):
-    while (status := studio.view([], [], ''))['training']:
+def wait_for_the_trainer(studio, or_until=lambda: False):
+    """Asks for the status again and again, as the page does."""
+    while (status := studio.view([], [], ''))['training'] and not or_until():
         time.sleep(0.2)
     return status
 
 
 def test_it_trains_in_the_background_and_keeps_what_is_drawn_meanwhile(
-    opened, photos, tiny_backbone, tmp_path
+    opened, photos, tiny_backbone, tmp_path, monkeypatch, pytestconfig
 ):
+    monkeypatch.chdir(pytestconfig.rootpath)  # from where the trainer imports the gate
     (tmp_path / 'photos/broken.png').write_text('not a picture')
-    config = small_default(tiny_backbone, tmp_path / 'small.py', epochs=1, samples=80)
+    reached, lock = tmp_path / 'reached', tmp_path / 'gate.lock'
+    gate = dict(type='GateHook', reached=str(reached), lock=str(lock))
+    more = f"""custom_imports = dict(imports=[*_base_.custom_imports.imports, 'tests.studio.gate'])
+default_hooks = dict(gate={gate})"""
+    config = small_default(tiny_backbone, tmp_path / 'small.py', epochs=1, samples=80, more=more)
     named = NamedBox.all_of(photos.boxes[:9], photos.class_names)
     with opened(config=config) as studio:
         studio.edit([saying('0.png', *((box.class_name, *box.xywh) for box in named))])
-        studio.train()
-        drawn = 0
-        while studio.view([], [], '')['training']:
-            drawn += 1
-            studio.edit([saying('3.png', ('dot', drawn % 50 * 4, drawn // 50 * 4, 2, 2))])
-            time.sleep(0.5)
-        status = studio.view([], [], '')
+        with FileLock(lock):
+            studio.train()
+            assert wait_for_the_trainer(studio, or_until=reached.exists)['training']
+            studio.edit([saying('3.png', ('dot', 4, 0, 2, 2))])
+        status = wait_for_the_trainer(studio)
         assert (status['trained'], status['problem']) == (True, '')
         assert 'broken.png' in status['notes'][0]
         assert not status['unsearched']
@@ -78,8 +83,8 @@ def test_it_trains_in_the_background_and_keeps_what_is_drawn_meanwhile(
     completed = formats.read(tmp_path / 'run/completed.json')
     assert len(completed.images) == 5
     own = completed.boxes[completed.boxes.origin == 0]
-    assert np.sum(np.array(completed.class_names)[own.label] == 'dot') == drawn
-    assert len(own) == 9 + drawn
+    assert np.sum(np.array(completed.class_names)[own.label] == 'dot') == 1
+    assert len(own) == 10
 
 
 def test_a_run_keeps_no_claim_on_edits_made_since_it_read_the_journal(opened, photos, tmp_path):

@@ -97,6 +97,8 @@ class Studio:
                 if not self._training and guidance.is_enough(now.labels):
                     self.train()
                 self._direct_the_scout(now, first, later)
+            # Before the sheets, which are then final if it says that the scout is done.
+            scouts_activity = self._scouting.activity
             version = f'{self._version}.{self._scouting.version}'
             sheets = [] if version == known else list(map(now.sheet, [*first, *later]))
             scouts_problem = '' if now.session else self._scouting.failure
@@ -106,7 +108,7 @@ class Studio:
                 version=version,
                 sheets=sheets,
                 training=running,
-                activity=training.progress if training and running else self._scouting.activity,
+                activity=training.progress if training and running else scouts_activity,
                 problem=(training and training.problem) or scouts_problem,
                 notes=training.notes if training and not running else [],
                 step=guidance.next_step(now, running)._asdict(),
@@ -216,5 +218,7 @@ class Studio:
 
 def _trained(now: Moment) -> LiveSession:
     if not now.session:
-        raise InputError('An audit measures a trained model, and there is none yet.')
+        raise InputError(
+            'An audit measures the labels on random regions. It can start once a model is trained.'
+        )
     return now.session

@@ -41,6 +41,7 @@ async function labelled() {
 async function loadGrid(start = paging.start) {
   const [request, asks] = [(paging.request += 1), paging.view === 'questions'];
   paging.start = Math.max(start, 0);
+  showGrid([], null, 'Loading…');
   const items = await (asks ? questions() : labelled());
   if (request !== paging.request) return;
   const page = items.slice(0, GRID_PAGE);

@@ -8,10 +8,12 @@ function openViewer(image) {
   followAddress();
 }
 
+// Going back takes a while, and doing so again meanwhile would leave the page.
 function closeViewer() {
-  if (history.state?.overOverview) return history.back();
-  history.replaceState(null, '', '#');
-  followAddress();
+  const overOverview = history.state?.overOverview;
+  history.replaceState(null, '', overOverview ? location.hash : '#');
+  if (overOverview) history.back();
+  else followAddress();
 }
 
 function followAddress() {

@@ -27,15 +27,18 @@ function showAlone(name) {
 function askName(title, value = '') {
   $('namer-title').textContent = title;
   $('namer-name').value = value;
-  $('namer').returnValue = '';
   $('namer').showModal();
   $('namer-name').select();
   return new Promise((resolve) => {
-    $('namer').onclose = () => {
+    // Not when the dialog says that it has closed, which may be after the next key.
+    $('namer').onsubmit = (event) => {
+      event.preventDefault();
+      $('namer').close();
       const name = $('namer-name').value.trim().replace(/\s+/g, ' ');
       const alike = (known) => known !== value && known.toLowerCase() === name.toLowerCase();
-      resolve($('namer').returnValue && name ? (classes.names.find(alike) ?? name) : null);
+      resolve(name ? (classes.names.find(alike) ?? name) : null);
     };
+    $('namer').onclose = () => $('namer').open || resolve(null);
   });
 }
 

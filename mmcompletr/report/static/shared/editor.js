@@ -65,6 +65,15 @@ const withdrawing = (image, box) => [image, { boxes: [saying(box, 'undecided')] 
 const offeredBoxes = () => visibleBoxes().filter((box) => OFFERED.includes(box.state));
 const acceptAll = () => offeredBoxes().length && edit([accepting(scene.image, ...offeredBoxes())]);
 
+// Until the boxes have arrived, there is nothing to vouch for.
+const canDeclare = () => scene.image.rows && (classes.alone === null || !isComplete(scene.image));
+
+// It does not go by the checkbox, which may be a frame behind.
+function toggleComplete() {
+  if (!canDeclare() || scene.image.scratch) return;
+  edit([declaring(scene.image, !isComplete(scene.image, classes.alone))]);
+}
+
 function alter(box, fields) {
   edit([replacing(scene.image, box, fields)], keyOf({ ...box, ...fields }));
 }
@@ -198,8 +207,7 @@ function showImageControls() {
   $('accept-all').disabled = !offered;
   $('accept-all-text').textContent = offered > 1 ? `Accept all ${counted(offered)}` : 'Accept all';
   $('complete').checked = isComplete(image, classes.alone);
-  // Until the boxes have arrived, there is nothing to vouch for.
-  $('complete').disabled = !image.rows || (classes.alone !== null && isComplete(image));
+  $('complete').disabled = !canDeclare();
   $('complete-text').textContent =
     `${classes.alone === null ? 'Nothing' : `No ${classes.alone}`} is missing here`;
   $('image-name').textContent = image.name;
@@ -237,7 +245,7 @@ $('box-class').onchange = async ({ target }) => {
   if (name !== null) alter(box, { class: name });
   changed();
 };
-$('complete').onchange = ({ target }) => edit([declaring(scene.image, target.checked)]);
+$('complete').onchange = toggleComplete;
 $('show-left').onchange = $('show-rejected').onchange = changed;
 $('add-class').onclick = async () => {
   const name = await addClass('Name the new class');

@@ -22,7 +22,7 @@ const EDITOR_KEYS = {
   a: (event) => (event.shiftKey ? acceptAll() : settle(accepting)),
   u: () => settle(withdrawing),
   b: () => scene.image.rows && placeBox(),
-  c: () => $('complete').checkVisibility() && $('complete').click(),
+  c: toggleComplete,
   k: () => $('add-class').click(),
   o: () => showAlone(classes.alone === null ? (selectedBox()?.class ?? classes.pen) : null),
   n: () => $('show-left').click(),

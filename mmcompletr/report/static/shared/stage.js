@@ -37,14 +37,14 @@ function showImage(image, home = null) {
 }
 
 function visibleBoxes() {
-  if (!scene.image) return [];
+  if (!scene.image?.rows) return [];
   const more = [$('show-left').checked && 'left', $('show-rejected').checked && 'rejected'];
   return shownBoxes(scene.image, ...more);
 }
 
 // It may be a near miss or rejected while those are hidden, and is then shown all the same.
 function selectedBox() {
-  if (!scene.image || scene.selected === null) return undefined;
+  if (!scene.image?.rows || scene.selected === null) return undefined;
   return shownBoxes(scene.image, 'left', 'far', 'rejected').find(
     (box) => box.key === scene.selected,
   );

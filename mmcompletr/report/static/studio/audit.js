@@ -1,7 +1,7 @@
 // The audit. A region is labelled on a scratch copy of its photo, and then reported as a whole.
 
 // The boxes `around` the region show which objects at its border belong elsewhere.
-const audit = { region: null, image: null, around: [], empty: '' };
+const audit = { region: null, image: null, around: [], empty: '', request: 0 };
 
 function isInRegion({ bbox: [x, y, width, height] }) {
   const [left, top, across, down] = audit.region;
@@ -11,18 +11,18 @@ function isInRegion({ bbox: [x, y, width, height] }) {
 
 const auditedBoxes = () => boxesOf(audit.image).filter((box) => BY_PEOPLE.includes(box.state));
 
+// Only the latest request counts, as an earlier one's reply would wipe out the work on the region.
 async function loadRegion() {
+  const request = (audit.request += 1);
   Object.assign(audit, { region: null, image: null, empty: 'Choosing a region…' });
   forgetScratch();
   changed();
   await link.saving;
-  try {
-    const { bbox, sheets } = await fetchSheets('region');
-    audit.empty = sheets[0]?.error ?? 'Every region has been audited.';
-    if (sheets[0]?.rows) beginRegion(run.byName.get(sheets[0].name), bbox);
-  } catch (error) {
-    audit.empty = error.message;
-  }
+  const failed = ({ message }) => ({ sheets: [{ error: message }] });
+  const { bbox, sheets } = await fetchSheets('region').catch(failed);
+  if (request !== audit.request) return;
+  audit.empty = sheets[0]?.error ?? 'Every region has been audited.';
+  if (sheets[0]?.rows) beginRegion(run.byName.get(sheets[0].name), bbox);
   changed();
 }
 
@@ -51,7 +51,7 @@ function showRegion() {
 
 async function reportRegion() {
   const { image, region } = audit;
-  if (!image || $('report-region').disabled) return;
+  if (!image) return;
   const objects = auditedBoxes()
     .filter(isInRegion)
     .map((box) => [box.class, box.bbox]);
@@ -86,14 +86,11 @@ onChange(() => {
   if (place.view !== 'audit') return;
   $('editor').hidden = !audit.image;
   $('blank').hidden = Boolean(audit.image);
-  const isTrained = run.status?.trained;
-  $('blank-text').textContent = isTrained
-    ? audit.empty
-    : 'An audit measures the labels on random regions. It can start once a model is trained.';
+  $('blank-text').textContent = audit.empty;
   if (!audit.image) return;
   const count = auditedBoxes().filter(isInRegion).length;
   $('report-text').textContent = count ? `Report ${counted(count, 'object')}` : 'Report as empty';
-  $('region-number').textContent = `Region ${counted((run.status.quality?.regions ?? 0) + 1)}`;
+  $('region-number').textContent = `Region ${counted((run.status?.quality?.regions ?? 0) + 1)}`;
 });
 
 $('report-region').onclick = reportRegion;

@@ -1,12 +1,12 @@
 // The dialog that writes the labels, and what it says of them.
 
 function openExport() {
-  const total = (part) => sum((run.status?.classes ?? []).map((each) => each[part]));
+  const total = (part) => sum(run.status.classes.map((each) => each[part]));
   $('export-people').textContent =
     `${counted(total('people'), 'box')} that people drew or accepted`;
   $('export-added-text').textContent = `and ${counted(total('added'))} that the model added`;
-  $('export-added').parentElement.hidden = !run.status?.trained;
-  $('export-untrained').hidden = Boolean(run.status?.trained);
+  $('export-added').parentElement.hidden = !run.status.trained;
+  $('export-untrained').hidden = run.status.trained;
   if (run.images.length < 2) $('export-val').value = 0;
   $('export-result').hidden = true;
   $('export-error').textContent = '';

@@ -30,17 +30,10 @@ async function loadGrid() {
     return showGrid([], null, 'Classes appear here as you name them.');
   await link.saving;
   const count = Math.min(GRID_PAGE + (asks ? paging.skipped.size : 0), MOST_QUESTIONS);
-  let reply;
-  try {
-    reply = await fetchSheets(asks ? 'questions' : 'class', {
-      name: paging.name,
-      start: paging.start,
-      count,
-    });
-  } catch (error) {
-    return showGrid([], null, error.message);
-  }
+  const body = { name: paging.name, start: paging.start, count };
+  const reply = await fetchSheets(asks ? 'questions' : 'class', body).catch((error) => ({ error }));
   if (request !== paging.request) return;
+  if (reply.error) return showGrid([], null, reply.error.message);
   const isWanted = (item) =>
     run.byName.get(item.name)?.rows && !(asks && paging.skipped.has(itemKey(item.name, item)));
   const items = reply.items.filter(isWanted).slice(0, GRID_PAGE).map(itemOf);

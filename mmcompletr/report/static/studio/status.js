@@ -86,9 +86,12 @@ function hintFor(image) {
 
 onChange(() => {
   showSaving();
+  // A bar that appears or grows would move the photo under the pointer.
+  if (gesture) return;
   showBanner();
   $('hint').textContent = hintFor(scene.image);
   if (!run.status) return;
+  $('export').disabled = false;
   showQuality(run.status);
   showStep(run.status);
 });

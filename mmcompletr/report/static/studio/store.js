@@ -21,7 +21,7 @@ const store = {
   positionText: (image) => (image.scratch ? '' : stripPosition(image)),
   neighbour: (step) => (scene.image.scratch ? undefined : stripNeighbour(step)),
   open: (image) => (image.scratch ? go('audit') : go('photos', image)),
-  leave: () => place.cameFromGrid && history.back(),
+  leave: returnToGrid,
   reloadGrid: loadGrid,
 };
 

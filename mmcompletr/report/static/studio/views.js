@@ -25,7 +25,7 @@ function enter(view, photo, returns) {
     stage.focus();
   } else if (view === 'audit') {
     if (audit.image?.verdicts.size) showRegion();
-    else if (run.status?.trained) loadRegion();
+    else loadRegion();
   } else if (!(returns && place.grid === view)) {
     place.grid = view;
     document.activeElement.blur();
@@ -33,6 +33,12 @@ function enter(view, photo, returns) {
   }
   refresh();
   changed();
+}
+
+// Only once, as going back takes a while, and doing so again meanwhile could leave the page.
+function returnToGrid() {
+  if (place.cameFromGrid) history.back();
+  place.cameFromGrid = false;
 }
 
 function followAddress() {
@@ -49,20 +55,22 @@ function whenTrained() {
 async function start() {
   // The token is in a cookie by now, and should not end up in a bookmark or a screenshot.
   history.replaceState(null, '', location.pathname + location.hash);
-  while (!run.listing) {
+  // Of the views, only that of the photos can do without the status.
+  const needsStatus = !/^(#photos.*)?$/.test(location.hash);
+  while (!run.listing || (needsStatus && !run.status)) {
     try {
-      await listPhotos(false);
+      await (run.listing ? sync() : listPhotos(false));
     } catch (error) {
       link.trouble = error.message;
       changed();
       await pause(RETRY_MILLISECONDS);
     }
   }
-  // The other views depend on the status.
-  if (!/^(#photos.*)?$/.test(location.hash)) await sync().catch(() => {});
   followAddress();
   addEventListener('popstate', followAddress);
-  for (const tab of $('tabs').children) tab.onclick = () => go(tab.dataset.view);
+  for (const tab of $('tabs').children)
+    Object.assign(tab, { disabled: false, onclick: () => go(tab.dataset.view) });
+  $('search').disabled = false;
   keepInSync();
 }
 
