@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import Problem, raise_errors
+from ..completion.clues import Clues
 from ..completion.learned import Learned
-from ..completion.rescoring import Clues
 from ..completion.thresholds import Thresholds, check_threshold
 from ..formats.images import measure_image
 from ..formats.loading import StrPath

@@ -10,9 +10,12 @@ import numpy as np
 from ..annotations import Annotations, Boxes
 from ..annotations.geometry import iou
 from ..evaluation.scores import average_precision
+from .clues import Chances, Clues
 from .findings import Findings
+from .learner import Learner
+from .lessons import NO_OBJECT, Lessons, Source
 from .merging import is_new, same_object
-from .rescoring import NO_OBJECT, Chances, Clues, Learner, Lessons, Rescoring, Source, best_cut
+from .rescoring import Rescoring, best_cut
 from .result import Completion
 from .review import Reviewed, apply_decisions
 from .thresholds import Thresholds

@@ -62,8 +62,12 @@ def same_object(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray]:
 
 def near(a: Boxes, b: Boxes, reach: float = _REACH) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of rows within so many sides of ``a``'s box. All pairs would be too many."""
+    if not len(a) or not len(b):
+        return np.empty(0, int), np.empty(0, int)
     radii = reach * a.xywh[:, 2:].max(axis=1).clip(0, _IMAGE_SPACING / 2)
-    lists = KDTree(_centres(b)).query_ball_point(_centres(a), radii, p=np.inf)
+    # The tree serves one query, and balancing it would take longer than that.
+    tree = KDTree(_centres(b), balanced_tree=False)
+    lists = tree.query_ball_point(_centres(a), radii, p=np.inf)
     counts = np.fromiter(map(len, lists), int)
     return np.repeat(np.arange(len(a)), counts), np.fromiter(chain.from_iterable(lists), int)
 

@@ -16,7 +16,10 @@ from .review.decisions import ImageDecisions, NamedBox
 _POOL = 16
 # A question loses this share of its value to an earlier one that looks the same, and these shares
 # to one on the same image and to one of the same class.
-_LOSS_TO_LOOKS, _LOSS_TO_IMAGE, _LOSS_TO_CLASS = 0.6, 0.05, 0.02
+_LOSS_TO_LOOKS, _LOSS_TO_IMAGE, _LOSS_TO_CLASS = 0.6, 0.01, 0.02
+# The cosine of two looks is raised to this power, so that only near copies count as the same. An
+# answer mostly mends its own box, and mere likeness would drive a batch to boxes of little value.
+_LIKENESS_POWER = 8
 # A given box with less doubt than this is not worth asking about, even if nothing else is left.
 _LEAST_DOUBT = 0.02
 
@@ -100,7 +103,7 @@ def _varied(
     for turn in range(len(picks)):
         best = left.argmax()
         picks[turn], worth[turn] = best, left[best]
-        left *= 1 - _LOSS_TO_LOOKS * (looks @ looks[best]).clip(0, 1) ** 2
+        left *= 1 - _LOSS_TO_LOOKS * (looks @ looks[best]).clip(0, 1) ** _LIKENESS_POWER
         left *= 1 - _LOSS_TO_IMAGE * (boxes.image == boxes.image[best])
         left *= 1 - _LOSS_TO_CLASS * (boxes.label == boxes.label[best])
         left[best] = -np.inf

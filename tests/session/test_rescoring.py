@@ -11,6 +11,7 @@ from mmcompletr.completion.doubts import doubts_on_given
 from mmcompletr.completion.questions import choose
 from mmcompletr.completion.rescoring import Rescoring, best_cut
 from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.completion.sightings import Sightings
 from mmcompletr.evaluation import score
 from tests.session.made_up import CLASSES, FIG, LEAF, PEAR, World
 
@@ -126,6 +127,18 @@ def test_duplicates_disputes_and_boxes_on_nothing_are_asked_about():
     with_given(world, Boxes.concatenate([world.truth.boxes, *faulty]))
     reasons = {q.bbox: q.reason for q in ask(world, 100) if q.reason != 'found'}
     assert [reasons[tuple(box.xywh[0])] for box in faulty] == ['duplicate', 'disputed', 'no object']
+
+
+def test_a_batch_passes_over_copies_but_not_over_boxes_that_are_merely_alike():
+    world = World(images=1, drawn=0)
+    seen = world.findings.seen[:5]
+    # The second box looks just like the first, and the next two have a cosine of 0.7 to it.
+    looks = np.c_[np.sqrt([0.7] * 4 + [0]), np.sqrt(0.3) * np.eye(4)[[0, 0, 1, 2, 3]]]
+    scores = np.array([0.35, 0.345, 0.34, 0.335, 0.32])
+    seen = Sightings.of(seen.boxes.replace(score=scores, label=np.zeros(5, int)), features=looks)
+    world.assessor = Assessor(replace(world.findings, seen=seen))
+    rows = [seen.boxes.xywh.tolist().index([*question.bbox]) for question in ask(world, 5)]
+    assert rows == [0, 2, 3, 4, 1]
 
 
 def test_questions_run_out():
