@@ -134,7 +134,7 @@ def test_a_batch_passes_over_copies_but_not_over_boxes_that_are_merely_alike():
     seen = world.findings.seen[:5]
     # The second box looks just like the first, and the next two have a cosine of 0.7 to it.
     looks = np.c_[np.sqrt([0.7] * 4 + [0]), np.sqrt(0.3) * np.eye(4)[[0, 0, 1, 2, 3]]]
-    scores = np.array([0.35, 0.345, 0.34, 0.335, 0.32])
+    scores = np.array([0.34, 0.335, 0.33, 0.325, 0.315])
     seen = Sightings.of(seen.boxes.replace(score=scores, label=np.zeros(5, int)), features=looks)
     world.assessor = Assessor(replace(world.findings, seen=seen))
     rows = [seen.boxes.xywh.tolist().index([*question.bbox]) for question in ask(world, 5)]
