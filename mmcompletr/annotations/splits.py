@@ -1,7 +1,8 @@
 """Training, validation and test images."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ def check_share(share: float | None) -> None:
 def hold_out(labels: Annotations, share: float, photos: Sequence[Hashable]) -> Annotations:
     """Move training images to validation, until that has ``share`` of the labelled images.
 
+    Each class keeps a training image, even if validation then gets less than its share.
+
     Args:
         photos: For each image, a value that it shares with its duplicates. These move together.
     """
@@ -38,22 +41,53 @@ def hold_out(labels: Annotations, share: float, photos: Sequence[Hashable]) -> A
     free.sort(key=lambda group: min(order[i] for i in group))
     if len(free) < 2:
         raise InputError('--val needs at least two different labelled photos to choose from.')
-    chosen: set[int] = set()
-    for group in free[:-1]:  # one is left to train on
-        if (size := len(labelled.intersection(group))) <= wanted:
-            chosen.update(group)
-            wanted -= size
-    chosen = chosen or set(min(free, key=len))
+    sizes = [len(labelled.intersection(group)) for group in free]
+    picked = _pick(sizes, _classes_in(free, labels), wanted)
+    if not picked:
+        return labels.noting(
+            '--val changes nothing: each photo is the only one of some class, which training needs.'
+        )
+    chosen = {i for position in picked for i in free[position]}
 
     split = tuple(
         replace(image, split='val' if i in chosen else image.split or 'train')
         for i, image in enumerate(images)
     )
     vouched = sum(images[i].complete for i in chosen)
-    return labels.replace(images=split).noting(
+    labels = labels.replace(images=split).noting(
         f'Held out {counted(len(chosen), "image")} for validation, '
         f'of which people have marked {vouched:,} as complete.'
     )
+    return labels.noting(*_on_classes_without_validation(labels))
+
+
+def _classes_in(groups: Sequence[Sequence[int]], labels: Annotations) -> list[set[int]]:
+    objects = labels.boxes[~labels.boxes.crowd]
+    rows = objects.rows_by_image()
+    return [{label for i in group for label in objects.label[rows[i]].tolist()} for group in groups]
+
+
+def _pick(sizes: Sequence[int], classes: Sequence[set[int]], wanted: int) -> list[int]:
+    """The first photos that fit into ``wanted`` images or, if none fits, the smallest."""
+    left = Counter(label for present in classes for label in present)
+
+    def can_go(photo: int) -> bool:
+        return all(left[label] > 1 for label in classes[photo])
+
+    picked: list[int] = []
+    for photo, size in enumerate(sizes):
+        if size <= wanted and can_go(photo) and len(picked) < len(sizes) - 1:
+            picked.append(photo)
+            left.subtract(classes[photo])
+            wanted -= size
+    return picked or sorted(filter(can_go, range(len(sizes))), key=sizes.__getitem__)[:1]
+
+
+def _on_classes_without_validation(labels: Annotations) -> Iterator[str]:
+    objects = labels.boxes[~labels.boxes.crowd]
+    in_val = np.array([image.split == 'val' for image in labels.images])[objects.image]
+    if names := [labels.class_names[i] for i in np.setdiff1d(objects.label, objects.label[in_val])]:
+        yield f'Validation has no box of {", ".join(names)}, so it says nothing about those.'
 
 
 def _preference(labels: Annotations) -> list[tuple[int, bytes]]:

@@ -59,6 +59,33 @@ def test_duplicates_move_together_and_no_split_is_empty(share):
     assert set(splits[:, 0]) == {'train', 'val'}
 
 
+@pytest.mark.parametrize('seed', range(20))
+def test_no_class_is_left_out_of_training(seed):
+    rng = np.random.default_rng(seed)
+    image, label = rng.integers(12, size=30), rng.choice(5, 30, p=[0.8, 0.08, 0.04, 0.04, 0.04])
+    boxes = Boxes.of(np.ones((30, 4)), image=image, label=label, crowd=rng.random(30) < 0.2)
+    classes = tuple(Category(i, f'class {i}') for i in range(5))
+    labels = Annotations(tuple(numbered(12)), classes, boxes)
+    labels = hold_out(labels, rng.uniform(0.1, 0.9), rng.integers(10, size=12).tolist())
+    objects = boxes[~boxes.crowd]
+    assert labels.held_out.any()
+    assert set(objects.label[~labels.held_out[objects.image]]) == set(objects.label)
+
+
+def test_the_only_photo_of_a_class_stays_in_training_and_a_note_says_so():
+    labels = one_box_each([replace(image, complete=image.id == 0) for image in numbered(3)])
+    labels = labels.replace(
+        categories=(Category(1, 'pear'), Category(2, 'fig')),
+        boxes=labels.boxes.replace(label=np.array([1, 0, 0])),
+    )
+    split = with_validation(labels, 0.9)
+    assert len(ids_in(split, 'val')) == 1 and 0 in ids_in(split, 'train')
+    assert 'no box of fig' in split.notes[-1]
+    unsplit = with_validation(labels.select_images(np.arange(3) < 2), 0.5)
+    assert not unsplit.held_out.any()
+    assert '--val changes nothing' in unsplit.notes[-1]
+
+
 def test_copies_resized_copies_and_augmentations_are_one_photo(tmp_path):
     rng = np.random.default_rng(0)
     first, second = (

@@ -65,6 +65,7 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     press(page, 'a')
     page.locator('#search').press_sequentially('1.p\n')
     expect_photo(page, '1.png')
+    stage.draw(170, 170, 20, 20)
     press(page, 'k')
     page.keyboard.type('square\n')
     expect(page.locator('#class-list li')).to_have_count(2)
@@ -86,13 +87,13 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
 
     labels = formats.read(tmp_path / export(second, val=50))
     assert labels.class_names == ('<b>disc', 'square')
-    assert sorted(image.split for image in labels.images) == ['train', 'val']
+    assert [image.split for image in labels.images] == ['val', 'train']
     first, other = (labels.boxes[labels.boxes.image == image] for image in (0, 1))
     assert first.xywh[0].round().tolist() == [13, 13, 26, 26]
     assert len(first) == 2
     assert other.xywh[other.label == 1].round().tolist() == [[100, 100, 60, 50]]
     lines = (tmp_path / 'run/answers.jsonl').read_text().splitlines()[1:]
-    assert [json.loads(line)['by'] for line in lines] == ['ann'] * 4 + ['bob']
+    assert [json.loads(line)['by'] for line in lines] == ['ann'] * 5 + ['bob']
 
 
 def test_the_page_copes_with_a_server_that_comes_late_or_goes(
