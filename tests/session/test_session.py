@@ -239,14 +239,14 @@ def test_retraining_goes_on_from_the_model_and_replaces_it_only_if_no_worse(
     with Session(out) as session:
         session.draw('7.png', run.truth.boxes.xywh[-1], 'star')
         session.save()
-        before, old = result_in(contents(out)), session._assessor
+        before, old = result_in(contents(out)), session._situation.assessor
         for old_wins in (True, False):
             agreement = property(lambda self, wins=old_wins: (self.assessor is old) == wins)
             monkeypatch.setattr(Assessment, 'agreement', agreement)
             assert session.retrain() != old_wins
             assert (result_in(contents(out)) == before) == old_wins
         monkeypatch.undo()
-        assert session._assessment.agreement > 0.6
+        assert session._situation.assessment.agreement > 0.6
         assert score(session.labels, run.truth).f1 > 0.8
     model = (out / 'model.safetensors').read_bytes()
     assert Completer(out).class_names == ('disc', 'square', 'star')

@@ -132,6 +132,19 @@ def test_a_look_at_the_audit_does_not_fix_the_labels_that_it_starts_from(finishe
     assert [list(plan.decisions) for plan in plans] == [[], ['0.png']]
 
 
+def test_a_box_on_a_new_photo_never_moves_to_its_namesake(finished_run, tmp_path):
+    run = shutil.copytree(finished_run.out, tmp_path / 'run')
+    images = shutil.copytree(finished_run.images, tmp_path / 'images')
+    write_scenes(images / 'later', images=1, seed=1)
+    for name in ('later/0.png', '1.png'):
+        with Studio(images, run) as studio:
+            studio.edit([saying(name, ('dot', 1, 1, 5, 5))])
+    with Studio(images, run) as studio:
+        labels = exported(studio)
+    dots = labels.boxes[labels.boxes.label == labels.class_names.index('dot')]
+    assert sorted(labels.images[i].file_name for i in dots.image) == ['1.png', 'later/0.png']
+
+
 def test_a_declaration_is_told_from_single_verdicts_after_a_restart(opened):
     with opened() as studio:
         studio.edit([saying('0.png', ('dot', 1, 1, 5, 5))])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from .answers import decisions_in
 from .applying import Reviewed, apply_decisions
 from .decisions import Decisions, ImageDecisions, Offer, merged
 from .exports import Comparison, as_offer, compare
-from .journal import JOURNAL_FILE, Journal
+from .journal import JOURNAL_FILE, Edit, Journal
 from .kept_thresholds import KeptThreshold, read_thresholds
 from .review_file import VERSION_KEY, from_json, to_json
 
@@ -38,12 +38,23 @@ class Kept(NamedTuple):
     answers: int
 
     @classmethod
-    def read(cls, path: Path, labels: Annotations) -> Kept:
+    def read(cls, path: Path, labels: Annotations, journal: Journal) -> Kept:
         if not path.exists():
             return cls({}, [], 0)
         entries, offers = from_json(data := read_json(path), path)
         answers = whole(data.get('answers', 0), f'{path}: answers')
-        return cls(merged(_renamed(entries, labels)), offers, answers)
+        # The studio also edits photos that the labels lack, and new/1.jpg is then not 1.jpg.
+        exact = {edit.file_name for edit in journal.all(Edit)}
+        return cls(merged(_renamed(entries, labels, exact)), offers, answers)
+
+    @classmethod
+    def to_go_on_from(cls, path: Path, labels: Annotations, journal: Journal) -> Kept:
+        """For whoever will add to the journal. If that was deleted, its new entries must count."""
+        kept = cls.read(path, labels, journal)
+        if kept.answers > len(journal.entries):
+            kept = kept._replace(answers=len(journal.entries))
+            kept.write(path)
+        return kept
 
     def write(self, path: Path) -> None:
         answers = {'answers': self.answers} if self.answers else {}
@@ -74,7 +85,7 @@ def apply_review(
     answers = 0
     if run is not None:
         journal, kept = Journal(Path(run, JOURNAL_FILE)), Path(run, DECISIONS_FILE)
-        stored = Kept.read(kept, labels)
+        stored = Kept.read(kept, labels, journal)
         decisions, offers = stored.with_answers(journal), stored.offers
         answers = len(journal.entries)
         if files := [str(file) for file in (kept, journal.path) if file.exists()]:
@@ -140,10 +151,11 @@ def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecision
 
 
 def _renamed(
-    entries: Sequence[tuple[str, ImageDecisions]], labels: Annotations
+    entries: Sequence[tuple[str, ImageDecisions]], labels: Annotations, exact: Collection[str] = ()
 ) -> list[tuple[str, ImageDecisions]]:
-    """With each image's name as the labels spell it."""
-    named = [Image(name, name) for name in dict(entries)]
+    """With each image's name as the labels spell it, unless it is known to be ``exact``."""
+    listed = {image.file_name for image in labels.images}
+    named = [Image(name, name) for name in dict(entries) if name in listed or name not in exact]
     matches = match_images(named, labels.images)
     spelling = {named[i].file_name: labels.images[j].file_name for i, j in matches.items()}
     return [(spelling.get(name, name), decided) for name, decided in entries]

@@ -7,12 +7,12 @@ import numpy as np
 from ...annotations import Annotations
 from ...annotations.problems import counted
 from ...completion.advice import FEW_BOXES
+from ...completion.assessment import Assessment
 from .moment import Moment
-from .sessions import LiveSession
 
 # Training starts by itself from so many boxes, on so many photos or else on all.
-ENOUGH_BOXES, ENOUGH_PHOTOS = 60, 5
-# By the first word of a session's advice.
+BOXES_TO_TRAIN, PHOTOS_TO_TRAIN = 60, 5
+# By the first word of a trained run's advice.
 _ACTIONS = {'Answer': 'questions', 'Audit': 'audit', 'Draw': 'photos', 'Stop,': 'export'}
 
 
@@ -23,19 +23,19 @@ class Step(NamedTuple):
     action: str | None = None
 
 
-def is_enough(labels: Annotations) -> bool:
+def is_enough_to_train(labels: Annotations) -> bool:
     return not _lacking(labels)
 
 
 def next_step(now: Moment, training: bool) -> Step:
-    if not now.session:
+    if not now.run:
         return _before_training(now.labels, training, now.scouting.is_at_a_loss)
-    if not training and (unknown := _unknown_to(now.session, now.evidence.labels)):
+    if not training and (unknown := _unknown_to(now.run.assessment, now.evidence.labels)):
         return Step(f'The model has not learned {", ".join(unknown)} yet.', 'train')
-    if now.session.assessment.thresholds.cautious:
+    if now.run.assessment.thresholds.cautious:
         why = 'The model cannot tell that its boxes are good, so it added only the surest.'
         return Step(f'{why} Answer questions, and draw what it missed.', 'questions')
-    advice = now.session.advice
+    advice = now.run.advice
     return Step(advice, _ACTIONS.get(advice.split()[0]))
 
 
@@ -46,7 +46,7 @@ def _before_training(labels: Annotations, training: bool, at_a_loss: bool) -> St
         return Step('Every photo is marked as complete.', 'export')
     if training:
         return Step('Go on while the model trains. It will then search every photo.', 'questions')
-    if is_enough(labels):
+    if is_enough_to_train(labels):
         return Step('Train a model on your boxes, to search every photo.', 'train')
     if at_a_loss:
         draw = f'Draw {FEW_BOXES} or more of each class, and train.'
@@ -58,15 +58,15 @@ def _before_training(labels: Annotations, training: bool, at_a_loss: bool) -> St
 
 
 def _lacking(labels: Annotations) -> list[str]:
-    boxes = ENOUGH_BOXES - len(labels.boxes)
-    photos = min(ENOUGH_PHOTOS, len(labels.images)) - len(np.unique(labels.boxes.image))
+    boxes = BOXES_TO_TRAIN - len(labels.boxes)
+    photos = min(PHOTOS_TO_TRAIN, len(labels.images)) - len(np.unique(labels.boxes.image))
     return [counted(n, f'more {noun}') for n, noun in ((boxes, 'box'), (photos, 'photo')) if n > 0]
 
 
-def _unknown_to(session: LiveSession, labels: Annotations) -> list[str]:
+def _unknown_to(assessment: Assessment, labels: Annotations) -> list[str]:
     """The classes that have enough boxes to learn from, and that the model sees nowhere."""
-    sighted = np.flatnonzero(np.bincount(session.assessment.assessor.seen.boxes.label))
-    names = session.assessment.evidence.labels.class_names
+    sighted = np.flatnonzero(np.bincount(assessment.assessor.seen.boxes.label))
+    names = assessment.evidence.labels.class_names
     known = {name for label, name in enumerate(names) if label in sighted}
     drawn = np.flatnonzero(np.bincount(labels.boxes.label) >= FEW_BOXES)
     return [name for label in drawn if (name := labels.class_names[label]) not in known]

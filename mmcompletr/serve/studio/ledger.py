@@ -44,10 +44,8 @@ class Ledger:
 
     def __init__(self, folder: StudioFolder, labels: Annotations) -> None:
         self.journal = journal = Journal(folder.journal)
-        kept, entries = Kept.read(folder.decisions, labels), len(journal.entries)
-        if kept.answers > entries:  # the journal was deleted
-            kept._replace(answers=entries).write(folder.decisions)
-        self.said = Said(entries, kept.with_answers(journal), _vouched({}, journal.all(Edit)))
+        decisions = Kept.to_go_on_from(folder.decisions, labels, journal).with_answers(journal)
+        self.said = Said(len(journal.entries), decisions, _vouched({}, journal.all(Edit)))
         self._writing = threading.Lock()
 
     def append(self, *entries: Entry) -> None:

@@ -11,21 +11,21 @@ from ...annotations import Annotations, Boxes, InputError
 from ...completion.review import Reviewed, apply_decisions
 from ...completion.review.decisions import NamedBox
 from ...completion.review.review_file import Json
+from ...completion.situation import Situation
 from .ledger import Said
 from .photos import Photos, longer_side, with_classes
 from .scouting import Scouting
-from .sessions import LiveSession
 from .sheets import NEAR_MISS, SUGGESTED, Found, given_rows
 
 
 @dataclass(frozen=True)
 class Moment:
-    """Boxes come from the ``session`` once there is one, and until then from the scout."""
+    """Boxes come from the trained ``run`` once there is one, and until then from the scout."""
 
     photos: Photos
     classes: tuple[str, ...]
     said: Said
-    session: LiveSession | None
+    run: Situation | None
     scouting: Scouting
 
     @cached_property
@@ -35,9 +35,9 @@ class Moment:
     @cached_property
     def labels(self) -> Annotations:
         """People's boxes, and those that a trained model adds."""
-        if not self.session:
+        if not self.run:
             return self.evidence.labels
-        assessment = self.session.assessment
+        assessment = self.run.assessment
         added, names = assessment.boxes[assessment.accepted], assessment.labels.class_names
         labels = self.evidence.labels
         ours = np.array([labels.class_names.index(name) for name in names])
@@ -47,20 +47,20 @@ class Moment:
     @property
     def searched(self) -> int:
         """A trained model has searched the first so many photos."""
-        return len(self.session.given.images) if self.session else 0
+        return len(self.run.findings.given.images) if self.run else 0
 
     @cached_property
     def summary(self) -> Json:
-        names, quality = self.labels.class_names, self.session and self.session.quality
+        names, quality = self.labels.class_names, self.run and self.run.quality
         people, everyone = (
             np.bincount(labels.boxes.label, minlength=len(names)).tolist()
             for labels in (self.evidence.labels, self.labels)
         )
-        new = self.photos.unlisted if self.session else []
+        new = self.photos.unlisted if self.run else []
         fixed = self.photos.labels.class_names
         return dict(
             listing=self.photos.listing,
-            trained=bool(self.session),
+            trained=bool(self.run),
             unsearched=len(new) if any(longer_side(image.path) for image in new) else 0,
             quality=asdict(quality) if quality else None,
             classes=[
@@ -82,7 +82,7 @@ class Moment:
             size=photo.size,
             complete=photo.complete,
             entry=self.said.entry(name),
-            unsearched=bool(self.session) and position >= self.searched,
+            unsearched=bool(self.run) and position >= self.searched,
             waiting=found is None and not self.scouting.failure,
             rows=[
                 *given_rows(given, given.boxes[given.boxes.image == position]),
@@ -91,9 +91,9 @@ class Moment:
         )
 
     def questions(self, count: int) -> Json:
-        if not self.session:
+        if not self.run:
             return self._page(self._items(self._suggestions(count)))
-        asked = self.session.ask(count)
+        asked = self.run.questions(count)
         return self._page(
             [_item(q.file_name, NamedBox(q.class_name, q.bbox), q.reason) for q in asked]
         )
@@ -106,8 +106,8 @@ class Moment:
         return dict(self._page(self._items(page)), total=len(boxes))
 
     def _found_on(self, name: str) -> Found | None:
-        if self.session:
-            return Found.by_model(self.session.assessment)
+        if self.run:
+            return Found.by_model(self.run.assessment)
         boxes = self.scouting.suggest(self.evidence, self.photos.positions[name])
         return None if boxes is None else Found.by_scout(self.evidence, boxes)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...annotations import Annotations, InputError
 from ...annotations.names import IMAGE_SUFFIXES
+from ...completion.findings import Findings
 from ...completion.review.decisions import NamedBox
 from ...formats import coco
 from ...formats.files import walk
@@ -12,7 +13,6 @@ from ...formats.image_folder import ImageFolder
 from ...formats.loading import load_labels
 from ...fusion import build_aggregator
 from .folder import StudioFolder
-from .sessions import StudioSession
 
 
 def require_photos(images: Path) -> None:
@@ -30,9 +30,10 @@ def starting_labels(paths: Sequence[Path], images: Path, folder: StudioFolder) -
     return build_aggregator('bdc').fuse(labels).fused if len(labels.annotators) > 1 else labels
 
 
-def check_same_labels(paths: Sequence[Path], images: Path, session: StudioSession) -> None:
+def check_same_labels(paths: Sequence[Path], images: Path, findings: Findings) -> None:
     """A trained run has its labels, and would drop any other box without a word."""
-    if paths and _named(load_labels(paths, images)) != _named(session.drawn):
+    drawn = findings.consensus.labels if findings.consensus else findings.given
+    if paths and _named(load_labels(paths, images)) != _named(drawn):
         raise InputError(
             f'The run was trained on other boxes than those in {", ".join(map(str, paths))}. Leave '
             'out --labels, choose another --out, or first run `mmcompletr complete` on them.'

@@ -12,12 +12,18 @@ from pathlib import Path
 from ...annotations import Annotations, Boxes, InputError
 from ...annotations.checks import check_boxes
 from ...annotations.problems import raise_errors
-from ...apis.publishing import writing
+from ...apis.locking import borrowed
+from ...apis.publishing import start_draft, writing
+from ...apis.reopening import open_findings
+from ...apis.session import Session
+from ...completion.auditing import Audit, plan_audit
+from ...completion.findings import Findings
 from ...completion.regions import Region
 from ...completion.review.applying import boxes_with
 from ...completion.review.decisions import ACCEPTED
 from ...completion.review.journal import Edit
 from ...completion.review.review_file import Json, read_image
+from ...completion.situation import Situation
 from . import guidance
 from .classes import NamedClasses, renaming
 from .exporting import export_labels
@@ -26,7 +32,6 @@ from .ledger import Ledger
 from .moment import Moment
 from .photos import Photos, with_classes
 from .scouting import Scouting
-from .sessions import LiveSession, StudioSession
 from .starting import check_same_labels, require_photos, starting_labels
 from .training import Training
 
@@ -35,7 +40,7 @@ _PHOTOS_AHEAD = 24
 
 
 class Studio:
-    """The scout suggests boxes until a model is trained, and a session from then on.
+    """The scout suggests boxes until a model is trained, and the trained run from then on.
 
     Methods may be called from any thread. The folder is held until :meth:`close`.
     """
@@ -55,7 +60,8 @@ class Studio:
         options = dict(run=out, images=images, config=config, device=device)
         self._trainer_arguments = [f'--{name}={value}' for name, value in options.items() if value]
         self._scouting = Scouting(config, device)
-        self._session: LiveSession | None = None
+        self._run: Situation | None = None
+        self._audit_seed = secrets.randbits(31)
         self._training: Training | None = None
         self._moment: Moment | None = None
         self._thinking, self._exporting = threading.RLock(), threading.Lock()
@@ -64,17 +70,16 @@ class Studio:
         with ExitStack() as held:
             outputs = [*self.folder.all_of_a_run(), self.folder.given]
             held.enter_context(writing(self.folder, 'complete', outputs, labels, 'studio'))
-            if self.folder.trained:
-                self._session = LiveSession(out, images, annotator)
-                check_same_labels(labels, images, self._session)
-                self._given = self._session.given
+            if findings := self._read_findings():
+                check_same_labels(labels, images, findings)
+                self._given = findings.given
             else:
                 self._given = starting_labels(labels, images, self.folder)
             self.photos = Photos(images, self._given)
             self.classes = NamedClasses(self.folder)
             self._ledger = Ledger(self.folder, self.photos.labels)
-            if self._session:
-                self._session.follow(self._ledger)
+            if findings:
+                self._run = self._situation_of(findings)
             self._held = held.pop_all()
 
     @contextmanager
@@ -82,26 +87,27 @@ class Studio:
         """One thread at a time reads the models. Edits go on meanwhile."""
         with self._thinking:
             said, classes = self._ledger.said, tuple(self.classes.names)
-            moment = Moment(self.photos, classes, said, self._session, self._scouting)
+            # Each entry of the journal gives new decisions, even if they equal the old ones.
+            if self._run and self._run.decisions is not said.decisions:
+                self._run = self._run.after(said.decisions)
+            moment = Moment(self.photos, classes, said, self._run, self._scouting)
             if self._moment is None or moment != self._moment:
                 self._moment, self._version = moment, secrets.token_hex(4)
-                if self._session:
-                    self._session.catch_up(said)
             yield self._moment
 
     def view(self, first: list[str], later: list[str], known: str) -> Json:
         """The status and, unless the page's are of the ``known`` version, the named photos."""
         with self.now() as now:
             first, later = ([n for n in ns if n in now.photos.positions] for ns in (first, later))
-            if not now.session:
-                if not self._training and guidance.is_enough(now.labels):
+            if not now.run:
+                if not self._training and guidance.is_enough_to_train(now.labels):
                     self.train()
                 self._direct_the_scout(now, first, later)
             # Before the sheets, which are then final if it says that the scout is done.
             scouts_activity = self._scouting.activity
             version = f'{self._version}.{self._scouting.version}'
             sheets = [] if version == known else list(map(now.sheet, [*first, *later]))
-            scouts_problem = '' if now.session else self._scouting.failure
+            scouts_problem = '' if now.run else self._scouting.failure
             training, running = self._training, self._is_training
             return dict(
                 now.summary,
@@ -129,20 +135,26 @@ class Studio:
         self._ledger.append(*(Edit(self.annotator, *each) for each in decided))
 
     def next_region(self) -> Json:
+        """A look at the audit does not start it: it is planned anew until a region is reported."""
         with self.now() as now:
-            regions = _trained(now).audit(1)
+            run = _trained(now)
+            audit = run.audit
+            if not audit or (not audit.reports and audit.plan.decisions != run.decisions):
+                self._ledger.append(plan := plan_audit(run.assessment, self._audit_seed))
+                audit = Audit(plan, [])
+            regions = audit.pending()[:1]
             sheets = [now.sheet(region.file_name) for region in regions]
             return dict(bbox=regions[0].bbox if regions else None, sheets=sheets)
 
     def report(self, region: Region, objects: Sequence[tuple[str, Sequence[float]]]) -> None:
         with self.now() as now:
-            _trained(now).report(region, objects)
+            self._ledger.append(_trained(now).report(self.annotator, region, objects))
 
     def export(self, format: str, val: float | None, added: bool) -> Json:
         """``added`` says whether the model's boxes are included."""
         with self.now() as now:
             labels, searched = (now.labels, now.searched) if added else (now.evidence.labels, 0)
-            quality = now.session.quality if now.session else None
+            quality = now.run.quality if now.run else None
         with self._exporting:
             return export_labels(labels, searched, quality, self.folder, format, val)
 
@@ -172,10 +184,9 @@ class Studio:
             self._held.callback(self._scouting.join)
             if self._training:
                 self._training.stop()
-            if self._session:
-                self._session.abandon()
             if self.folder.trained:
-                StudioSession(self.folder.root, self._images).close()
+                with borrowed(self.folder.root):
+                    Session(self.folder.root, images=self._images).close()
 
     def __enter__(self) -> Studio:
         return self
@@ -202,23 +213,28 @@ class Studio:
         wanted = ([now.photos.positions[name] for name in some] for some in (first, later + ahead))
         self._scouting.want(now.evidence, *wanted)
 
+    def _read_findings(self) -> Findings | None:
+        if not self.folder.trained:
+            return None
+        start_draft(self.folder)  # a trainer may have been killed while it moved its files in
+        return open_findings(self.folder, self._images)
+
+    def _situation_of(self, findings: Findings) -> Situation:
+        return Situation.of(findings, self._ledger.journal, self._ledger.said.decisions)
+
     def _take_over(self) -> None:
         """Also after a failure, before which photos may have joined."""
-        if not self.folder.trained:
+        if not (findings := self._read_findings()):
             return
-        session = LiveSession(self.folder.root, self._images, self.annotator)
-        session.follow(self._ledger)
-        photos = Photos(self._images, session.given)
         with self._thinking:
-            if self._session:
-                self._session.abandon()
-            self._session, self._given, self.photos = session, session.given, photos
+            self.photos, self._given = Photos(self._images, findings.given), findings.given
+            self._run = self._situation_of(findings)
         self._scouting.stop()
 
 
-def _trained(now: Moment) -> LiveSession:
-    if not now.session:
+def _trained(now: Moment) -> Situation:
+    if not now.run:
         raise InputError(
             'An audit measures the labels on random regions. It can start once a model is trained.'
         )
-    return now.session
+    return now.run

@@ -4,16 +4,22 @@ import os
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ...annotations import Image, InputError
 from ...apis.completion import complete
 from ...apis.locking import borrowed
+from ...apis.new_photos import joined_by
+from ...apis.reopening import open_findings
+from ...apis.saving import save_situation
+from ...apis.session import Session
+from ...completion.review.journal import Journal
+from ...completion.review.runs import Kept
+from ...completion.situation import Situation
 from ...formats import coco
 from .folder import StudioFolder
 from .photos import Photos, measured, with_classes
-from .sessions import StudioSession
 from .training import NOTE
 
 _NICENESS = 10
@@ -32,26 +38,39 @@ def main() -> None:
         os.nice(_NICENESS)
     folder = StudioFolder(args.run)
     try:
-        (_go_on if folder.trained else _begin)(folder, args)
+        with borrowed(folder.root):
+            if not folder.trained:
+                _train(folder, args)
+                return
+            _admit_photos(folder, args)
+            if not args.only_admit:
+                _train_further(folder, args)
     except (InputError, OSError) as error:
         sys.exit(' '.join(str(error).split()))
 
 
-def _begin(folder: StudioFolder, args: Namespace) -> None:
+def _train(folder: StudioFolder, args: Namespace) -> None:
     given = folder.read_given()
     images = (*given.images, *_readable(Photos(args.images, given).unlisted))
     coco.write(with_classes(given.replace(images=images), folder.read_classes()), folder.labels)
-    with borrowed(folder.root):
-        complete(folder.labels, args.images, folder.root, config=args.config, device=args.device)
+    complete(folder.labels, args.images, folder.root, config=args.config, device=args.device)
 
 
-def _go_on(folder: StudioFolder, args: Namespace) -> None:
-    with closing(StudioSession(folder.root, args.images)) as session:
-        new = Photos(args.images, session.given).unlisted
-        wanted = [photo for photo in new if args.only_admit or session.has_decided_on(photo)]
-        if photos := _readable(wanted):
-            session.admit(photos, args.device)
-        if not args.only_admit and not session.retrain(device=args.device):
+def _admit_photos(folder: StudioFolder, args: Namespace) -> None:
+    """The model searches new photos, which then belong to the run. To train, the edited ones do."""
+    findings, journal = open_findings(folder, args.images), Journal(folder.journal)
+    photos = Photos(args.images, findings.given)
+    decisions = Kept.read(folder.decisions, photos.labels, journal).with_answers(journal)
+    wanted = [photo for photo in photos.unlisted if args.only_admit or photo.file_name in decisions]
+    if readable := _readable(wanted):
+        more = joined_by(readable, findings, folder, args.device)
+        more = replace(more, joined=findings.joined + more.joined)
+        save_situation(Situation.of(more, journal, decisions), folder, with_findings=True)
+
+
+def _train_further(folder: StudioFolder, args: Namespace) -> None:
+    with Session(folder.root, images=args.images) as session:
+        if not session.retrain(device=args.device):
             print(f'{NOTE}The new model agreed less with your boxes, so the earlier one stays.')
 
 
