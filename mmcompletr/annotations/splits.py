@@ -33,19 +33,18 @@ def hold_out(labels: Annotations, share: float, photos: Sequence[Hashable]) -> A
     had = sum(images[i].split == 'val' for i in labelled)
     wanted = max(round(share * len(labelled)), 1) - had
     if wanted <= 0:
-        return labels.noting(f'--val changes nothing: validation has {counted(had, "image")}.')
+        return labels.noting(f'Validation keeps its {counted(had, "image")}, which is enough.')
 
     held_out, order = labels.held_out, _preference(labels)
     groups = bucketize(range(len(images)), lambda i: photos[i]).values()
     free = [g for g in groups if labelled.intersection(g) and not held_out[g].any()]
     free.sort(key=lambda group: min(order[i] for i in group))
-    if len(free) < 2:
-        raise InputError('--val needs at least two different labelled photos to choose from.')
     sizes = [len(labelled.intersection(group)) for group in free]
-    picked = _pick(sizes, _classes_in(free, labels), wanted)
+    picked = _pick(sizes, _classes_in(free, labels), wanted) if len(free) > 1 else []
     if not picked:
         return labels.noting(
-            '--val changes nothing: each photo is the only one of some class, which training needs.'
+            'No image was held out for validation, as training needs each labelled photo in order '
+            'to see every class.'
         )
     chosen = {i for position in picked for i in free[position]}
 

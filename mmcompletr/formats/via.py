@@ -73,9 +73,8 @@ def _class_attribute(reading: Reading, regions: list[_Region]) -> str:
     if len(used) <= 1:
         return next(iter(used.values()), '')
     if known := [used[name] for name in _CLASS_ATTRIBUTES.split() if name in used]:
-        reading.tally[f'Regions whose class is taken from the attribute {known[0]!r}'] = len(
-            regions
-        )
+        told = f'Regions whose class is taken from the attribute {known[0]!r}'
+        reading.tally[told] = len(regions)
         return known[0]
     raise InputError(
         f'{reading.path}: cannot tell which region attribute is the class '

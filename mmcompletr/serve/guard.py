@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from starlette.websockets import WebSocketClose
 
 MAX_REQUEST_BYTES = 8 * 2**20
 # Browsers send the cookie from pages on other ports too: keep those from embedding ours.
@@ -50,15 +49,12 @@ class Guard:
         self.max_bytes = max_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope['type'] == 'lifespan':
-            await self.app(scope, receive, send)
-            return
         request = HTTPConnection(scope)
         try:
             self._check(request)
         except HTTPException as refusal:
             response = PlainTextResponse(refusal.detail, refusal.status_code, _RESPONSE_HEADERS)
-            await (response if scope['type'] == 'http' else WebSocketClose())(scope, receive, send)
+            await response(scope, receive, send)
             return
         if self._is_token(_first_part(request)):
             scope = {**scope, 'root_path': f'/{self.token}'}

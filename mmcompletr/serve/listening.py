@@ -6,7 +6,6 @@ import re
 import secrets
 import signal
 import socket
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -40,7 +39,6 @@ class Listener:
         self._path = f'/{self.token}/' if token_in_path else f'/?token={self.token}'
         self._socket = _bind(host, port)
         self.host, self.port = self._socket.getsockname()[:2]
-        self._server: _Server | None = None
 
     def __enter__(self) -> 'Listener':
         return self
@@ -64,7 +62,7 @@ class Listener:
         when_ready: Callable[[str], object] | None = None,
         max_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
-        """Answer requests, and return after Ctrl-C, SIGTERM or ``stop``.
+        """Answer requests, and return after Ctrl-C or SIGTERM.
 
         Args:
             when_ready: Called with the address once that is printed. Requests wait meanwhile.
@@ -81,15 +79,11 @@ class Listener:
             log_config=None,  # logging then shows warnings and errors only
             access_log=False,
             proxy_headers=False,
+            lifespan='off',  # the guard knows only HTTP requests
+            ws='none',
             timeout_graceful_shutdown=_SECONDS_TO_FINISH_REQUESTS,
         )
-        self._server = _Server(config, announce)
-        self._server.run([self._socket])
-
-    def stop(self) -> None:
-        """Make ``serve`` return; for use from another thread."""
-        if self._server:
-            self._server.should_exit = True
+        _Server(config, announce).run([self._socket])
 
 
 class _Server(uvicorn.Server):
@@ -105,8 +99,7 @@ class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn's raises the signal again at the end, which would leave no time to save."""
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        signals = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+        signals = signal.SIGINT, signal.SIGTERM
         handlers = {number: signal.signal(number, self.handle_exit) for number in signals}
         try:
             yield

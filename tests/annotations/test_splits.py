@@ -81,9 +81,10 @@ def test_the_only_photo_of_a_class_stays_in_training_and_a_note_says_so():
     split = with_validation(labels, 0.9)
     assert len(ids_in(split, 'val')) == 1 and 0 in ids_in(split, 'train')
     assert 'no box of fig' in split.notes[-1]
-    unsplit = with_validation(labels.select_images(np.arange(3) < 2), 0.5)
-    assert not unsplit.held_out.any()
-    assert '--val changes nothing' in unsplit.notes[-1]
+    for count in (1, 2):
+        unsplit = with_validation(labels.select_images(np.arange(3) < count), 0.5)
+        assert not unsplit.held_out.any()
+        assert 'No image was held out' in unsplit.notes[-1]
 
 
 def test_copies_resized_copies_and_augmentations_are_one_photo(tmp_path):
@@ -107,7 +108,7 @@ def test_copies_resized_copies_and_augmentations_are_one_photo(tmp_path):
     assert [ids.index(id) for id in ids] == [0, 0, 0, 3, 3, 5, 6]
 
 
-@pytest.mark.parametrize(('images', 'share'), [(5, 0), (5, 20), (5, float('nan')), (1, 0.5)])
-def test_a_split_that_cannot_be_made_is_refused(images, share):
+@pytest.mark.parametrize('share', [0, 20, float('nan')])
+def test_a_value_that_is_no_share_is_refused(share):
     with pytest.raises(InputError, match='--val'):
-        with_validation(one_box_each(numbered(images)), share)
+        with_validation(one_box_each(numbered(5)), share)

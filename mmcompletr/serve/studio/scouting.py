@@ -18,8 +18,10 @@ from .photos import longer_side
 if TYPE_CHECKING:
     from ...engine.scout import Glimpse, Judge, Scout, Survey
 
-# So many tiles are kept in memory, at 4 MB each. One in so many teaches, at most.
-_TILES, _KEPT_PER_TEACHING = 96, 3
+# So many tiles are kept in memory, at 4 MB each.
+_TILES = 96
+# At most this share of them is of photos that teach, which leaves room for those in view.
+_TEACHING_SHARE = 1 / 3
 # An object should be this share of a tile's side, unless that takes more tiles a side than this.
 _LEAST_SHARE, _MAX_ZOOM = 0.04, 3
 # Fewer boxes do not tell how large the objects are.
@@ -69,7 +71,8 @@ class Scouting:
         """The photos that teach come between the ``first`` and the ``later`` ones."""
         images, self._zoom = evidence.labels.images, _zoom_for(evidence)
         most = _TILES // self._zoom**2
-        order = dict.fromkeys([*first, *_teaching(evidence)[: most // _KEPT_PER_TEACHING], *later])
+        teaching = _teaching(evidence)[: int(most * _TEACHING_SHARE)]
+        order = dict.fromkeys([*first, *teaching, *later])
         self._wanted = [path for index in order if (path := images[index].path)][:most]
         self._woken.set()
         if not self._thread.ident:
@@ -101,7 +104,7 @@ class Scouting:
         objects, rejected = evidence.labels.boxes, evidence.rejected
         teaching = {
             image: seen
-            for image in _teaching(evidence)[: _TILES // _KEPT_PER_TEACHING]
+            for image in _teaching(evidence)[: int(_TILES * _TEACHING_SHARE)]
             if (seen := self._seen_of(evidence, image)) and seen.glimpses
         }
         grounds = evidence, self._survey, teaching
@@ -146,15 +149,16 @@ class Scouting:
                 continue
             path, zoom = waiting[0], self._zoom
             kept = {each: seen for each, seen in self._seen.items() if each != path}
-            spare = [each for each in kept if each not in self._wanted]
-            for each in spare[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
+            unwanted = [each for each in kept if each not in self._wanted]
+            for each in unwanted[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
                 del kept[each]
             # The page says what is wrong with a file that cannot be read.
             kept[path] = _Seen(zoom, scout.look(path, zoom) if longer_side(path) else ())
             if glimpses := [glimpse for seen in kept.values() for glimpse in seen.glimpses]:
                 self._survey = scout.survey(glimpses, self._survey)
-            self._seen = kept
-            self.version += 1
+            self._seen, self.version = kept, self.version + 1
+        # A trained model has taken over, and may need the memory.
+        self._seen, self._survey, self._judge = {}, None, (None, None)
 
 
 def _teaching(evidence: Reviewed) -> list[int]:

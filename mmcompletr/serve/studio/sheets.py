@@ -53,9 +53,7 @@ class Found:
         boxes = self.boxes[self.boxes.image == image]
         thresholds = np.take(self.thresholds.values, boxes.label)
         shown = (boxes.score >= NEAR_MISS * thresholds) & self._beyond_the_page.allows(boxes)
-        return self.rows(boxes[shown])
-
-    def rows(self, boxes: Boxes) -> list[Json]:
+        boxes = boxes[shown]
         kinds = np.where(self.thresholds.accepts(boxes), self.passing, 'left')
         rows = _rows(self.evidence.labels, boxes, kinds)
         for row, score, label in zip(rows, boxes.score.tolist(), boxes.label, strict=True):

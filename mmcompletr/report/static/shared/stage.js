@@ -61,8 +61,8 @@ function currentView() {
 // The image cannot be pushed out of the frame: it fills it, but for a margin, or is centred.
 function held({ scale, x, y }) {
   const along = (offset, side, frame) => {
-    const spare = frame - side * scale;
-    return spare > 2 * MARGIN ? spare / 2 : clamp(offset, spare - MARGIN, MARGIN);
+    const room = frame - side * scale;
+    return room > 2 * MARGIN ? room / 2 : clamp(offset, room - MARGIN, MARGIN);
   };
   const [width, height] = scene.image.size;
   return { scale, x: along(x, width, stage.clientWidth), y: along(y, height, stage.clientHeight) };

@@ -7,7 +7,6 @@ function openExport() {
   $('export-added-text').textContent = `and ${counted(total('added'))} that the model added`;
   $('export-added').parentElement.hidden = !run.status.trained;
   $('export-untrained').hidden = run.status.trained;
-  if (run.images.length < 2) $('export-val').value = 0;
   $('export-result').hidden = true;
   $('export-error').textContent = '';
   $('exporter').showModal();
