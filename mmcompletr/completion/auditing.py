@@ -70,7 +70,8 @@ class Audit:
             return None
         labels = assessment.labels
         audited, objects = regions_of(self.reports, labels), self.objects(labels)
-        present, untouched = (b[~b.crowd] for b in (labels.boxes, self._untouched(assessment)))
+        untouched, passed_over = self._untouched(assessment)
+        present, untouched = (boxes[~boxes.crowd] for boxes in (labels.boxes, untouched))
         shape = len(audited), len(labels.categories)
         sample, known = (
             Tally.of(boxes, region_of(boxes, audited), objects, region_of(objects, audited), shape)
@@ -84,18 +85,20 @@ class Audit:
         changed = Tally.of(before, outside[0], after, outside[1], (1, shape[1]))
         alike = np.bincount(present.label[~decided[present.image]], minlength=shape[1])
         elsewhere = Tally(*(table + alike for table in changed))
-        return measure(sample, known, elsewhere, len(self.plan.regions), labels.class_names)
+        suspected, all_regions = _shares(passed_over, audited), len(self.plan.regions)
+        return measure(sample, known, elsewhere, suspected, all_regions, labels.class_names)
 
-    def _untouched(self, assessment: Assessment) -> Boxes:
+    def _untouched(self, assessment: Assessment) -> tuple[Boxes, Boxes]:
         """The labels as today's rescoring makes them of what was decided before the audit.
 
-        In an audited region, that rescoring is one that has learned nothing there.
+        In an audited region, that rescoring is one that has learned nothing there. Second
+        come the candidates that it passes over, each scored with its chance.
         """
         assessor, labels = assessment.assessor, assessment.evidence.labels
         given = assessor.findings.given.replace(categories=labels.categories)
         before = apply_decisions(given, self.plan.decisions)
         unsettled, seen = assessor.unsettled(before), assessor.seen.boxes
-        score, label = assessment.boxes.score.copy(), assessment.boxes.label.copy()
+        right, label = assessment.chances.right, assessment.chances.label.copy()
         if assessment.rescoring:
             audited, lessons = regions_of(self.reports, labels), assessment.lessons
             judged = region_of(seen, audited, -_FRINGE)
@@ -104,9 +107,17 @@ class Audit:
                 blind = lessons.select(~(np.isin(lessons.rows, rows) & unsettled[lessons.rows]))
                 rescoring = assessor.learner.fit(blind, len(labels.categories))
                 chances = rescoring(assessor.learner.clues[rows])
-                score[rows], label[rows] = chances.right, chances.label
-        found = seen.replace(score=score, label=label)
-        added = found[unsettled & assessment.thresholds.accepts(found)]
+                right[rows], label[rows] = chances.right, chances.label
+        by_chance = seen.replace(score=right, label=label)
+        found = by_chance if assessment.rescoring else seen
+        accepted = assessment.thresholds.accepts(found)
         # A class that has since been withdrawn has no column to be counted in.
         standing = before.labels.boxes[before.labels.boxes.label < len(labels.categories)]
-        return Boxes.concatenate([standing, added])
+        added, passed_over = found[unsettled & accepted], by_chance[unsettled & ~accepted]
+        return Boxes.concatenate([standing, added]), passed_over
+
+
+def _shares(boxes: Boxes, regions: Boxes) -> np.ndarray:
+    """Of the sum of the scores, the share in each region."""
+    sums = np.bincount(region_of(boxes, regions) + 1, boxes.score, minlength=len(regions) + 1)
+    return sums[1:] / max(sums.sum(), 1e-9)

@@ -15,8 +15,8 @@ from ..evaluation.matching import match_boxes
 from .quality import CONFIDENCE, Interval, Quality
 
 _DRAWS, _DECIMALS = 1000, 4
-# The bootstrap knows only the errors that it was shown. So it is also given half a region in which
-# all is right, one in which all is wrong, and one in which all is missed, as in Jeffreys' prior.
+# The bootstrap knows only the errors that it was shown. So it is also given three made-up
+# regions, in which all is right, all is wrong and all is missed. Each counts as in Jeffreys' prior.
 _PRIOR_WEIGHT = 0.5
 # Under 1, this widens the bootstrap, which is too narrow for few and skewed regions.
 _REGION_WEIGHT = 0.75
@@ -67,7 +67,12 @@ class Tally(NamedTuple):
 
 
 def measure(
-    sample: Tally, audited: Tally, elsewhere: Tally, all_regions: int, class_names: tuple[str, ...]
+    sample: Tally,
+    audited: Tally,
+    elsewhere: Tally,
+    suspected: np.ndarray,
+    all_regions: int,
+    class_names: tuple[str, ...],
 ) -> Quality:
     """The quality of labels that people went on correcting once the audit had begun.
 
@@ -78,10 +83,12 @@ def measure(
         sample: The untouched labels against the objects in each audited region.
         audited: The present labels against the same.
         elsewhere: In one row for all other regions, the untouched labels against the present ones.
+        suspected: Of all objects that the model expects to be missed, the share in each audited
+            region. If that is wrong, the intervals are wider, and as true.
     """
     sample, audited, elsewhere = (Tally(*map(_with_total, t)) for t in (sample, audited, elsewhere))
     regions = len(sample.listed)
-    wrong, missed = _errors_elsewhere(sample, elsewhere.listed[0], all_regions - regions)
+    wrong, missed = _errors_elsewhere(sample, elsewhere.listed[0], suspected, all_regions)
     listed = audited.listed.sum(axis=0) + elsewhere.objects[0]
     wrong = ((wrong - elsewhere.wrong).clip(0) + audited.wrong.sum(axis=0)).clip(0, listed)
     missed = (missed - elsewhere.missed).clip(0) + audited.missed.sum(axis=0)
@@ -97,18 +104,17 @@ def measure(
 
 
 def _errors_elsewhere(
-    sample: Tally, listed: np.ndarray, regions: int
+    sample: Tally, listed: np.ndarray, suspected: np.ndarray, all_regions: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draws x classes: wrong and missed boxes, among ``regions`` that have so many ``listed``.
+    """Draws x classes: wrong and missed boxes, in the other regions, which have so many ``listed``.
 
     The first row is the plain estimate.
     """
     rng, size = np.random.default_rng(0), len(sample.listed)
     weights = rng.gamma(_REGION_WEIGHT, 1 / _REGION_WEIGHT, (_DRAWS, size))
     weights = np.c_[weights, rng.gamma(_PRIOR_WEIGHT, size=(_DRAWS, 3))]
-    clump = np.full(len(listed), _clump(sample))
     listed_in, wrong_in, missed_in = (
-        np.r_[table, np.outer(made_up, clump)]
+        np.r_[table, np.outer(made_up, _made_up_sizes(sample))]
         for table, made_up in (
             (sample.listed, (1, 1, 0)),
             (sample.wrong, (0, 1, 0)),
@@ -116,23 +122,24 @@ def _errors_elsewhere(
         )
     )
     # The other regions are finitely many, and so stray from the true rates in their turn.
-    weights = rng.gamma(weights * (regions + 1e-9) / size) + 1e-3 * weights
+    weights = rng.gamma(weights * (all_regions - size + 1e-9) / size) + 1e-3 * weights
     weights[0] = np.r_[np.ones(size), np.full(3, 1e-9)]
     wrong = listed * (weights @ wrong_in) / (weights @ listed_in).clip(1e-12)
-    # Objects go missing where there are many, and also where there seem to be none.
-    missed = (listed[-1] + regions) * (weights @ missed_in) / (weights @ (listed_in[:, -1:] + 1))
+    # Objects go missing where the model suspects some, and as many again where it does not.
+    risks = (suspected + 1 / all_regions) / 2
+    risks_in = np.r_[risks, np.full(3, 1 / all_regions)][:, None]
+    missed = max(1 - risks.sum(), 0) * (weights @ missed_in) / (weights @ risks_in)
     return wrong, missed
 
 
-def _clump(sample: Tally) -> float:
-    """How many of its class are missed in the region of a missed object, on average.
+def _made_up_sizes(sample: Tally) -> np.ndarray:
+    """How many objects a made-up region holds: of each class, and then in total.
 
-    All classes are pooled, as the sample may hold nothing of a rare one that lies in a few clumps.
-    One region's worth of objects is counted in, for a sample in which little was missed.
+    A rare class may lie in a few clumps, none of which is in the sample. So each class gets the
+    largest clump in which any was missed, after Fay and Feuer's intervals for rare events (1997).
     """
-    objects, missed = sample.objects[:, :-1], sample.missed[:, :-1]
-    together = (objects**2).sum().clip(1) / objects.sum().clip(1)
-    return ((missed**2).sum() + together**2) / (missed.sum() + together)
+    by_class = sample.missed[:, :-1]
+    return np.r_[np.full(by_class.shape[1], by_class.max()), sample.objects[:, -1].mean()].clip(1)
 
 
 def _with_total(table: np.ndarray) -> np.ndarray:

@@ -25,6 +25,11 @@ def tally(listed, objects, right):
     )
 
 
+def measure_evenly(sample, audited, elsewhere, regions, class_names=('pear',)):
+    suspected = np.full(len(sample.listed), 1 / regions)
+    return measure(sample, audited, elsewhere, suspected, regions, class_names)
+
+
 def holds(interval, value):
     return interval.low - 1e-9 <= value <= interval.high + 1e-9
 
@@ -79,7 +84,7 @@ def test_the_estimate_is_the_one_worked_out_by_hand():
     # In 2 of 10 regions, 2 of 8 boxes were wrong and 5 objects missed. The audit has mended those.
     sample, audited = tally([4, 4], [6, 5], [3, 3]), tally([6, 5], [6, 5], [6, 5])
     # Elsewhere are 32 boxes, so 8 wrong and 20 missed. Answers have removed 3, and added 4.
-    quality = measure(sample, audited, tally(32, 33, 29), 10, ('pear',))
+    quality = measure_evenly(sample, audited, tally(32, 33, 29), 10)
     assert quality.precision.value == pytest.approx((44 - 5) / 44, abs=1e-4)
     assert quality.recall.value == pytest.approx(39 / (39 + 16), abs=1e-4)
     assert quality.counts['pear'].value == pytest.approx(55)
@@ -94,7 +99,7 @@ def test_intervals_allow_for_objects_that_go_missing_together(misses):
         right = rng.binomial(objects, 1 - rng.beta(misses, 1 - misses, 300))
         listed = right + rng.poisson(0.5, 300)
         sample, mended = tally(listed[:30], objects[:30], right[:30]), tally(*[objects[:30]] * 3)
-        quality = measure(sample, mended, tally(*[listed[30:].sum()] * 3), 300, ('pear',))
+        quality = measure_evenly(sample, mended, tally(*[listed[30:].sum()] * 3), 300)
         now_right, now_listed = (objects[:30].sum() + each[30:].sum() for each in (right, listed))
         truths = now_right / now_listed, now_right / objects.sum(), objects.sum()
         intervals = quality.precision, quality.recall, quality.counts['pear']
@@ -111,14 +116,31 @@ def test_counts_allow_for_a_rare_class_that_the_sample_may_lack(clumps, size):
         right = objects * (rng.random((300, 2)) < (0.8, 0))
         sample, mended = Tally(right[:60], objects[:60], right[:60]), Tally(*[objects[:60]] * 3)
         elsewhere = Tally(*[right[60:].sum(axis=0, keepdims=True)] * 3)
-        quality = measure(sample, mended, elsewhere, 300, ('person', 'bicycle'))
+        quality = measure_evenly(sample, mended, elsewhere, 300, ('person', 'bicycle'))
         held.append(holds(quality.counts['bicycle'], clumps * size))
     assert np.mean(held) >= 0.85
 
 
+def test_good_suspicions_narrow_the_recall_and_bad_ones_leave_it_true():
+    rng, margins, held = np.random.default_rng(0), [], []
+    for _ in range(150):
+        risks, right = rng.gamma(0.7, 2, 300), rng.poisson(2, 300)
+        objects = right + rng.poisson(risks)
+        sample, mended = tally(right[:50], objects[:50], right[:50]), tally(*[objects[:50]] * 3)
+        recall = (objects[:50].sum() + right[50:].sum()) / objects.sum()
+        for suspected in (risks, np.ones(300), rng.permutation(risks)):
+            elsewhere, shares = tally(*[right[50:].sum()] * 3), suspected[:50] / suspected.sum()
+            interval = measure(sample, mended, elsewhere, shares, 300, ('pear',)).recall
+            margins.append(interval.margin)
+            held.append(holds(interval, recall))
+    good, even, bad = np.reshape(margins, (-1, 3)).mean(axis=0)
+    assert good / 0.85 < even < bad
+    assert (np.reshape(held, (-1, 3)).mean(axis=0) >= 0.85).all()
+
+
 def test_a_small_sample_without_errors_proves_little():
     perfect = tally([4], [4], [4])
-    quality = measure(perfect, perfect, tally(400, 400, 400), 100, ('pear',))
+    quality = measure_evenly(perfect, perfect, tally(400, 400, 400), 100)
     assert quality.recall.value == pytest.approx(1)
     assert max(quality.precision.low, quality.recall.low) < 0.75
 

@@ -21,7 +21,11 @@ from runs import command, measure
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis import Session
+from mmcompletr.apis.reopening import open_findings
+from mmcompletr.apis.run_folder import RunFolder
+from mmcompletr.completion.assessment import Assessor
 from mmcompletr.completion.questions import Question
+from mmcompletr.completion.review import apply_decisions
 from mmcompletr.completion.review.decisions import NamedBox
 from mmcompletr.evaluation import score
 
@@ -59,6 +63,16 @@ class Trial:
                 if answers == EARLY and not slips:
                     cost = best_f1(session.save().candidates, self.truth) - f1[-1]
         return np.array(f1), cost
+
+    def answering_all(self) -> float:
+        """The F1 once every candidate has been answered, which no learning can pass."""
+        assessor = Assessor(open_findings(RunFolder(self.run), None))
+        unsettled = assessor.unsettled(apply_decisions(self.drawn, {}))
+        offered = Boxes.concatenate([self.drawn.boxes, assessor.seen.boxes[unsettled]])
+        # The person names the class, so only the place has to be right.
+        places = (b.replace(label=np.zeros_like(b.label)) for b in (offered, self.truth.boxes))
+        found = are_right(*places).sum()
+        return 2 * found / (found + len(self.truth.boxes))
 
     def drawing_and_completing(self, may_train: bool) -> np.ndarray:
         f1, out = np.full(len(STEPS), np.nan), self.runs / 'drawn-more'
@@ -115,7 +129,8 @@ class Trial:
 
 def compare(trials: dict[str, Trial], retrained: list[str]) -> dict[str, list[np.ndarray]]:
     """For each set, a curve for each of ``STYLES``."""
-    print_heading('Set', 'At first', *STYLES, 'Worst batch', f'Threshold cost after {EARLY}')
+    checks = 'All answered', 'Worst batch', f'Threshold cost after {EARLY}'
+    print_heading('Set', 'At first', *STYLES, *checks)
     curves = {}
     for name, trial in trials.items():
         f1, cost = trial.answering()
@@ -127,7 +142,8 @@ def compare(trials: dict[str, Trial], retrained: list[str]) -> dict[str, list[np
             trial.drawing_by_hand(),
         ]
         ends = (_cell(curve[-1]) for curve in curves[name])
-        print_row(name, _cell(f1[0]), *ends, f'{np.diff(f1).min():+.3f}', _cell(cost))
+        ceiling, worst = _cell(trial.answering_all()), f'{np.diff(f1).min():+.3f}'
+        print_row(name, _cell(f1[0]), *ends, ceiling, worst, _cell(cost))
     return curves
 
 
