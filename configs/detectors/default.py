@@ -2,7 +2,7 @@
 # from small crops in minutes on a CPU. It names no data.
 _base_ = ['mmdet::_base_/default_runtime.py', '../_base_/project.py']
 
-channels = 96
+channels = 64
 resnet18 = dict(type='Pretrained', checkpoint='hf://timm/resnet18.a1_in1k/model.safetensors')
 
 model = dict(
@@ -20,16 +20,16 @@ model = dict(
         num_stages=3,
         strides=(1, 2, 2),
         dilations=(1, 1, 1),
-        out_indices=(1, 2),
+        out_indices=(0, 1, 2),
         frozen_stages=1,
         norm_eval=False,
         init_cfg=resnet18,
     ),
     neck=dict(
         type='FPN',
-        in_channels=[128, 256],
+        in_channels=[64, 128, 256],
         out_channels=channels,
-        num_outs=2,
+        num_outs=3,
         norm_cfg=dict(type='BN'),
         act_cfg=dict(type='ReLU'),
     ),
@@ -39,13 +39,13 @@ model = dict(
         in_channels=channels,
         feat_channels=channels,
         stacked_convs=0,
-        strides=(8, 16),
+        strides=(4, 8, 16),
         loss_cls=dict(type='QualityFocalLoss', use_sigmoid=True),
         loss_bbox=dict(type='GIoULoss', loss_weight=2.0),
     ),
     test_cfg=dict(
         score_thr=0.05,
-        nms_pre=3000,
+        nms_pre=10000,
         nms=dict(type='nms', iou_threshold=0.45, class_agnostic=True),
         max_per_img=1000,
     ),

@@ -11,6 +11,8 @@ _LEAST_CHANCE = 0.01
 # A detector that has not learned a class must not make up its count from background.
 _LOWEST_THRESHOLD = 0.2
 _ENOUGH_TO_COUNT = 20
+# A box of a rare class weighs at most this many of the commonest: it may be a slip of the mouse.
+_MOST_FAVOUR = 8
 
 
 def added(boxes: Boxes) -> np.ndarray:
@@ -41,6 +43,15 @@ def doubtful_places(labels: Annotations, candidates: Annotations) -> Boxes:
 def chances(boxes: Boxes) -> np.ndarray:
     """That each box is right. People are believed."""
     return np.where(added(boxes), boxes.score.clip(_LEAST_CHANCE, 1), 1)
+
+
+def balanced_weights(boxes: Boxes) -> np.ndarray:
+    """Their chances, scaled so that each class weighs by the root of its size. The sum stays."""
+    likely = chances(boxes) * ~boxes.crowd
+    sizes = np.bincount(boxes.label, likely)
+    favour = np.sqrt(sizes.max() / sizes.clip(sizes.max() / _MOST_FAVOUR**2))
+    weights = likely * favour[boxes.label]
+    return weights * likely.sum() / weights.sum()
 
 
 def thresholds_that_count(found: Boxes, labelled: Boxes, num_classes: int) -> Thresholds:

@@ -9,7 +9,7 @@ from mmdet.registry import DATASETS
 
 from ..annotations import Boxes
 from ..completion.targets import Targets
-from ..completion.training_labels import chances, doubtful_places, searched_images
+from ..completion.training_labels import balanced_weights, chances, doubtful_places, searched_images
 from ..formats.loading import load_labels
 from .completion_dataset import CompletionDataset
 from .transforms import LoadTile
@@ -20,6 +20,7 @@ from .working_set import most_instructive
 class DetectorDataset(CompletionDataset):
     """Takes whatever has no box for background. A box that a model added weighs by its score.
 
+    The boxes of a rare class weigh more, or a short training would hardly learn it.
     Each tile is loaded once and kept in memory, so the pipeline starts after ``LoadTile``.
 
     Args:
@@ -40,7 +41,7 @@ class DetectorDataset(CompletionDataset):
         given, doubtful = self.store.given.boxes, self._doubtful()
         boxes = Boxes.concatenate([given, doubtful])
         targets = Targets.of(boxes, self.num_classes, chances(boxes))
-        weights = np.r_[chances(given), np.zeros(len(doubtful))].astype(np.float32)
+        weights = np.r_[balanced_weights(given), np.zeros(len(doubtful))].astype(np.float32)
         self.revise(given=replace(targets, weights=weights).learnable(self.labels))
 
         sizes = [3 * int(np.prod(item['tile'].size)) for item in self.all_items]

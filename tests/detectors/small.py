@@ -55,7 +55,7 @@ def small_default_detector(path, epochs=3, samples=160, more=''):
         f"""_base_ = {str(config_path('detectors/default'))!r}
 model = dict(
     backbone=dict(base_channels=8, stem_channels=8, init_cfg=None, frozen_stages=-1),
-    neck=dict(in_channels=[16, 32], out_channels=16),
+    neck=dict(in_channels=[8, 16, 32], out_channels=16),
     bbox_head=dict(in_channels=16, feat_channels=16),
 )
 optim_wrapper = dict(optimizer=dict(lr=0.01))

@@ -9,6 +9,7 @@ from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis.configs import config_path, load_config
+from mmcompletr.completion.training_labels import balanced_weights
 from mmcompletr.datasets import DetectorDataset
 from tests.shapes import write_labels, write_scenes
 
@@ -21,7 +22,7 @@ def cfg():
 
 def pull(cfg, boxes, weights, ignored=()):
     """How the loss moves each score of an 8 x 8 grid of stride 8, relative to plain background."""
-    head = MODELS.build(cfg.model.bbox_head)
+    head = MODELS.build(dict(cfg.model.bbox_head, strides=(8, 16)))
     instances = InstanceData(
         bboxes=torch.tensor(boxes).float(),
         labels=torch.zeros(len(boxes), dtype=torch.long),
@@ -54,6 +55,25 @@ def test_even_a_speck_between_the_points_is_learned(cfg):
     assert (pull(cfg, [(15, 15, 17, 17)], [1]) != -1).sum() == 4
 
 
+def test_a_small_box_counts_as_much_in_the_box_loss_as_a_large_one(cfg):
+    head = MODELS.build(cfg.model.bbox_head)
+    logits = [torch.zeros(1, 1, 128 // stride, 128 // stride) for stride in head.strides]
+    distances = [torch.full((1, 4, *level.shape[2:]), 8.0) for level in logits]
+
+    def loss(*boxes):
+        instances = InstanceData(
+            bboxes=torch.tensor(boxes).float(),
+            labels=torch.zeros(len(boxes), dtype=torch.long),
+            weights=torch.ones(len(boxes)),
+        )
+        ignored = InstanceData(bboxes=torch.zeros(0, 4))
+        return head.loss_by_feat(logits, distances, [instances], [{}], [ignored])['loss_bbox']
+
+    small, large = (4, 4, 20, 20), (50, 50, 110, 110)
+    assert loss(small) < loss(large)
+    torch.testing.assert_close(loss(small, large), (loss(small) + loss(large)) / 2)
+
+
 def dataset_of(cfg, labels, root, **more):
     settings = {key: value for key, value in cfg.train_dataloader.dataset.items() if key != 'type'}
     path = write_labels(labels, root / 'labels.json')
@@ -63,10 +83,25 @@ def dataset_of(cfg, labels, root, **more):
 def test_chances_reach_the_loss_as_weights(cfg, tmp_path):
     truth = write_scenes(tmp_path, images=1, grid=2)
     origin = np.array([Origin.DRAWN, *[Origin.COMPLETED] * 3])
-    boxes = truth.boxes.replace(origin=origin, score=np.array([1, 0.75, 0.5, 0.25]))
+    boxes = truth.boxes.replace(
+        origin=origin, score=np.array([1, 0.75, 0.5, 0.25]), label=np.zeros(4, int)
+    )
     candidates = write_labels(truth.replace(boxes=boxes), tmp_path / 'candidates.json')
     dataset = dataset_of(cfg, truth.replace(boxes=boxes[:3]), tmp_path, candidates=str(candidates))
     assert dataset[0]['data_samples'].gt_instances.weights.tolist() == [1, 0.75, 0.5, 0]
+
+
+def test_a_class_weighs_by_the_root_of_its_size(cfg, tmp_path):
+    truth = write_scenes(tmp_path, images=1, grid=3)
+    labels = truth.replace(boxes=truth.boxes[:5].replace(label=np.array([0, 0, 0, 0, 1])))
+    weights = dataset_of(cfg, labels, tmp_path).targets.weights
+    np.testing.assert_allclose(weights, [5 / 6] * 4 + [10 / 6], rtol=1e-6)
+
+
+def test_a_lone_box_is_favoured_only_so_far_and_a_crowd_not_at_all():
+    label, crowd = np.r_[np.zeros(1000, int), 1, 2], np.arange(1002) == 1001
+    weights = balanced_weights(Boxes.of(np.ones((1002, 4)), label=label, crowd=crowd))
+    np.testing.assert_allclose(weights[-2:] / weights[0], [8, 0])
 
 
 def test_boxes_follow_their_objects_into_crops(cfg, tmp_path):

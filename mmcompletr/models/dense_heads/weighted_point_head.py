@@ -28,7 +28,8 @@ class WeightedPointHead(AnchorFreeHead):
     """Each point near a box's centre predicts that box, and its IoU as the score of its class.
 
     A box counts in the loss by its ``weights``. One of weight 0 thus marks a place as neither
-    object nor background, as ignored instances do with their whole area.
+    object nor background, as ignored instances do with their whole area. In the box loss, a
+    box's points share its weight, so that a small object is fitted as carefully as a large one.
 
     Args:
         centre_share: The points within this share of a box's width and height learn it.
@@ -77,23 +78,26 @@ class WeightedPointHead(AnchorFreeHead):
         logits, corners = logits.flatten(0, 1), corners.flatten(0, 1)
         pairs = zip(batch_gt_instances, batch_gt_instances_ignore, strict=True)
         targets = [self.get_targets(points, *pair) for pair in pairs]
-        labels, boxes, weights = map(torch.cat, zip(*targets, strict=True))
+        labels, boxes, weights, shares = map(torch.cat, zip(*targets, strict=True))
 
         positive = labels < self.num_classes
-        total = reduce_mean(weights[positive].sum()).clamp(min=1)
+        shares = shares[positive]
         quality = bbox_overlaps(corners.detach(), boxes, is_aligned=True)
         scores = one_hot(labels, self.num_classes + 1)[:, :-1] * quality[:, None]
         return dict(
-            loss_cls=self.loss_cls(logits, scores, weights, avg_factor=total),
+            loss_cls=self.loss_cls(logits, scores, weights, avg_factor=_total(weights[positive])),
             loss_bbox=self.loss_bbox(
-                corners[positive], boxes[positive], weights[positive], avg_factor=total
+                corners[positive], boxes[positive], shares, avg_factor=_total(shares)
             ),
         )
 
     def get_targets(
         self, points: Tensor, instances: InstanceData, ignored: InstanceData
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each point's label, box and weight. Background has the label after the last class."""
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Each point's label, box and weight, and that weight shared among the box's points.
+
+        Background has the label after the last class.
+        """
         places, strides = points[:, None, :2], points[:, None, 2:]
         centres, sizes = bbox_xyxy_to_cxcywh(instances.bboxes).split(2, dim=1)
         radii = torch.maximum(sizes * self.centre_share / 2, _LEAST_RADIUS * strides)
@@ -108,7 +112,7 @@ class WeightedPointHead(AnchorFreeHead):
         weights = torch.cat([instances.weights, points.new_ones(1)])[chosen]
         inside = (places >= ignored.bboxes[:, :2]) & (places <= ignored.bboxes[:, 2:])
         weights[inside.all(dim=2).any(dim=1) & (chosen == len(instances))] = 0
-        return labels[chosen], boxes[chosen], weights
+        return labels[chosen], boxes[chosen], weights, weights / chosen.bincount()[chosen]
 
     def _on_level(self, sides: Tensor, strides: Tensor) -> Tensor:
         """Points x boxes. Each level's stride is twice the one before."""
@@ -116,3 +120,8 @@ class WeightedPointHead(AnchorFreeHead):
         not_too_small = (strides == self.strides[0]) | (sides > longest / 2 / _LEVEL_OVERLAP)
         not_too_large = (strides == self.strides[-1]) | (sides <= longest * _LEVEL_OVERLAP)
         return not_too_small & not_too_large
+
+
+def _total(weights: Tensor) -> Tensor:
+    """The mean of all processes' sums, to divide a loss by."""
+    return reduce_mean(weights.sum()).clamp(min=1)
