@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 # Only a test that fails waits this long. One that passes may have waited for torch on a busy core.
-DEADLINE_MILLISECONDS = 120_000
+DEADLINE_MILLISECONDS = 300_000
 expect.set_options(timeout=DEADLINE_MILLISECONDS)
 
 # Holds back each frame, and each reply for a random time, so that replies overtake each other.
