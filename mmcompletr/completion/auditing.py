@@ -8,6 +8,7 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes
 from .assessment import Assessment, decided_images
+from .clues import Chances
 from .evidence import region_of
 from .merging import is_new
 from .quality import Quality
@@ -22,13 +23,13 @@ from .tallies import Tally, measure
 _FOLDS = 5
 # An object's sighting may lie this share of its side outside the object's region.
 _FRINGE = 0.25
+# Where the model sees anything at all, there are more objects than it believes.
 _LEAST_CHANCE = 0.02
 
 
 def plan_audit(assessment: Assessment, seed: int) -> AuditPlan:
     evidence, chances = assessment.evidence, assessment.chances.real
     standing = evidence.labels.boxes[~evidence.labels.boxes.crowd]
-    # Where the model sees anything at all, there are more objects than it believes.
     found = assessment.boxes.replace(score=chances.clip(_LEAST_CHANCE))[assessment.unsettled]
     likely = Boxes.concatenate([standing.replace(score=np.ones(len(standing))), found])
     return AuditPlan(shuffled_regions(assessment.labels, likely, seed), evidence.decisions)
@@ -70,7 +71,7 @@ class Audit:
             return None
         labels = assessment.labels
         audited, objects = regions_of(self.reports, labels), self.objects(labels)
-        untouched, passed_over = self._untouched(assessment)
+        untouched, passed_over = self._untouched(assessment, audited)
         present, untouched = (boxes[~boxes.crowd] for boxes in (labels.boxes, untouched))
         shape = len(audited), len(labels.categories)
         sample, known = (
@@ -88,33 +89,45 @@ class Audit:
         suspected, all_regions = _shares(passed_over, audited), len(self.plan.regions)
         return measure(sample, known, elsewhere, suspected, all_regions, labels.class_names)
 
-    def _untouched(self, assessment: Assessment) -> tuple[Boxes, Boxes]:
+    def _untouched(self, assessment: Assessment, audited: Boxes) -> tuple[Boxes, Boxes]:
         """The labels as today's rescoring makes them of what was decided before the audit.
 
-        In an audited region, that rescoring is one that has learned nothing there. Second
-        come the candidates that it passes over, each scored with its chance.
+        Second come the candidates that it passes over, each scored with its chance.
         """
-        assessor, labels = assessment.assessor, assessment.evidence.labels
-        given = assessor.findings.given.replace(categories=labels.categories)
+        assessor, categories = assessment.assessor, assessment.evidence.labels.categories
+        given = assessor.findings.given.replace(categories=categories)
         before = apply_decisions(given, self.plan.decisions)
         unsettled, seen = assessor.unsettled(before), assessor.seen.boxes
-        right, label = assessment.chances.right, assessment.chances.label.copy()
-        if assessment.rescoring:
-            audited, lessons = regions_of(self.reports, labels), assessment.lessons
-            judged = region_of(seen, audited, -_FRINGE)
-            for fold in range(min(_FOLDS, len(audited))):
-                rows = np.flatnonzero((judged >= 0) & (judged % _FOLDS == fold))
-                blind = lessons.select(~(np.isin(lessons.rows, rows) & unsettled[lessons.rows]))
-                rescoring = assessor.learner.fit(blind, len(labels.categories))
-                chances = rescoring(assessor.learner.clues[rows])
-                right[rows], label[rows] = chances.right, chances.label
-        by_chance = seen.replace(score=right, label=label)
+        by_chance = _blind_chances(assessment, audited, unsettled).applied_to(seen)
         found = by_chance if assessment.rescoring else seen
         accepted = assessment.thresholds.accepts(found)
-        # A class that has since been withdrawn has no column to be counted in.
-        standing = before.labels.boxes[before.labels.boxes.label < len(labels.categories)]
         added, passed_over = found[unsettled & accepted], by_chance[unsettled & ~accepted]
+        # A class that has since been withdrawn has no column to be counted in.
+        standing = before.labels.boxes[before.labels.boxes.label < len(categories)]
         return Boxes.concatenate([standing, added]), passed_over
+
+
+def _blind_chances(assessment: Assessment, audited: Boxes, unsettled: np.ndarray) -> Chances:
+    """Where people have since settled an ``unsettled`` sighting, by a rescoring that was not told.
+
+    That goes for later answers as for audited regions. Otherwise the other regions would have fewer
+    errors than the sample, and what the answers mended would not be counted in full.
+    """
+    if not assessment.rescoring:
+        return assessment.chances
+    learner, lessons = assessment.assessor.learner, assessment.lessons
+    chances = Chances(*(column.copy() for column in assessment.chances))
+    groups = region_of(learner.clues.seen.boxes, audited, -_FRINGE)
+    answered = lessons.rows[unsettled[lessons.rows] & (groups[lessons.rows] < 0)]
+    groups[answered] = answered
+    folds = np.where(groups < 0, -1, groups % _FOLDS)
+    for fold in np.unique(folds[folds >= 0]):
+        rows = np.flatnonzero(folds == fold)
+        others = lessons.select(~(np.isin(lessons.rows, rows) & unsettled[lessons.rows]))
+        blind = learner.fit(others, len(assessment.evidence.labels.categories))
+        for column, values in zip(chances, blind(learner.clues[rows]), strict=True):
+            column[rows] = values
+    return chances
 
 
 def _shares(boxes: Boxes, regions: Boxes) -> np.ndarray:

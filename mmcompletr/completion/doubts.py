@@ -38,7 +38,7 @@ def doubts_on_given(assessor: Assessor) -> dict[Reason, np.ndarray]:
     given, rows = assessor.findings.given.boxes, assessor.sightings_of_given
     sighted, wrong_class = rows >= 0, np.zeros(len(given))
     features = assessor.seen.features[rows[sighted]]
-    wrong_class[sighted] = swapped(features.astype(float), given.label[sighted])
+    wrong_class[sighted] = _swap_chances(features.astype(float), given.label[sighted])
     margin = np.r_[assessor.learner.clues.margin, -np.inf][rows]
     doubts = {
         Reason.WRONG_CLASS: wrong_class,
@@ -50,7 +50,7 @@ def doubts_on_given(assessor: Assessor) -> dict[Reason, np.ndarray]:
     return {reason: chances * askable for reason, chances in doubts.items()}
 
 
-def swapped(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _swap_chances(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The chance that each box has the wrong class, going by all the others.
 
     The detector cannot tell, as it learned from these very labels. Ridge regression can leave each

@@ -46,10 +46,10 @@ def choose(
 ) -> list[Question]:
     """``doubts`` are those on the given boxes. The best question comes first."""
     seen, labels = assessment.assessor.seen, assessment.evidence.labels
-    values = _values(assessment)
-    rows = _largest(values, _POOL * count)
+    gains = _expected_gains(assessment)
+    rows = _largest(gains, _POOL * count)
     rows = rows[assessment.unsettled[rows]]
-    picks, worth = _varied(assessment.boxes[rows], seen.features[rows], values[rows], count)
+    picks, worth = _varied(assessment.boxes[rows], seen.features[rows], gains[rows], count)
     options = [(assessment.boxes[rows[picks]], worth, [Reason.FOUND] * len(picks))]
 
     # Answers on given boxes teach little, so those count in full however alike they are.
@@ -70,13 +70,13 @@ def choose(
 
 def doubt_ahead(assessment: Assessment, count: int = 25) -> float:
     """The share of about the next ``count`` answers that is expected to change a label."""
-    rows = _largest(_values(assessment), _POOL * count)[:: _POOL // 4][:count]
+    rows = _largest(_expected_gains(assessment), _POOL * count)[:: _POOL // 4][:count]
     chances, accepted = assessment.chances, assessment.accepted[rows]
     changes = np.where(accepted, 1 - chances.right[rows], chances.real[rows])
     return float(changes @ assessment.unsettled[rows] / count)
 
 
-def _values(assessment: Assessment) -> np.ndarray:
+def _expected_gains(assessment: Assessment) -> np.ndarray:
     """By how much an answer is expected to raise the F1, in units of about one mended box.
 
     A right box is worth 1 - cut, and a wrong one costs the cut.

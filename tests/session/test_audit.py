@@ -1,10 +1,13 @@
 """The audit's regions are a fair sample, and its intervals hold the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.completion.advice import next_step
+from mmcompletr.completion.assessment import Assessor
 from mmcompletr.completion.auditing import Audit, plan_audit
 from mmcompletr.completion.evidence import region_of
 from mmcompletr.completion.quality import Interval, Quality
@@ -156,6 +159,23 @@ def test_learning_from_the_audit_and_answering_after_it_do_not_bias_it(tmp_path)
             [quality.precision.value - true.precision, quality.recall.value - true.recall]
         )
     assert np.abs(np.mean(errors, axis=0)).max() < 0.04
+
+
+def test_later_answers_count_in_full_though_the_rescoring_knows_them_by_heart(tmp_path):
+    errors = []
+    for seed in range(3):
+        world = World(seed)
+        seen = world.findings.seen
+        # Looks that tell each box from all others, and say nothing else.
+        looks = np.random.default_rng(seed).normal(0, 0.2, (len(seen), 256))
+        world.assessor = Assessor(replace(world.findings, seen=replace(seen, features=looks)))
+        auditor = Auditor(world, tmp_path / 'none', seed)
+        auditor.audit(40)
+        auditor.answer(200)
+        quality, true = auditor.measured_and_true()
+        errors.append(quality.precision.value + quality.recall.value - true.precision - true.recall)
+    # Judged by the rescoring that knows the answers, each would be 0.12 too low.
+    assert abs(np.mean(errors)) / 2 < 0.06
 
 
 def test_an_audit_of_everything_leaves_no_doubt(tmp_path):
