@@ -26,10 +26,21 @@ def backbone_of(model: Any) -> Extractor:
             3 * pixels + 2 * (model.neck.in_channels + channels) * pixels // model.backbone.cell**2
         )
 
-    preprocessor = model.data_preprocessor
-    normalisation = preprocessor.mean.tolist(), preprocessor.std.tolist()
-    settings = repr((model.backbone.settings(preprocessor.device), normalisation))
-    return Extractor('cache_entry', settings, ('pixels', *maps), extract, size)
+    return Extractor('cache_entry', _backbone_settings(model), ('pixels', *maps), extract, size)
+
+
+def intactness_of(model: Any) -> Extractor:
+    """What merging would leave of each of the backbone's tokens."""
+    backbone = model.backbone
+
+    def extract(pixels: np.ndarray) -> list[np.ndarray]:
+        return [backbone.intactness(_normalised(model, pixels))[0].cpu().numpy()]
+
+    def size(tile: Tile) -> int:
+        return 2 * (backbone.max_merges + 1) * tile.size[0] * tile.size[1] // backbone.cell**2
+
+    settings = repr((_backbone_settings(model), backbone.max_merges))
+    return Extractor('intactness_entry', settings, ('intactness',), extract, size)
 
 
 def proposer_of(model: Any) -> Extractor | None:
@@ -42,6 +53,12 @@ def proposer_of(model: Any) -> Extractor | None:
     settings = model.proposer.settings(model.data_preprocessor.device)
     parts = 'corners', 'embeddings'
     return Extractor('proposal_entry', settings, parts, extract, lambda _: _PROPOSAL_BYTES)
+
+
+def _backbone_settings(model: Any) -> str:
+    preprocessor = model.data_preprocessor
+    normalisation = preprocessor.mean.tolist(), preprocessor.std.tolist()
+    return repr((model.backbone.settings(preprocessor.device), normalisation))
 
 
 def _normalised(model: Any, pixels: np.ndarray) -> torch.Tensor:

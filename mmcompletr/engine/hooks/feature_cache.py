@@ -3,8 +3,10 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import torch
 from mmdet.registry import HOOKS
 from mmengine.dist import barrier, broadcast_object_list
 from mmengine.hooks import Hook
@@ -14,14 +16,15 @@ from ...completion.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...datasets.feature_cache import FeatureCache, default_directory
 from ...datasets.tiles import Extractor, TileBank
 from ...datasets.working_set import most_instructive
+from ...models.layers.descriptions import mean_under
 from ..access import bare_model, loading_workers, training_set
 from ..distributed import place_on_machine
-from ..extractors import backbone_of, proposer_of
+from ..extractors import backbone_of, intactness_of, proposer_of
 from ..forecast import forecast
 from ..progress import announce, progress
 from ..schedulers import shorten_rounds
 
-# The proposer is tried on the tiles with the most drawn boxes, up to this many.
+# Merging and the proposer are tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
 # So many tiles are timed for the forecast. The first also loads the networks, and does not count.
 _TIMED_TILES = 3
@@ -31,7 +34,8 @@ _TIMED_TILES = 3
 class FeatureCacheHook(Hook):
     """Runs the frozen models once over the tiles to train on, and points each at its entries.
 
-    A proposer first has to show on a few tiles that it fits the drawn boxes, or it is left out.
+    The drawn boxes on a few tiles first decide what that may cost: how far the backbone merges
+    its tokens, and whether a proposer fits them well enough to be used.
 
     Args:
         directory: Where the cache lives; by default in the user's cache folder.
@@ -39,20 +43,29 @@ class FeatureCacheHook(Hook):
             entries make way for them.
         proposer_samples: The longest epoch of a ``TargetSampler`` if the proposer fits most
             boxes. Its own are then targets from the first step on, so less training suffices.
+        intactness: The share of the drawn boxes' tokens that merging has to leave them.
     """
 
     priority = 30
 
     def __init__(
-        self, directory: str | None = None, max_gb: float = 6, proposer_samples: int = 450
+        self,
+        directory: str | None = None,
+        max_gb: float = 6,
+        proposer_samples: int = 450,
+        intactness: float = 0.85,
     ) -> None:
         self.directory = Path(directory) if directory else default_directory()
         self.max_bytes = max_gb * 1e9
         self.proposer_samples = proposer_samples
+        self.intactness = intactness
         self._cache = FeatureCache(self.directory)
 
     def before_train(self, runner: Runner) -> None:
         dataset, model = training_set(runner), bare_model(runner)
+        # A model that is trained further keeps to the tokens that it knows.
+        if model.backbone.max_merges and not (runner.epoch or runner.cfg.get('load_from')):
+            model.backbone.merges.fill_(self._merges_allowed(runner))
         extractors = [backbone_of(model)]
         if proposer := proposer_of(model):
             share = self._share_fitted(runner, proposer)
@@ -91,23 +104,40 @@ class FeatureCacheHook(Hook):
             if entry.exists():
                 item[slot] = entry
 
+    def _merges_allowed(self, runner: Runner) -> int:
+        model = bare_model(runner)
+        under_boxes = [
+            mean_under(torch.tensor(tokens), torch.tensor(drawn / model.backbone.cell).float())
+            for drawn, tokens in self._trial(runner, intactness_of(model))
+        ]
+        left = _first_process(torch.cat(under_boxes).mean(dim=0)[1:].numpy())
+        merges = int(np.sum(left >= self.intactness))
+        runner.logger.info(f'{merges} passes of merging, which leave the drawn boxes {left.round(2)}')
+        return merges
+
     def _share_fitted(self, runner: Runner, proposer: Extractor) -> float:
+        fits = [fitted(drawn, corners) for drawn, corners in self._trial(runner, proposer)]
+        share = _first_process(np.concatenate(fits).mean())
+        runner.logger.info(f'The proposer fits {share:.0%} of the drawn boxes it was tried on')
+        return share
+
+    def _trial(self, runner: Runner, extractor: Extractor) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For a few tiles, the drawn boxes in working pixels and the extractor's first array."""
         dataset = training_set(runner)
         drawn = [t.boxes.xyxy[t.drawn] for t in map(dataset.targets_of, dataset.all_items)]
         fullest = np.argsort([-len(corners) for corners in drawn], kind='stable')[:TRIAL_TILES]
         trial = [dict(dataset.all_items[i], drawn=drawn[i]) for i in fullest if len(drawn[i])]
-        missing = self._assign(trial, [proposer], max_bytes=np.inf)
-        done = TileBank.fill(missing, [proposer])
-        list(progress(done, 'Trying the proposer', total=len(missing), leave=False))
+        missing = self._assign(trial, [extractor], max_bytes=np.inf)
+        done = TileBank.fill(missing, [extractor])
+        list(progress(done, 'Trying the models', total=len(missing), leave=False))
         barrier()
-        fits = [
-            fitted(item['tile'].working_corners(item['drawn']), item[proposer.slot].load('corners'))
+        return [
+            (
+                item['tile'].working_corners(item['drawn']),
+                item[extractor.slot].load(extractor.parts[0]),
+            )
             for item in trial
         ]
-        shares = [np.concatenate(fits).mean()]
-        broadcast_object_list(shares)  # other machines may round otherwise
-        runner.logger.info(f'The proposer fits {shares[0]:.0%} of the drawn boxes it was tried on')
-        return shares[0]
 
     def _assign(
         self, items: list[dict], extractors: Sequence[Extractor], max_bytes: float | None = None
@@ -125,3 +155,9 @@ class FeatureCacheHook(Hook):
         barrier()
         mine = items[place::processes]
         return [item for item in mine if not all(item[e.slot].exists() for e in extractors)]
+
+
+def _first_process(value: Any) -> Any:
+    """Its value serves all, as other machines may round otherwise."""
+    broadcast_object_list(values := [value])
+    return values[0]
