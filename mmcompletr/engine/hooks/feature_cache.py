@@ -28,6 +28,8 @@ from ..schedulers import shorten_rounds
 TRIAL_TILES = 8
 # So many tiles are timed for the forecast. The first also loads the networks, and does not count.
 _TIMED_TILES = 3
+# A scene that allows fewer passes of merging is too full for them to be worth what they blur.
+_FEWEST_MERGES = 3
 
 
 @HOOKS.register_module()
@@ -111,9 +113,9 @@ class FeatureCacheHook(Hook):
             for drawn, tokens in self._trial(runner, intactness_of(model))
         ]
         left = _first_process(torch.cat(under_boxes).mean(dim=0)[1:].numpy())
+        runner.logger.info(f'Passes of merging would leave the drawn boxes {left.round(2)}')
         merges = int(np.sum(left >= self.intactness))
-        runner.logger.info(f'{merges} passes of merging, which leave the drawn boxes {left.round(2)}')
-        return merges
+        return merges if merges >= _FEWEST_MERGES else 0
 
     def _share_fitted(self, runner: Runner, proposer: Extractor) -> float:
         fits = [fitted(drawn, corners) for drawn, corners in self._trial(runner, proposer)]

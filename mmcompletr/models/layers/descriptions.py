@@ -66,14 +66,31 @@ class BoxDescriber(nn.Module):
 
 def mean_under(tokens: Tensor, corners: Tensor) -> Tensor:
     """Each cell counts by the share of it that a box covers. A box's size costs nothing."""
-    rows, columns, channels = tokens.shape
-    sums = tokens.new_zeros(rows + 1, columns + 1, channels, dtype=torch.float)
-    sums[1:, 1:] = tokens
-    sums = sums.cumsum_(0).cumsum_(1).permute(2, 0, 1)[None]
+    rows, columns, _ = tokens.shape
     grid = corners.new_tensor([columns, rows])
     starts = corners[:, :2].clamp(min=0).minimum(grid - 0.5)
     ends = corners[:, 2:].maximum(starts + 0.5).minimum(grid)
-    points = torch.cat([starts, ends], dim=1)[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] / grid * 2 - 1
-    at = nn.functional.grid_sample(sums, points[None], align_corners=True, padding_mode='border')[0]
-    total = at[..., 0] - at[..., 1] - at[..., 2] + at[..., 3]
-    return total.T / (ends - starts).prod(dim=1, keepdim=True)
+    xs, x_weights = _mean_between(starts[:, 0], ends[:, 0], columns)
+    ys, y_weights = _mean_between(starts[:, 1], ends[:, 1], rows)
+    return nn.functional.embedding_bag(
+        (ys[:, :, None] * (columns + 1) + xs[:, None]).flatten(1),
+        _summed_area_table(tokens).flatten(0, 1),
+        per_sample_weights=(y_weights[:, :, None] * x_weights[:, None]).flatten(1),
+        mode='sum',
+    )
+
+
+def _summed_area_table(tokens: Tensor) -> Tensor:
+    """Products with triangles take half the time of ``cumsum``."""
+    down, across = (
+        torch.ones(cells + 1, cells, device=tokens.device).tril(-1) for cells in tokens.shape[:2]
+    )
+    return across @ (down @ tokens.float().flatten(1)).unflatten(1, tokens.shape[1:])
+
+
+def _mean_between(starts: Tensor, ends: Tensor, cells: int) -> tuple[Tensor, Tensor]:
+    """Along one axis, the four running sums that give each mean, and their weights."""
+    edges = torch.stack([starts, ends], dim=1)
+    before = edges.long().clamp(max=cells - 1)
+    past, signs = edges - before, edges.new_tensor([-1, 1]) / (ends - starts)[:, None]
+    return torch.cat([before, before + 1], dim=1), torch.cat([signs * (1 - past), signs * past], 1)
