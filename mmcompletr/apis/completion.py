@@ -107,7 +107,10 @@ def complete(
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
         kept = Findings.load(folder.findings)
         photos = new_photos(drawn, Path(images), review, kept.joined if kept else ())
-        reviewed = apply_review(with_photos(drawn, photos), review, images, run=folder.root)
+        joined = [photo.file_name for photo in photos]
+        reviewed = apply_review(
+            with_photos(drawn, photos), review, images, run=folder.root, joined=joined
+        )
         protect_inputs(outputs, reviewed.labels.input_files)
         # At once, so that no answer is lost with a training that fails.
         keep_review(reviewed, folder.root)

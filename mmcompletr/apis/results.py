@@ -40,7 +40,7 @@ def write_assessment(
     completion = _noting(completion, [*added_to_held_out(completion.given, completion.accepted)])
     if quality or completion.answers:
         step = next_step(assessment.labels, quality, doubt_ahead(assessment))
-        completion = replace(completion, quality=quality, next_step=step)
+        completion = replace(completion, quality=quality, next_step=step.text)
     model = folder.draft.weights if folder.draft.weights.exists() else folder.weights
     Learned.of(assessment, quality).write(model, folder.draft.weights)
     findings, evidence = assessment.assessor.findings, assessment.evidence

@@ -112,7 +112,7 @@ class Session:
     @property
     def advice(self) -> str:
         """What would help most: answering, auditing, drawing more of a class, or stopping."""
-        return self._situation.advice
+        return self._situation.advice.text
 
     def retrain(self, *, device: str | None = None) -> bool:
         """Train the model further on what people have said. This takes as long as ``complete``.
@@ -176,7 +176,9 @@ class Session:
 
     def _keep_decisions(self) -> None:
         if self._kept.answers != len(self._journal.entries):
-            kept = Kept(self._situation.decisions, self._kept.offers, len(self._journal.entries))
+            kept = self._kept._replace(
+                decisions=self._situation.decisions, answers=len(self._journal.entries)
+            )
             kept.write(self._folder.decisions)
             self._kept = kept
 

@@ -1,6 +1,7 @@
 """What a user should know before trusting a completion, and what to draw next."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ WORTHWHILE_DOUBT = 0.25
 USEFUL_MARGIN = 0.08
 # A class needs drawing if more than this share of its objects certainly has no box.
 TOLERABLE_MISSES = 0.1
+
+
+class Step(NamedTuple):
+    """What to do next. The studio has a button for each ``action``."""
+
+    text: str
+    action: str | None = None
 
 
 def warning(thresholds: Thresholds, given: Annotations | None) -> str | None:
@@ -60,12 +68,14 @@ def on_additions(accepted: Boxes, found: Boxes) -> Iterator[str]:
         )
 
 
-def next_step(labels: Annotations, quality: Quality | None, doubt: float) -> str:
+def next_step(labels: Annotations, quality: Quality | None, doubt: float) -> Step:
     """``doubt`` is the share of the next answers that is expected to change a label."""
     if doubt >= WORTHWHILE_DOUBT:
-        return 'Answer more questions: many of the next boxes could go either way.'
+        return Step(
+            'Answer more questions: many of the next boxes could go either way.', 'questions'
+        )
     if quality is None:
-        return 'Audit about 20 regions, to learn how good the labels are.'
+        return Step('Audit about 20 regions, to learn how good the labels are.', 'audit')
     boxed = np.bincount(labels.boxes.label, minlength=len(labels.categories))
     lacking = [
         name
@@ -73,13 +83,12 @@ def next_step(labels: Annotations, quality: Quality | None, doubt: float) -> str
         if boxes < (1 - TOLERABLE_MISSES) * quality.counts[name].low
     ]
     if lacking:
-        return f'Draw more of {", ".join(lacking)}: objects are missing that no question will find.'
+        why = 'objects are missing that no question will find'
+        return Step(f'Draw more of {", ".join(lacking)}: {why}.', 'photos')
     if regions := quality.regions_needed(USEFUL_MARGIN):
-        return (
-            f'Audit about {counted(regions, "more region")}, to know precision and recall to '
-            f'within {USEFUL_MARGIN}.'
-        )
-    return 'Stop, if this quality will do: further answers would change few labels.'
+        why = f'to know precision and recall to within {USEFUL_MARGIN}'
+        return Step(f'Audit about {counted(regions, "more region")}, {why}.', 'audit')
+    return Step('Stop, if this quality will do: further answers would change few labels.', 'export')
 
 
 def _drawn(given: Annotations) -> Boxes:

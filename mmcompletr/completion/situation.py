@@ -9,7 +9,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from ..annotations import InputError
-from .advice import next_step
+from .advice import Step, next_step
 from .assessment import Assessment, Assessor
 from .auditing import Audit
 from .doubts import Reason, doubts_on_given
@@ -66,7 +66,7 @@ class Situation:
         return self.audit.quality(self.assessment) if self.audit else None
 
     @cached_property
-    def advice(self) -> str:
+    def advice(self) -> Step:
         return next_step(self.assessment.labels, self.quality, doubt_ahead(self.assessment))
 
     def questions(self, count: int) -> list[Question]:

@@ -209,4 +209,4 @@ def test_half_the_margin_takes_four_times_the_regions():
     ],
 )
 def test_the_next_step(quality, doubt, advice):
-    assert next_step(World().truth, quality, doubt).startswith(advice)
+    assert next_step(World().truth, quality, doubt).text.startswith(advice)

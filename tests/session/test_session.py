@@ -229,6 +229,12 @@ def test_new_photos_join_with_the_review_of_a_prediction(finished_run, out, tmp_
         assert len(added) >= 4
         assert is_new(added, wrong.replace(image=wrong.image + 8)).all()
 
+    shutil.rmtree(images / 'later')
+    for _ in range(2):
+        complete(run.labels, images, out, config=run.config)
+        assert 'later/0.png' in (kept := (out / 'decisions.json').read_text())
+        assert '"0.png"' not in kept
+
 
 def test_retraining_goes_on_from_the_model_and_replaces_it_only_if_no_worse(
     finished_run, out, monkeypatch

@@ -28,11 +28,13 @@ class Reviewed(Evidence):
         decisions: All that are in force, also on images that the labels no longer list.
         offers: What later exports are to be compared with.
         answers: How many entries of the run's journal the decisions take in.
+        joined: The photos that reviews have ever brought in.
     """
 
     decisions: Decisions = field(repr=False)
     offers: Sequence[Offer] = field(default=(), repr=False)
     answers: int = 0
+    joined: tuple[str, ...] = ()
 
 
 def apply_decisions(labels: Annotations, decisions: Decisions) -> Reviewed:

@@ -18,7 +18,7 @@ from ...formats.image_folder import ImageFolder
 from ...formats.loading import StrPath
 from ...formats.recognition import recognise
 from ...formats.registry import examine
-from ...formats.values import whole
+from ...formats.values import expect, text, whole
 from .answers import decisions_in
 from .applying import Reviewed, apply_decisions
 from .decisions import Decisions, ImageDecisions, Offer, merged
@@ -31,11 +31,15 @@ DECISIONS_FILE = 'decisions.json'
 
 
 class Kept(NamedTuple):
-    """A run's ``decisions.json``, which takes in the first ``answers`` entries of its journal."""
+    """A run's ``decisions.json``, which takes in the first ``answers`` entries of its journal.
+
+    ``joined`` are photos that the labels lacked. If new/1.jpg is gone, it is still not 1.jpg.
+    """
 
     decisions: Decisions
     offers: list[Offer]
     answers: int
+    joined: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path, labels: Annotations, journal: Journal) -> Kept:
@@ -43,9 +47,11 @@ class Kept(NamedTuple):
             return cls({}, [], 0)
         entries, offers = from_json(data := read_json(path), path)
         answers = whole(data.get('answers', 0), f'{path}: answers')
-        # The studio also edits photos that the labels lack, and new/1.jpg is then not 1.jpg.
-        exact = {edit.file_name for edit in journal.all(Edit)}
-        return cls(merged(_renamed(entries, labels, exact)), offers, answers)
+        where = f'{path}: joined'
+        joined = tuple(text(name, where) for name in expect(data.get('joined', []), list, where))
+        # The studio also edits photos before they join.
+        exact = {*joined, *(edit.file_name for edit in journal.all(Edit))}
+        return cls(merged(_renamed(entries, labels, exact)), offers, answers, joined)
 
     @classmethod
     def to_go_on_from(cls, path: Path, labels: Annotations, journal: Journal) -> Kept:
@@ -57,8 +63,8 @@ class Kept(NamedTuple):
         return kept
 
     def write(self, path: Path) -> None:
-        answers = {'answers': self.answers} if self.answers else {}
-        write_atomically(path, json_bytes(to_json(self.decisions, self.offers) | answers))
+        more = {key: value for key in ('answers', 'joined') if (value := getattr(self, key))}
+        write_atomically(path, json_bytes(to_json(self.decisions, self.offers) | more))
 
     def with_answers(self, journal: Journal) -> Decisions:
         return merged(self.decisions.items(), decisions_in(journal, self.answers))
@@ -71,6 +77,7 @@ def apply_review(
     *,
     run: StrPath | None = None,
     output: str = 'completed.json',
+    joined: Sequence[str] = (),
 ) -> Reviewed:
     """Correct ``labels`` by a review. Nothing is written.
 
@@ -79,6 +86,7 @@ def apply_review(
         images: The folder in which to look for an export's images.
         run: The run folder. The decisions that it keeps hold unless the review overrules them,
             and its file ``output`` tells what was deleted from an export.
+        joined: Those of the labels' images that came with a review, and not with a label file.
     """
     decisions: Decisions = {}
     offers: list[Offer] = []
@@ -87,7 +95,7 @@ def apply_review(
         journal, kept = Journal(Path(run, JOURNAL_FILE)), Path(run, DECISIONS_FILE)
         stored = Kept.read(kept, labels, journal)
         decisions, offers = stored.with_answers(journal), stored.offers
-        answers = len(journal.entries)
+        answers, joined = len(journal.entries), sorted({*stored.joined, *joined})
         if files := [str(file) for file in (kept, journal.path) if file.exists()]:
             labels = labels.noting(
                 f'The earlier decisions in {" and ".join(files)} apply. '
@@ -98,7 +106,7 @@ def apply_review(
         format, path = recognise(Path(path))
         labels = labels.replace(sources=(*labels.sources, path))
         if (entries := _saved_from_report(path, format)) is not None:
-            entries = _renamed(entries, labels)
+            entries = _renamed(entries, labels, joined)
             if entries and {im.file_name for im in labels.images}.isdisjoint(dict(entries)):
                 raise InputError(
                     f'{path} has none of the images of the labels. For new photos to join a run '
@@ -115,7 +123,7 @@ def apply_review(
     if decisions:
         places = [str(path or kept)] * len(reviewed.labels.boxes)
         raise_errors(check_boxes(reviewed.labels, places))
-    return replace(reviewed, offers=offers, answers=answers)
+    return replace(reviewed, offers=offers, answers=answers, joined=tuple(joined))
 
 
 def keep_review(reviewed: Reviewed, run: StrPath) -> None:
@@ -125,7 +133,7 @@ def keep_review(reviewed: Reviewed, run: StrPath) -> None:
         return
     if path.exists() and any(map(path.samefile, reviewed.labels.sources)):
         return
-    Kept(reviewed.decisions, list(reviewed.offers), reviewed.answers).write(path)
+    Kept(reviewed.decisions, list(reviewed.offers), reviewed.answers, reviewed.joined).write(path)
 
 
 def images_in(path: StrPath) -> list[str]:
@@ -151,7 +159,7 @@ def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecision
 
 
 def _renamed(
-    entries: Sequence[tuple[str, ImageDecisions]], labels: Annotations, exact: Collection[str] = ()
+    entries: Sequence[tuple[str, ImageDecisions]], labels: Annotations, exact: Collection[str]
 ) -> list[tuple[str, ImageDecisions]]:
     """With each image's name as the labels spell it, unless it is known to be ``exact``."""
     listed = {image.file_name for image in labels.images}

@@ -1,26 +1,15 @@
 """What to do next."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ...annotations import Annotations
 from ...annotations.problems import counted
-from ...completion.advice import FEW_BOXES
+from ...completion.advice import FEW_BOXES, Step
 from ...completion.assessment import Assessment
 from .moment import Moment
 
 # Training starts by itself from so many boxes, on so many photos or else on all.
 BOXES_TO_TRAIN, PHOTOS_TO_TRAIN = 60, 5
-# By the first word of a trained run's advice.
-_ACTIONS = {'Answer': 'questions', 'Audit': 'audit', 'Draw': 'photos', 'Stop,': 'export'}
-
-
-class Step(NamedTuple):
-    """The page has a button for each ``action``."""
-
-    text: str
-    action: str | None = None
 
 
 def is_enough_to_train(labels: Annotations) -> bool:
@@ -35,8 +24,7 @@ def next_step(now: Moment, training: bool) -> Step:
     if now.run.assessment.thresholds.cautious:
         why = 'The model cannot tell that its boxes are good, so it added only the surest.'
         return Step(f'{why} Answer questions, and draw what it missed.', 'questions')
-    advice = now.run.advice
-    return Step(advice, _ACTIONS.get(advice.split()[0]))
+    return now.run.advice
 
 
 def _before_training(labels: Annotations, training: bool, at_a_loss: bool) -> Step:
