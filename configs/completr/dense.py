@@ -65,7 +65,7 @@ model = dict(
     test_cfg=dict(score_thr=0.02),
 )
 
-tiling = dict(typical_side=3.75, smallest_side=2)
+tiling = dict(typical_side=3.75, smallest_side=2, max_aspect=4)
 train_pipeline = [
     dict(type='LoadTile'),
     dict(type='LoadTargets'),

@@ -64,7 +64,7 @@ def train_further(
     torch.save(dict(state_dict=weights.tensors), buffer := io.BytesIO())
     write_atomically(start := work_dir / 'start.pth', buffer.getvalue())
 
-    scales = dict(scale=weights.scale, coarse_scales=weights.coarse_scales) if weights.scale else {}
+    scales = weights.scales._asdict() if weights.scale else {}
     cfg.train_dataloader.dataset.update(
         ann_file=str(label_file.resolve()),
         data_prefix=dict(img=str(findings.images)),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..annotations import Category, InputError
 from ..completion.thresholds import Thresholds
+from ..completion.tiling import Scales
 from .configs import parse_config
 
 if TYPE_CHECKING:
@@ -40,9 +41,8 @@ def trained_in(source: Path) -> tuple[Config, Weights]:
     weights = Weights(
         checkpoint['state_dict'],
         tuple(Category(id, name) for id, name in enumerate(classes, 1)),
-        metainfo.get('scale'),
-        thresholds,
-        tuple(metainfo.get('coarse_scales', ())),
+        thresholds=thresholds,
+        **Scales.stored(metainfo)._asdict(),
     )
     return _for_pictures(parse_config(checkpoint['meta']['cfg'], path)), weights
 

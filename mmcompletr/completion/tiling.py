@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,6 +74,24 @@ class Tile:
         return ((ends >= self.core[:2]) & (starts < self.core[2:])).all(axis=1) & self.suits(xyxy)
 
 
+class Scales(NamedTuple):
+    """What the drawn boxes made of a :class:`Tiling`. A model and a dataset's metainfo keep it.
+
+    Attributes:
+        scale: The working scale, or None for a model that sees whole images.
+        stretch: How many times more heights are scaled than widths.
+    """
+
+    scale: float | None = None
+    coarse_scales: tuple[float, ...] = ()
+    stretch: float = 1
+
+    @classmethod
+    def stored(cls, fields: Mapping) -> Scales:
+        coarse_scales = tuple(fields.get('coarse_scales', ()))
+        return cls(fields.get('scale'), coarse_scales, fields.get('stretch', 1))
+
+
 @dataclass(frozen=True)
 class Tiling:
     """How to scale and cut images. Lengths are in cells, the backbone's tokens.
@@ -87,6 +106,8 @@ class Tiling:
         largest_side: Seams would cut larger objects, so they get a coarser scale.
         small_side: The side that nine in ten boxes should reach, for at most half more work. Where
             sizes vary much, there are smaller objects still that nobody drew.
+        max_aspect: If three in four boxes are more elongated than this in one direction, as lines
+            of text are, images are stretched to make them about square. By default they never are.
     """
 
     cell: int = 14
@@ -97,6 +118,11 @@ class Tiling:
     margin: int = 6
     largest_side: float = 16
     small_side: float = 2.4
+    max_aspect: float = math.inf
+
+    def scales(self, boxes: Boxes) -> Scales:
+        scale = self.working_scale(boxes)
+        return Scales(scale, self.coarse_scales(boxes, scale), self.stretch(boxes))
 
     def working_scale(self, boxes: Boxes) -> float:
         """It moves in quarter octaves, so that a few more boxes keep cached features valid."""
@@ -116,18 +142,31 @@ class Tiling:
         steps = np.ceil(np.log(excess[excess > 1]) / math.log(SCALE_STEP))
         return tuple(float(scale / SCALE_STEP**step) for step in np.unique(steps))
 
+    def stretch(self, boxes: Boxes) -> float:
+        """It moves in octaves, and keeps areas and so the work as they are."""
+        aspects = np.log2(boxes.xywh[:, 2] / boxes.xywh[:, 3])
+        shared = np.clip(0, *np.quantile(aspects, (0.25, 0.75)))
+        return 2.0 ** round(shared) if 2 ** abs(shared) > self.max_aspect else 1
+
     def split(
-        self, width: int, height: int, scale: float, coarse_scales: Sequence[float] = ()
+        self,
+        width: int,
+        height: int,
+        scale: float,
+        coarse_scales: Sequence[float] = (),
+        stretch: float = 1,
     ) -> list[Tile]:
         """An image that fits into one tile has no seams, and so needs no coarser scale."""
+        rows = self._spans(height, scale * math.sqrt(stretch))
+        columns = self._spans(width, scale / math.sqrt(stretch))
         tiles = [
             Tile((x[0], y[0], x[1], y[1]), (x[2], y[2], x[3], y[3]), (x[4], y[4]))
-            for y, x in product(self._spans(height, scale), self._spans(width, scale))
+            for y, x in product(rows, columns)
         ]
         if len(tiles) == 1 or not coarse_scales:
             return tiles
         meeting = self.largest_side * self.cell / scale
-        coarser = self.split(width, height, coarse_scales[0], coarse_scales[1:])
+        coarser = self.split(width, height, coarse_scales[0], coarse_scales[1:], stretch)
         return [
             *(replace(tile, sides=(0, meeting * _SIZE_OVERLAP)) for tile in tiles),
             *(

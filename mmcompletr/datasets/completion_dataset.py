@@ -18,7 +18,7 @@ from ..annotations.geometry import area, intersection
 from ..annotations.sampling import sample
 from ..completion.review import apply_decisions, apply_review
 from ..completion.targets import Targets, TargetStore
-from ..completion.tiling import Tiling, centred_in
+from ..completion.tiling import Scales, Tiling, centred_in
 from ..formats.loading import load_labels
 from .patches import REJECTED, Patch, PatchPool
 from .tiles import TileBank
@@ -89,11 +89,8 @@ class CompletionDataset(BaseDetDataset):
                 'Crowd boxes and boxes with no area do not count.'
             )
         if self.tiling and 'scale' not in self._metainfo and len(examples):
-            self._metainfo['scale'] = scale = self.tiling.working_scale(examples)
-            self._metainfo['coarse_scales'] = self.tiling.coarse_scales(examples, scale)
-        self.tiles = TileBank(
-            self.tiling, self._metainfo.get('scale'), self._metainfo.get('coarse_scales', ())
-        )
+            self._metainfo.update(self.tiling.scales(examples)._asdict())
+        self.tiles = TileBank(self.tiling, Scales.stored(self._metainfo))
         self.tiles.add_files(self.labels.images)
         self.all_items = self.tiles.items
         self.working_items = self.all_items

@@ -10,7 +10,7 @@ from PIL import Image as Picture
 from torch.utils.data import DataLoader
 
 from ..annotations import Image
-from ..completion.tiling import Tile, Tiling
+from ..completion.tiling import Scales, Tile, Tiling
 from ..formats.digests import file_digest
 from ..formats.images import load_image
 from .feature_cache import CacheEntry, FeatureCache
@@ -40,10 +40,8 @@ class TileBank:
         items: One for each tile, with the keys that an MMDetection pipeline starts from.
     """
 
-    def __init__(
-        self, tiling: Tiling | None, scale: float | None, coarse_scales: Sequence[float] = ()
-    ) -> None:
-        self.tiling, self.scale, self.coarse_scales = tiling, scale or 1, coarse_scales
+    def __init__(self, tiling: Tiling | None, scales: Scales) -> None:
+        self.tiling, self.scales = tiling, scales
         self.items: list[dict] = []
 
     def add_files(self, images: Iterable[Image]) -> None:
@@ -59,7 +57,8 @@ class TileBank:
         """The items of one image, which has an ``img_path`` or else a ``picture``."""
         tiles = [Tile.whole(*size)]
         if self.tiling:
-            tiles = self.tiling.split(*size, self.scale, self.coarse_scales)
+            scale, coarse_scales, stretch = self.scales
+            tiles = self.tiling.split(*size, scale or 1, coarse_scales, stretch)
         return [
             dict(
                 image,

@@ -34,9 +34,7 @@ class ResidentModel:
         self.model = build_model(cfg, weights, device).eval()
         trained_on = cfg.train_dataloader.dataset
         tiling = trained_on.get('tiling')
-        self._tiles = TileBank(
-            None if tiling is None else Tiling(**tiling), weights.scale, weights.coarse_scales
-        )
+        self._tiles = TileBank(None if tiling is None else Tiling(**tiling), weights.scales)
         self._pipeline = Compose(trained_on.predict_pipeline)
         on_cuda = next(self.model.parameters()).is_cuda
         self._batch_size = _CUDA_BATCH_SIZE if on_cuda else 1

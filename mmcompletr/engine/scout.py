@@ -22,7 +22,7 @@ from ..annotations import Boxes, InputError, Origin
 from ..annotations.geometry import share_inside, to_xywh
 from ..completion.merging import distinct
 from ..completion.proposals import lessons
-from ..completion.tiling import Tile, Tiling, centred_in
+from ..completion.tiling import Scales, Tile, Tiling, centred_in
 from ..datasets.feature_cache import FeatureCache
 from ..datasets.tiles import TileBank
 from ..formats.images import measure_image
@@ -100,7 +100,9 @@ class Scout:
         """The photo's longer side is cut into ``zoom`` tiles."""
         size, cell = measure_image(path)[:2], self._model.backbone.cell
         cells = zoom * (_CELLS - 2 * _MARGIN) + 2 * _MARGIN
-        bank = TileBank(Tiling(cell, longest=_CELLS, margin=_MARGIN), cells * cell / max(size))
+        bank = TileBank(
+            Tiling(cell, longest=_CELLS, margin=_MARGIN), Scales(cells * cell / max(size))
+        )
         items, sizes = bank.cut(size, img_path=str(path)), {}
         for item, extractor in product(items, self._extractors):
             item[extractor.slot] = entry = TileBank.entry(item, extractor, self._cache)

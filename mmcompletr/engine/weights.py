@@ -14,6 +14,7 @@ from torch import Tensor
 from ..annotations import Category, InputError
 from ..completion.learned import METADATA_KEY, Learned, read_about
 from ..completion.thresholds import Thresholds
+from ..completion.tiling import Scales
 from ..formats.files import write_atomically
 from .access import bare_model, training_set
 
@@ -22,7 +23,7 @@ WEIGHTS_FORMAT = 2
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """``scale`` is the working scale, or None for a model that sees whole images.
+    """``scale``, ``coarse_scales`` and ``stretch`` are those of :class:`Scales`.
 
     What was ``learned`` from answers is written into the file later, by :meth:`Learned.write`.
     """
@@ -32,21 +33,25 @@ class Weights:
     scale: float | None
     thresholds: Thresholds
     coarse_scales: tuple[float, ...] = ()
+    stretch: float = 1
     learned: Learned | None = None
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(self.scale, self.coarse_scales, self.stretch)
 
     @classmethod
     def of(cls, runner: Runner, thresholds: Thresholds) -> Weights:
         dataset = training_set(runner)
-        scale, coarse_scales = map(dataset.metainfo.get, ('scale', 'coarse_scales'))
+        scales = Scales.stored(dataset.metainfo)._asdict()
         tensors = bare_model(runner).state_dict()
-        return cls(tensors, dataset.labels.categories, scale, thresholds, coarse_scales or ())
+        return cls(tensors, dataset.labels.categories, thresholds=thresholds, **scales)
 
     def save(self, path: Path) -> None:
         about = dict(
             format_version=WEIGHTS_FORMAT,
             categories=[dict(id=each.id, name=each.name) for each in self.categories],
-            scale=self.scale,
-            coarse_scales=self.coarse_scales,
+            **self.scales._asdict(),
             thresholds=asdict(self.thresholds),
         )
         # Copied, because safetensors refuses the layers that MMDetection shares.
@@ -62,10 +67,9 @@ class Weights:
             return cls(
                 safetensors.torch.load_file(path),
                 tuple(Category(**each) for each in about['categories']),
-                about['scale'],
-                Thresholds.stored(about['thresholds']),
-                tuple(about.get('coarse_scales', ())),
-                about.get('learned') and Learned.stored(about['learned']),
+                thresholds=Thresholds.stored(about['thresholds']),
+                learned=about.get('learned') and Learned.stored(about['learned']),
+                **Scales.stored(about)._asdict(),
             )
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a model of mmcompletr's.") from error

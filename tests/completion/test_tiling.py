@@ -52,6 +52,24 @@ def test_one_tiny_box_does_not_multiply_the_work():
     assert 1 < tiles(*[300] * 20, *[4] * 20) <= 200
 
 
+@pytest.mark.parametrize(
+    ('shapes', 'stretch'),
+    [
+        ([(300, 20)] * 4, 16),
+        ([(20, 90)] * 4 + [(20, 20)], 1 / 4),
+        ([(20, 60)] * 4, 1),
+        ([(200, 20), (20, 200)] * 2, 1),
+        ([(200, 20), (40, 40)] * 2, 1),
+    ],
+)
+def test_images_are_stretched_where_nearly_all_boxes_are_thin_one_way(shapes, stretch):
+    boxes = Boxes.of([[0, 0, *shape] for shape in shapes])
+    assert Tiling(max_aspect=4).stretch(boxes) == stretch
+    assert Tiling().stretch(boxes) == 1
+    (tile,) = Tiling().split(280, 280, 1, stretch=stretch)
+    assert tile.scale_factor == (stretch**-0.5, stretch**0.5)
+
+
 def test_objects_that_seams_would_cut_get_a_coarser_scale():
     tiling, sides = Tiling(), [15, 50, 50, 400, 1500]
     boxes = Boxes.of([[1000 - side / 2, 900 - side / 2, side, side] for side in sides])

@@ -23,21 +23,29 @@ def test_workers_that_decode_ahead_fill_the_cache_alike(finished_run, tmp_path):
     assert contents[0] == contents[1]
 
 
-@pytest.mark.parametrize(('plain', 'merges'), [('background', 5), ('objects', 0)])
-def test_tokens_merge_only_where_the_objects_keep_theirs(plain, merges, tiny_backbone, tmp_path):
-    places = np.array([(42, 42), (168, 84), (84, 196)])
+def run_on_blocks(shape, plain, tiny_backbone, folder):
+    """A brief run on three blocks, of which two are drawn. Its weights, once they prove whole."""
+    boxes = Boxes.of([(x, y, *shape) for x, y in [(42, 42), (112, 112), (84, 196)]])
     inside = np.zeros((280, 280, 1), bool)
-    for x, y in places:
-        inside[y : y + 42, x : x + 42] = True
+    for left, top, right, bottom in boxes.xyxy.astype(int):
+        inside[top:bottom, left:right] = True
     noise = np.random.default_rng(0).integers(256, size=(280, 280, 3), dtype=np.uint8)
     pixels = np.where(inside == (plain == 'objects'), np.uint8(200), noise)
-    Picture.fromarray(pixels).save(photo := tmp_path / '0.png')
-    boxes = Boxes.of(np.c_[places, np.full_like(places, 42)])
+    Picture.fromarray(pixels).save(photo := folder / '0.png')
     labels = Annotations((Image(1, photo.name, 280, 280),), CATEGORIES[:1], boxes[:2])
-    config = small_default(tiny_backbone, tmp_path / 'small.py', epochs=1, samples=8)
-    complete(write_labels(labels, tmp_path / 'l.json'), tmp_path, tmp_path / 'run', config=config)
+    config = small_default(tiny_backbone, folder / 'small.py', epochs=1, samples=8)
+    complete(write_labels(labels, folder / 'l.json'), folder, run := folder / 'run', config=config)
 
-    assert Weights.load(tmp_path / 'run/model.safetensors').tensors['backbone.merges'] == merges
-    stored = Findings.load(tmp_path / 'run/findings').seen.boxes
-    fresh = Completer(tmp_path / 'run').candidates(photo)
+    stored, fresh = Findings.load(run / 'findings').seen.boxes, Completer(run).candidates(photo)
     assert fresh.score.max() == pytest.approx(stored.score.max(), abs=1e-4)
+    return Weights.load(run / 'model.safetensors')
+
+
+@pytest.mark.parametrize(('plain', 'merges'), [('background', 5), ('objects', 0)])
+def test_tokens_merge_only_where_the_objects_keep_theirs(plain, merges, tiny_backbone, tmp_path):
+    weights = run_on_blocks((42, 42), plain, tiny_backbone, tmp_path)
+    assert weights.tensors['backbone.merges'] == merges
+
+
+def test_the_stretch_travels_with_the_model(tiny_backbone, tmp_path):
+    assert run_on_blocks((140, 14), 'objects', tiny_backbone, tmp_path).stretch == 8

@@ -9,6 +9,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 
 from ...annotations import InputError
+from ...completion.tiling import Scales
 from ...datasets import LoadTargets
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
@@ -60,10 +61,10 @@ class TrainingMetaHook(Hook):
     def _apply(self, runner: Runner, loop: BaseLoop, dataloader: dict) -> None:
         if not self.metainfo:
             return
-        scales, own = _scales(self.metainfo), _scales(loop.dataloader.dataset.metainfo)
-        if scales['scale'] and scales != own:
+        scales, own = map(Scales.stored, (self.metainfo, loop.dataloader.dataset.metainfo))
+        if scales.scale and scales != own:
             # The scales decide the number of tiles, which the sampler has already counted.
-            dataset = dict(dataloader['dataset'], metainfo=scales)
+            dataset = dict(dataloader['dataset'], metainfo=scales._asdict())
             loop.dataloader = runner.build_dataloader(
                 dict(dataloader, dataset=dataset), runner.seed
             )
@@ -73,10 +74,6 @@ class TrainingMetaHook(Hook):
 def checkpoint_metainfo(path: Path) -> dict:
     """The classes and working scale that a checkpoint was trained with."""
     return metainfo_in(CheckpointLoader.load_checkpoint(str(path), map_location='cpu'))
-
-
-def _scales(metainfo: dict) -> dict:
-    return dict(scale=metainfo.get('scale'), coarse_scales=metainfo.get('coarse_scales', ()))
 
 
 def metainfo_in(checkpoint: dict) -> dict:
