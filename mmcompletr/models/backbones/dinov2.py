@@ -67,8 +67,8 @@ class FrozenDINOv2(nn.Module):
     def settings(self, device: torch.device) -> str:
         """Everything besides the image that the tokens depend on."""
         views = self.out_layers, self.semantics, self.window, self.margin
-        views += (int(self.merges),) if self.merges else ()
-        return repr((model_identity(self.pretrained), *views, precision_of(device)))
+        merges = [int(self.merges)] if self.merges else []
+        return repr((model_identity(self.pretrained), *views, *merges, precision_of(device)))
 
     @cached_property
     def network(self) -> Any:
