@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from mmcompletr.formats.files import put_file, set_aside, write_atomically
+from mmcompletr.formats.files import abridged, put_file, set_aside, write_atomically
 
 
 def test_a_full_disk_names_the_file_and_leaves_the_old_one(tmp_path, monkeypatch):
@@ -37,3 +37,9 @@ def test_each_version_that_is_set_aside_is_kept_once(tmp_path):
         'notes.txt.bak': 'first',
         'notes.txt.2.bak': 'second',
     }
+
+
+def test_notes_on_many_replaced_files_end_in_a_count():
+    notes = list('abcdefg')
+    assert abridged(notes[:5]) == notes[:5]
+    assert abridged(notes) == [*'abcde', 'Likewise for 2 more files: look for *.bak.']
