@@ -53,8 +53,9 @@ def _destinations(looks: Tensor) -> Tensor:
 
 
 def _merged(groups: Groups, destinations: Tensor) -> Groups:
-    # A product, as sums by index come out in no fixed order on CUDA.
-    shares = torch.nn.functional.one_hot(destinations).mT * groups.sizes[:, None]
-    sizes = shares.sum(dim=2)
-    means = (shares / sizes[..., None]) @ groups.means
+    shape = len(destinations), int(destinations.max()) + 1
+    sizes = groups.sizes.new_zeros(shape).scatter_add_(1, destinations, groups.sizes)
+    parts = groups.means * (groups.sizes / sizes.gather(1, destinations))[..., None]
+    means = parts.new_zeros(*shape, parts.size(-1))
+    means.scatter_add_(1, destinations[..., None].expand_as(parts), parts)
     return Groups(means, sizes, destinations.gather(1, groups.membership))
