@@ -3,12 +3,13 @@ import pytest
 from PIL import Image as Picture
 
 from mmcompletr.annotations import Annotations, Boxes, Image
-from mmcompletr.apis import Completer, complete
+from mmcompletr.apis import complete
+from mmcompletr.apis.completer import load_model
 from mmcompletr.apis.configs import load_config
+from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.completion.findings import Findings
 from mmcompletr.engine import FeatureCacheHook
 from mmcompletr.engine.runner import build_runner
-from mmcompletr.engine.weights import Weights
 from tests.shapes import CATEGORIES, on_data, small_default, write_labels
 
 
@@ -33,12 +34,14 @@ def run_on_blocks(shape, plain, tiny_backbone, folder):
     pixels = np.where(inside == (plain == 'objects'), np.uint8(200), noise)
     Picture.fromarray(pixels).save(photo := folder / '0.png')
     labels = Annotations((Image(1, photo.name, 280, 280),), CATEGORIES[:1], boxes[:2])
-    config = small_default(tiny_backbone, folder / 'small.py', epochs=1, samples=8)
+    keep_all = "model['test_cfg'] = dict(score_thr=0)"
+    config = small_default(tiny_backbone, folder / 'small.py', epochs=1, samples=8, more=keep_all)
     complete(write_labels(labels, folder / 'l.json'), folder, run := folder / 'run', config=config)
 
-    stored, fresh = Findings.load(run / 'findings').seen.boxes, Completer(run).candidates(photo)
-    assert fresh.score.max() == pytest.approx(stored.score.max(), abs=1e-4)
-    return Weights.load(run / 'model.safetensors')
+    model = load_model(RunFolder(run), 'cpu')
+    stored, fresh = Findings.load(run / 'findings').seen, model.sight([photo])
+    assert fresh.objectness.max() == pytest.approx(stored.objectness.max(), rel=1e-3)
+    return model.weights
 
 
 @pytest.mark.parametrize(('plain', 'merges'), [('background', 5), ('objects', 0)])
