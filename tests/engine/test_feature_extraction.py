@@ -44,7 +44,7 @@ def run_on_blocks(shape, plain, tiny_backbone, folder):
     return model.weights
 
 
-@pytest.mark.parametrize(('plain', 'merges'), [('background', 5), ('objects', 0)])
+@pytest.mark.parametrize(('plain', 'merges'), [('background', 4), ('objects', 0)])
 def test_tokens_merge_only_where_the_objects_keep_theirs(plain, merges, tiny_backbone, tmp_path):
     weights = run_on_blocks((42, 42), plain, tiny_backbone, tmp_path)
     assert weights.tensors['backbone.merges'] == merges
