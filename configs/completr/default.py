@@ -3,7 +3,7 @@
 _base_ = './dense.py'
 
 model = dict(
-    backbone=dict(semantics=True, max_merges=4),
+    backbone=dict(semantics=True),
     proposer=dict(type='OwlViTProposer', pretrained='google/owlvit-base-patch32'),
     linear_heads=dict(type='LinearHeads'),
 )

@@ -34,8 +34,8 @@ def run_on_blocks(shape, plain, tiny_backbone, folder):
     pixels = np.where(inside == (plain == 'objects'), np.uint8(200), noise)
     Picture.fromarray(pixels).save(photo := folder / '0.png')
     labels = Annotations((Image(1, photo.name, 280, 280),), CATEGORIES[:1], boxes[:2])
-    keep_all = "model['test_cfg'] = dict(score_thr=0)"
-    config = small_default(tiny_backbone, folder / 'small.py', epochs=1, samples=8, more=keep_all)
+    more = "model['test_cfg'] = dict(score_thr=0)\nmodel['backbone']['max_merges'] = 4"
+    config = small_default(tiny_backbone, folder / 'small.py', epochs=1, samples=8, more=more)
     complete(write_labels(labels, folder / 'l.json'), folder, run := folder / 'run', config=config)
 
     model = load_model(RunFolder(run), 'cpu')

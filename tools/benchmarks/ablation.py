@@ -38,7 +38,6 @@ WITHOUT: dict[str, Callable[[Config], None]] = {
     'nothing': lambda cfg: None,
     'patch-queries': without_patches,
     'proposer': lambda cfg: cfg.model.update(proposer=None),
-    'merging': lambda cfg: cfg.model.backbone.update(max_merges=0),
     'stretching': lambda cfg: cfg.train_dataloader.dataset.tiling.pop('max_aspect'),
     'soft-sampling': without_soft_sampling,
     'decoder': lambda cfg: cfg.model.bbox_head.update(type='ProposalsAsTheyAre'),

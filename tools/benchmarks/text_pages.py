@@ -1,6 +1,6 @@
 """Make a synthetic set for completion.py: pages of nonsense, with a box around each line.
 
-Lines of text are long and thin, and the proposer's boxes do not fit them.
+Lines of text are long and thin, unlike the objects of the real sets.
 """
 
 import argparse
