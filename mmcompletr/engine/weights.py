@@ -64,12 +64,15 @@ class Weights:
         try:
             if about['format_version'] > WEIGHTS_FORMAT:
                 raise InputError(f'{path} is from a newer mmcompletr: upgrade to open it.')
+            scales = Scales.stored(about)
             return cls(
                 safetensors.torch.load_file(path),
                 tuple(Category(**each) for each in about['categories']),
-                thresholds=Thresholds.stored(about['thresholds']),
-                learned=about.get('learned') and Learned.stored(about['learned']),
-                **Scales.stored(about)._asdict(),
+                about['scale'],
+                Thresholds.stored(about['thresholds']),
+                scales.coarse_scales,
+                scales.stretch,
+                about.get('learned') and Learned.stored(about['learned']),
             )
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, or is not a model of mmcompletr's.") from error

@@ -21,6 +21,7 @@ from mmcompletr.apis import complete, predict
 from mmcompletr.apis.configs import save_config
 from mmcompletr.apis.run_folder import fingerprint
 from mmcompletr.cli.main import main
+from mmcompletr.completion.learned import read_about
 from mmcompletr.completion.merging import is_new
 from mmcompletr.completion.review.decisions import ImageDecisions
 from mmcompletr.engine import ThresholdHook
@@ -213,6 +214,10 @@ def test_predict_refuses_what_it_cannot_use(finished_run, moved, tmp_path, capsy
 
     assert 'no finished run' in error(tmp_path, tmp_path / 'a')
     assert 'Choose another --out' in error(moved, moved)
+    about = read_about(moved / 'model.safetensors')
+    del about['scale']
+    safetensors.torch.save_file({}, moved / 'model.safetensors', dict(mmcompletr=json.dumps(about)))
+    assert 'damaged' in error(moved, tmp_path / 'a')
     (moved / 'model.safetensors').write_bytes(b'half')
     assert 'damaged' in error(moved, tmp_path / 'a')
     newer = dict(mmcompletr='{"format_version": 99}')

@@ -1,3 +1,4 @@
+import json
 import shutil
 import time
 
@@ -143,6 +144,20 @@ def test_a_box_on_a_new_photo_never_moves_to_its_namesake(finished_run, tmp_path
         labels = exported(studio)
     dots = labels.boxes[labels.boxes.label == labels.class_names.index('dot')]
     assert sorted(labels.images[i].file_name for i in dots.image) == ['1.png', 'later/0.png']
+
+
+def test_a_review_of_a_new_photo_never_moves_to_its_namesake(finished_run, tmp_path):
+    run = shutil.copytree(finished_run.out, tmp_path / 'run')
+    images = shutil.copytree(finished_run.images, tmp_path / 'images')
+    write_scenes(images / 'later', images=1, seed=1)
+    entry = saying('later/0.png', ('disc', 1, 1, 5, 5))
+    with Studio(images, run) as studio:
+        studio.edit([entry])
+    review = tmp_path / 'review.json'
+    review.write_text(json.dumps(dict(mmcompletr_review=1, images=[entry, saying('1.png')])))
+    reviewed = apply_review(formats.read(finished_run.labels), review, run=run)
+    assert [1, 1, 5, 5] not in reviewed.labels.boxes.xywh.tolist()
+    assert 'later/0.png' in reviewed.decisions
 
 
 def test_a_declaration_is_told_from_single_verdicts_after_a_restart(opened):

@@ -49,9 +49,8 @@ class Kept(NamedTuple):
         answers = whole(data.get('answers', 0), f'{path}: answers')
         where = f'{path}: joined'
         joined = tuple(text(name, where) for name in expect(data.get('joined', []), list, where))
-        # The studio also edits photos before they join.
-        exact = {*joined, *(edit.file_name for edit in journal.all(Edit))}
-        return cls(merged(_renamed(entries, labels, exact)), offers, answers, joined)
+        entries = _renamed(entries, labels, _exact_names(joined, journal))
+        return cls(merged(entries), offers, answers, joined)
 
     @classmethod
     def to_go_on_from(cls, path: Path, labels: Annotations, journal: Journal) -> Kept:
@@ -90,12 +89,13 @@ def apply_review(
     """
     decisions: Decisions = {}
     offers: list[Offer] = []
-    answers = 0
+    answers, exact = 0, set(joined)
     if run is not None:
         journal, kept = Journal(Path(run, JOURNAL_FILE)), Path(run, DECISIONS_FILE)
         stored = Kept.read(kept, labels, journal)
         decisions, offers = stored.with_answers(journal), stored.offers
         answers, joined = len(journal.entries), sorted({*stored.joined, *joined})
+        exact = _exact_names(joined, journal)
         if files := [str(file) for file in (kept, journal.path) if file.exists()]:
             labels = labels.noting(
                 f'The earlier decisions in {" and ".join(files)} apply. '
@@ -106,7 +106,7 @@ def apply_review(
         format, path = recognise(Path(path))
         labels = labels.replace(sources=(*labels.sources, path))
         if (entries := _saved_from_report(path, format)) is not None:
-            entries = _renamed(entries, labels, joined)
+            entries = _renamed(entries, labels, exact)
             if entries and {im.file_name for im in labels.images}.isdisjoint(dict(entries)):
                 raise InputError(
                     f'{path} has none of the images of the labels. For new photos to join a run '
@@ -156,6 +156,11 @@ def _saved_from_report(path: Path, format: str) -> list[tuple[str, ImageDecision
     if isinstance(data, dict) and (VERSION_KEY in data or 'annotations' not in data):
         return from_json(data, path)[0]
     return None
+
+
+def _exact_names(joined: Sequence[str], journal: Journal) -> set[str]:
+    """Those that were read from the folder of images. The studio edits photos before they join."""
+    return {*joined, *(edit.file_name for edit in journal.all(Edit))}
 
 
 def _renamed(
