@@ -4,7 +4,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 
 // A page joins the shared scripts and its own into one module, so each sees what the others declare.
-const FOLDER = 'mmcompletr/report/static';
+const FOLDER = 'mmcompletr/web/static';
 const DECLARATION = /^(?:async )?(const|let|class|function)\*? ([\w$]+)/gm;
 
 function scriptsIn(part) {

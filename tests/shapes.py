@@ -10,8 +10,8 @@ from PIL import ImageDraw
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.completion.review.decisions import REJECTED, ImageDecisions, NamedBox
-from mmcompletr.completion.review.review_file import to_json
+from mmcompletr.labeling.review.decisions import REJECTED, ImageDecisions, NamedBox
+from mmcompletr.labeling.review.review_file import to_json
 
 CATEGORIES = (Category(7, 'disc'), Category(3, 'square'))
 COLOURS = ('#f03020', '#20e040')

@@ -10,8 +10,8 @@ import pytest
 import mmcompletr
 
 ROOT = Path(mmcompletr.__file__).parent
-TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'completion', 'report']
-LAYERS = [*TORCH_FREE, 'ops', 'datasets', 'models', 'engine', 'apis', 'serve', 'cli']
+TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'labeling', 'web']
+LAYERS = [*TORCH_FREE, 'ops', 'features', 'datasets', 'models', 'engine', 'apis', 'serve', 'cli']
 
 
 def imports_in(path):
@@ -49,5 +49,5 @@ def test_no_modules_import_each_other_in_a_circle():
         module: {name if name in paths else name.rpartition('.')[0] for name in imports_in(path)}
         for module, path in paths.items()
     }
-    assert 'mmcompletr.completion.advice' in needs['mmcompletr.completion.result']
+    assert 'mmcompletr.labeling.advice' in needs['mmcompletr.labeling.result']
     TopologicalSorter(needs).prepare()  # raises an error that names the circle

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import Problem, raise_errors
-from ..completion.clues import Clues
-from ..completion.learned import Learned
-from ..completion.thresholds import Thresholds, check_threshold
 from ..formats.images import measure_image
 from ..formats.loading import StrPath
+from ..labeling.clues import Clues
+from ..labeling.learned import Learned
+from ..labeling.thresholds import Thresholds, check_threshold
 from .configs import load_config
 from .run_folder import RunFolder
 from .work_folders import trained_in

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..annotations import Annotations
-from ..completion.findings import Findings
-from ..completion.review import DECISIONS_FILE, Decisions
-from ..completion.review.runs import Kept
 from ..formats import coco
 from ..formats.files import write_atomically
+from ..labeling.findings import Findings
+from ..labeling.review import DECISIONS_FILE, Decisions
+from ..labeling.review.runs import Kept
 from .configs import load_config, without_layout
 from .run_folder import RunFolder
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 from ..annotations import Annotations, InputError
 from ..annotations.splits import check_share
-from ..completion.assessment import Assessment, Assessor
-from ..completion.findings import Findings
-from ..completion.result import Completion
-from ..completion.review import Reviewed, apply_review, keep_review
-from ..completion.review.answers import evidence_from, for_training
-from ..completion.review.journal import Journal
-from ..completion.review.kept_thresholds import KeptThreshold, placed
-from ..completion.review.runs import thresholds_in
-from ..completion.thresholds import check_threshold
 from ..formats.loading import StrPath, label_paths, load_labels
 from ..fusion import build_aggregator
+from ..labeling.assessment import Assessment, Assessor
+from ..labeling.findings import Findings
+from ..labeling.result import Completion
+from ..labeling.review import Reviewed, apply_review, keep_review
+from ..labeling.review.answers import evidence_from, for_training
+from ..labeling.review.journal import Journal
+from ..labeling.review.kept_thresholds import KeptThreshold, placed
+from ..labeling.review.runs import thresholds_in
+from ..labeling.thresholds import check_threshold
 from .arguments import as_arguments
 from .completer_training import train_completer
 from .configs import (

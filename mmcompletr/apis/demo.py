@@ -8,9 +8,9 @@ import skimage.io
 
 from .. import formats
 from ..annotations import Annotations, Boxes, Category, Image
-from ..completion.result import Completion
 from ..formats.files import write_folder
 from ..formats.loading import StrPath
+from ..labeling.result import Completion
 from .completion import complete
 
 # Four of the 24 coins, as left, top, width and height.

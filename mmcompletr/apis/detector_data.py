@@ -12,14 +12,14 @@ import numpy as np
 
 from ..annotations import Annotations, Boxes, Image, InputError, Origin
 from ..annotations.problems import counted
-from ..completion.holding_out import images_to_hide
-from ..completion.learned import read_about
-from ..completion.merging import same_object
-from ..completion.thresholds import Thresholds
-from ..completion.training_labels import added, doubtful_places, searched_images
 from ..formats import coco
 from ..formats.duplicates import photo_ids
 from ..formats.loading import UNLISTED, StrPath, label_paths, load_labels
+from ..labeling.holding_out import images_to_hide
+from ..labeling.learned import read_about
+from ..labeling.merging import same_object
+from ..labeling.thresholds import Thresholds
+from ..labeling.training_labels import added, doubtful_places, searched_images
 from .outputs import result_paths
 from .run_folder import RunFolder, fingerprint
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..annotations import Annotations, Boxes, InputError
-from ..completion.thresholds import Thresholds
-from ..completion.training_labels import added, thresholds_that_count
 from ..formats.loading import StrPath
+from ..labeling.thresholds import Thresholds
+from ..labeling.training_labels import added, thresholds_that_count
 from .configs import (
     check_seed,
     config_path,
@@ -221,8 +221,8 @@ def _fitted_weights(cfg: Config, device: str | None) -> Weights:
 
 def _export(model: ResidentModel, cfg: Config, path: Path) -> list[str]:
     """Returns notes for the user."""
-    from ..completion.tiling import Tiling
     from ..engine.onnx_export import export_onnx
+    from ..features.tiling import Tiling
 
     export_onnx(model.model, model.weights, Tiling(**cfg.train_dataloader.dataset.tiling), path)
     if not model.weights.coarse_scales:

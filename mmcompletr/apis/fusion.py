@@ -8,12 +8,12 @@ import numpy as np
 
 from ..annotations import Annotations, InputError
 from ..annotations.problems import counted
-from ..completion.review import apply_review, keep_review
 from ..formats.files import FORMAT_VERSION, csv_bytes, read_json, write_atomically
 from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
-from ..report import report_paths, write_report
+from ..labeling.review import apply_review, keep_review
+from ..web import report_paths, write_report
 from .arguments import as_arguments
 from .label_drafts import draft_labels
 from .outputs import protect_inputs, result_paths, write_result

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ..annotations import Annotations, Image, InputError
 from ..annotations.problems import counted
-from ..completion.findings import Findings
-from ..completion.review.runs import images_in
-from ..completion.sightings import Sightings
 from ..formats.image_folder import ImageFolder
 from ..formats.loading import StrPath
+from ..labeling.findings import Findings
+from ..labeling.review.runs import images_in
+from ..labeling.sightings import Sightings
 from .completer import load_model
 from .run_folder import RunFolder
 

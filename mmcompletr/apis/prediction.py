@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..completion.result import Completion
 from ..formats.loading import StrPath, unlabelled_images
+from ..labeling.result import Completion
 from .completer import Completer
 from .publishing import writing
 from .results import write_completion

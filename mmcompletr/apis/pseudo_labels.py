@@ -7,11 +7,11 @@ from mmengine.config import Config
 
 from .. import formats
 from ..annotations import Annotations, Boxes, Origin
-from ..completion.merging import distinct, is_new
 from ..engine.access import training_set
 from ..engine.detection import detect_in
 from ..engine.runner import build_runner
 from ..formats.loading import StrPath
+from ..labeling.merging import distinct, is_new
 from .outputs import protect_inputs
 
 PSEUDO_LABEL_THRESHOLD = 0.7

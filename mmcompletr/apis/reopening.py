@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..annotations import Boxes, InputError, Origin
-from ..completion.findings import Findings
-from ..completion.learned import read_about
-from ..completion.sightings import Sightings
-from ..completion.targets import columns_of
-from ..completion.thresholds import Thresholds
 from ..formats import read
 from ..formats.image_folder import ImageFolder
+from ..labeling.findings import Findings
+from ..labeling.learned import read_about
+from ..labeling.sightings import Sightings
+from ..labeling.targets import columns_of
+from ..labeling.thresholds import Thresholds
 from .configs import load_config
 from .run_folder import RunFolder
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from ..annotations import Annotations
-from ..completion.advice import next_step
-from ..completion.assessment import Assessment
-from ..completion.auditing import Audit
-from ..completion.learned import Learned
-from ..completion.quality import Quality
-from ..completion.questions import doubt_ahead
-from ..completion.result import Completion
-from ..completion.review import Reviewed
-from ..completion.review.journal import Journal
 from ..formats.files import csv_bytes, write_atomically
 from ..formats.table import as_text
 from ..fusion import Consensus
-from ..report import write_report
+from ..labeling.advice import next_step
+from ..labeling.assessment import Assessment
+from ..labeling.auditing import Audit
+from ..labeling.learned import Learned
+from ..labeling.quality import Quality
+from ..labeling.questions import doubt_ahead
+from ..labeling.result import Completion
+from ..labeling.review import Reviewed
+from ..labeling.review.journal import Journal
+from ..web import write_report
 from .fusion import write_annotators
 from .label_drafts import draft_labels
 from .outputs import write_result

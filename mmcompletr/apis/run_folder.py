@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..annotations import Annotations, InputError
-from ..completion.review import DECISIONS_FILE
-from ..completion.review.journal import JOURNAL_FILE
 from ..formats.digests import file_digest
 from ..formats.files import MANIFEST, json_bytes, read_json, walk, write_atomically
 from ..formats.values import expect
-from ..report import report_paths
+from ..labeling.review import DECISIONS_FILE
+from ..labeling.review.journal import JOURNAL_FILE
+from ..web import report_paths
 from .outputs import protect_inputs, result_paths
 
 RUN_FORMAT = 2

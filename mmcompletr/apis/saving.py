@@ -1,8 +1,8 @@
 """Bringing a finished run's outputs up to date with what people have said."""
 
-from ..completion.result import Completion
-from ..completion.situation import Situation
 from ..formats.files import write_atomically
+from ..labeling.result import Completion
+from ..labeling.situation import Situation
 from .detector_configs import write_detector_config
 from .results import write_assessment
 from .run_folder import RunFolder

@@ -10,19 +10,19 @@ from numbers import Integral
 from pathlib import Path
 
 from ..annotations import Annotations, InputError
-from ..completion.auditing import plan_audit
-from ..completion.quality import Quality
-from ..completion.questions import Question
-from ..completion.regions import Region
-from ..completion.result import Completion
-from ..completion.review.answers import for_training
-from ..completion.review.decisions import NamedBox
-from ..completion.review.journal import Entry, Journal
-from ..completion.review.runs import Kept
-from ..completion.review.statements import Speaker
-from ..completion.situation import Situation
 from ..formats.digests import file_digest
 from ..formats.loading import StrPath
+from ..labeling.auditing import plan_audit
+from ..labeling.quality import Quality
+from ..labeling.questions import Question
+from ..labeling.regions import Region
+from ..labeling.result import Completion
+from ..labeling.review.answers import for_training
+from ..labeling.review.decisions import NamedBox
+from ..labeling.review.journal import Entry, Journal
+from ..labeling.review.runs import Kept
+from ..labeling.review.statements import Speaker
+from ..labeling.situation import Situation
 from .completer_training import train_further
 from .publishing import start_draft, writing
 from .reopening import open_findings

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..annotations import Category, InputError
-from ..completion.thresholds import Thresholds
-from ..completion.tiling import Scales
+from ..features.tiling import Scales
+from ..labeling.thresholds import Thresholds
 from .configs import parse_config
 
 if TYPE_CHECKING:

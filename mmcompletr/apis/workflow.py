@@ -6,10 +6,10 @@ from typing import Any
 from mmengine.config import Config
 
 from ..annotations import InputError
-from ..completion.thresholds import check_threshold
 from ..datasets.completion_dataset import require_labels
 from ..engine.checkpoints import resume_latest
 from ..engine.runner import build_runner
+from ..labeling.thresholds import check_threshold
 from .completion import complete_from_checkpoint
 from .configs import config_path, load_config
 from .detector_configs import fit_to_labels

@@ -12,7 +12,7 @@ from ..formats.shell import shell_line
 from .options import print_notes
 
 if TYPE_CHECKING:
-    from ..completion.result import Completion
+    from ..labeling.result import Completion
 
 
 def print_completion(completion: Completion, out: Path, images: Path | None = None) -> None:

@@ -16,10 +16,10 @@ from mmengine.dataset import Compose, force_full_init
 from ..annotations import Annotations, Boxes, InputError
 from ..annotations.geometry import area, intersection
 from ..annotations.sampling import sample
-from ..completion.review import apply_decisions, apply_review
-from ..completion.targets import Targets, TargetStore
-from ..completion.tiling import Scales, Tiling, centred_in
+from ..features.tiling import Scales, Tiling, centred_in
 from ..formats.loading import load_labels
+from ..labeling.review import apply_decisions, apply_review
+from ..labeling.targets import Targets, TargetStore
 from .patches import REJECTED, Patch, PatchPool
 from .tiles import TileBank
 

@@ -8,9 +8,9 @@ import numpy as np
 from mmdet.registry import DATASETS
 
 from ..annotations import Boxes
-from ..completion.targets import Targets
-from ..completion.training_labels import balanced_weights, chances, doubtful_places, searched_images
 from ..formats.loading import load_labels
+from ..labeling.targets import Targets
+from ..labeling.training_labels import balanced_weights, chances, doubtful_places, searched_images
 from .completion_dataset import CompletionDataset
 from .transforms import LoadTile
 from .working_set import most_instructive

@@ -14,7 +14,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from ..annotations import InputError
-from ..completion.tiling import Tile
+from ..features.tiling import Tile
 from ..formats.files import write_atomically
 
 # Part of every key: raise it when the same settings would give other contents.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from boltons.iterutils import bucketize
 
-from ..completion.tiling import Tile
+from ..features.tiling import Tile
 
 # The label of a patch that a reviewer rejected. It serves as a negative patch only.
 REJECTED = -1

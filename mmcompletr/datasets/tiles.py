@@ -10,7 +10,7 @@ from PIL import Image as Picture
 from torch.utils.data import DataLoader
 
 from ..annotations import Image
-from ..completion.tiling import Scales, Tile, Tiling
+from ..features.tiling import Scales, Tile, Tiling
 from ..formats.digests import file_digest
 from ..formats.images import load_image
 from .feature_cache import CacheEntry, FeatureCache

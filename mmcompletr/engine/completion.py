@@ -9,14 +9,14 @@ from mmengine.runner import Runner
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
-from ..completion.assessment import Assessor
-from ..completion.findings import Findings
-from ..completion.result import Completion
-from ..completion.review import apply_decisions
-from ..completion.sightings import Sightings
-from ..completion.thresholds import Thresholds
-from ..completion.tiling import centred_in
+from ..features.tiling import centred_in
 from ..fusion import Consensus
+from ..labeling.assessment import Assessor
+from ..labeling.findings import Findings
+from ..labeling.result import Completion
+from ..labeling.review import apply_decisions
+from ..labeling.sightings import Sightings
+from ..labeling.thresholds import Thresholds
 from .access import bare_model, find_hook, training_set
 from .detection import detect_in, latest_detections
 from .hooks.bdc import BDCHook

@@ -12,9 +12,9 @@ from mmengine.runner import Runner
 
 from ..annotations import Boxes, Origin
 from ..annotations.geometry import to_xywh
-from ..completion.sightings import Sightings
-from ..completion.tiling import Tile
 from ..datasets import CompletionDataset
+from ..features.tiling import Tile
+from ..labeling.sightings import Sightings
 from .access import bare_model, loading_workers, training_set
 from .progress import progress
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..completion.tiling import Tile
 from ..datasets.tiles import Extractor
+from ..features.tiling import Tile
 
 # OWL-ViT B/32 takes 0.6 MB. This only plans the cache's size.
 _PROPOSAL_BYTES = 600_000

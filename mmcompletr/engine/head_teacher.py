@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..completion.proposals import fitted, lessons, proposer_share
 from ..datasets import CompletionDataset
+from ..labeling.proposals import fitted, lessons, proposer_share
 from ..models import LinearHeads
 
 # The main directions of the features are taken from this many random boxes, on this many tiles.

@@ -8,9 +8,9 @@ from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
 from ..annotations import Boxes, Category, InputError
-from ..completion.merging import distinct
 from ..evaluation import average_precision, score
 from ..formats.loading import load_labels
+from ..labeling.merging import distinct
 from .detection import in_image
 
 

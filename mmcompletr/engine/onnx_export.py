@@ -12,7 +12,7 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
-from ..completion.tiling import Tiling
+from ..features.tiling import Tiling
 from ..formats.files import write_atomically
 from .weights import Weights
 

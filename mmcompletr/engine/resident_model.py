@@ -12,11 +12,11 @@ from mmengine.dataset import Compose, pseudo_collate
 from PIL import Image as Picture
 
 from ..annotations import InputError
-from ..completion.sightings import Sightings
-from ..completion.tiling import Tiling
 from ..datasets.tiles import TileBank
+from ..features.tiling import Tiling
 from ..formats.images import load_image
 from ..formats.loading import StrPath
+from ..labeling.sightings import Sightings
 from .detection import in_image
 from .progress import progress
 from .runner import build_model

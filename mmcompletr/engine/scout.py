@@ -20,12 +20,12 @@ from torch import Tensor
 
 from ..annotations import Boxes, InputError, Origin
 from ..annotations.geometry import share_inside, to_xywh
-from ..completion.merging import distinct
-from ..completion.proposals import lessons
-from ..completion.tiling import Scales, Tile, Tiling, centred_in
 from ..datasets.feature_cache import FeatureCache
 from ..datasets.tiles import TileBank
+from ..features.tiling import Scales, Tile, Tiling, centred_in
 from ..formats.images import measure_image
+from ..labeling.merging import distinct
+from ..labeling.proposals import lessons
 from ..models import LinearHeads
 from .extractors import backbone_of, proposer_of
 from .runner import usable_device

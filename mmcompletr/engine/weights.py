@@ -12,10 +12,10 @@ from mmengine.runner import Runner
 from torch import Tensor
 
 from ..annotations import Category, InputError
-from ..completion.learned import METADATA_KEY, Learned, read_about
-from ..completion.thresholds import Thresholds
-from ..completion.tiling import Scales
+from ..features.tiling import Scales
 from ..formats.files import write_atomically
+from ..labeling.learned import METADATA_KEY, Learned, read_about
+from ..labeling.thresholds import Thresholds
 from .access import bare_model, training_set
 
 WEIGHTS_FORMAT = 2

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..annotations.geometry import iou, to_xywh, to_xyxy
-from ..completion.merging import SAME_OBJECT_IOU
-from ..completion.review.decisions import NamedBox, same_place
 from ..fusion.matching import one_to_one
+from ..labeling.merging import SAME_OBJECT_IOU
+from ..labeling.review.decisions import NamedBox, same_place
 
 
 class Correction(NamedTuple):

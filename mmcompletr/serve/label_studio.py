@@ -9,9 +9,9 @@ import numpy as np
 
 from ..annotations import Annotations, Image, InputError, Origin
 from ..annotations.problems import counted
-from ..completion.review.decisions import NamedBox
 from ..formats.label_studio import MODEL_VERSION, Json
 from ..formats.values import author, flag
+from ..labeling.review.decisions import NamedBox
 from .corrections import corrections, within
 from .labelling_interface import LabellingInterface, results_in
 from .served_run import ServedRun

@@ -13,10 +13,10 @@ from ..annotations import Annotations, Image, InputError
 from ..apis.completer import Completer
 from ..apis.run_folder import RunFolder
 from ..apis.session import Session
-from ..completion.questions import Question
-from ..completion.result import Completion
 from ..formats.digests import file_digest
 from ..formats.image_folder import ImageFolder
+from ..labeling.questions import Question
+from ..labeling.result import Completion
 from .corrections import Correction
 
 

@@ -8,8 +8,6 @@ import torch
 from mmdet.structures.bbox import HorizontalBoxes
 
 from mmcompletr.annotations import Boxes, InputError
-from mmcompletr.completion.targets import Targets
-from mmcompletr.completion.tiling import Tile
 from mmcompletr.datasets import (
     AddCloseUps,
     CropAroundTarget,
@@ -19,6 +17,8 @@ from mmcompletr.datasets import (
 )
 from mmcompletr.datasets.feature_cache import FeatureCache
 from mmcompletr.datasets.patches import Patch, PatchPool
+from mmcompletr.features.tiling import Tile
+from mmcompletr.labeling.targets import Targets
 
 TILE = Tile.whole(56, 28)
 PARTS = 'pixels', 'features'

@@ -9,8 +9,8 @@ from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.completion.training_labels import balanced_weights
 from mmcompletr.datasets import DetectorDataset
+from mmcompletr.labeling.training_labels import balanced_weights
 from tests.shapes import write_labels, write_scenes
 
 

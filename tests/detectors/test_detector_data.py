@@ -11,8 +11,8 @@ import pytest
 from mmcompletr.annotations import Boxes, InputError, Origin
 from mmcompletr.apis import Session
 from mmcompletr.apis.detector_data import DetectorData
-from mmcompletr.completion.merging import is_new
-from mmcompletr.completion.training_labels import added, doubtful_places, thresholds_that_count
+from mmcompletr.labeling.merging import is_new
+from mmcompletr.labeling.training_labels import added, doubtful_places, thresholds_that_count
 from tests.fusion.scenes import crowd
 from tests.shapes import write_labels, write_scenes
 

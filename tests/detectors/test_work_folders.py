@@ -10,10 +10,10 @@ import torch
 from mmcompletr.annotations import InputError
 from mmcompletr.apis import Completer
 from mmcompletr.apis.configs import load_config
-from mmcompletr.completion.merging import distinct
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.detection import detect_in
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.labeling.merging import distinct
 from tests.detectors.small import small_default_detector, small_detector
 from tests.fusion.training import small_config, write_crowd
 from tests.shapes import on_data, small_paper

@@ -8,12 +8,12 @@ from mmengine.dataset import pseudo_collate
 from mmcompletr.annotations import Boxes, InputError
 from mmcompletr.apis import Completer
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.completion.sightings import Sightings
 from mmcompletr.datasets import CompletionDataset
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.completion import complete_training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.sightings import Sightings
 from mmcompletr.models.losses.soft_sampling import highest_overlaps
 from tests.shapes import on_data, small_default, small_paper, write_labels, write_scenes
 

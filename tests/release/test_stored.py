@@ -13,9 +13,9 @@ from mmcompletr.apis import Session, complete, fuse, predict
 from mmcompletr.apis.completion import complete_from_checkpoint
 from mmcompletr.apis.configs import config_path, load_config
 from mmcompletr.apis.workflow import Workflow
-from mmcompletr.completion.merging import is_new
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.merging import is_new
 from tests.release.make import WORKFLOW
 
 pytestmark = pytest.mark.usefixtures('stored')

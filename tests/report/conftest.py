@@ -3,9 +3,9 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
-from mmcompletr.completion.result import Completion
-from mmcompletr.completion.thresholds import Thresholds
 from mmcompletr.fusion import Consensus
+from mmcompletr.labeling.result import Completion
+from mmcompletr.labeling.thresholds import Thresholds
 from tests.pages import new_tab
 
 

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
 from mmcompletr.cli.main import main
-from mmcompletr.completion.review import apply_review, keep_review
 from mmcompletr.fusion import build_aggregator
-from mmcompletr.report import write_report
+from mmcompletr.labeling.review import apply_review, keep_review
+from mmcompletr.web import write_report
 from tests.pages import Stage, declare, expect_photo, next_frame, press, press_at_once
 
 

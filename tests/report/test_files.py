@@ -5,12 +5,12 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
-from mmcompletr.completion.held_out_scores import HeldOutScores
-from mmcompletr.completion.thresholds import Thresholds
 from mmcompletr.formats.image_folder import ImageFolder
-from mmcompletr.report import write_report
-from mmcompletr.report.annotators import NOTHING, confusions
-from mmcompletr.report.pictures import picture_side, plan_pictures, write_pictures
+from mmcompletr.labeling.held_out_scores import HeldOutScores
+from mmcompletr.labeling.thresholds import Thresholds
+from mmcompletr.web import write_report
+from mmcompletr.web.annotators import NOTHING, confusions
+from mmcompletr.web.pictures import picture_side, plan_pictures, write_pictures
 
 
 def pictures_in(out):

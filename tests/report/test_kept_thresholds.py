@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mmcompletr.annotations import InputError
-from mmcompletr.completion.review.kept_thresholds import KeptThreshold, read_thresholds
+from mmcompletr.labeling.review.kept_thresholds import KeptThreshold, read_thresholds
 
 
 @pytest.mark.parametrize(

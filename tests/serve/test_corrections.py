@@ -1,6 +1,6 @@
 import pytest
 
-from mmcompletr.completion.review.decisions import NamedBox
+from mmcompletr.labeling.review.decisions import NamedBox
 from mmcompletr.serve.corrections import corrections
 
 PEAR = NamedBox('pear', (10, 10, 20, 20))

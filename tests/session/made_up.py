@@ -4,12 +4,12 @@ import numpy as np
 from scipy.special import expit
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
-from mmcompletr.completion.assessment import Assessor
-from mmcompletr.completion.findings import Findings
-from mmcompletr.completion.review import apply_decisions
-from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox, merged
-from mmcompletr.completion.sightings import Sightings
-from mmcompletr.completion.thresholds import Thresholds
+from mmcompletr.labeling.assessment import Assessor
+from mmcompletr.labeling.findings import Findings
+from mmcompletr.labeling.review import apply_decisions
+from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox, merged
+from mmcompletr.labeling.sightings import Sightings
+from mmcompletr.labeling.thresholds import Thresholds
 
 CLASSES = ('pear', 'fig')
 PEAR, FIG, LEAF = range(3)

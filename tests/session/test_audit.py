@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 from mmcompletr.annotations import Boxes
-from mmcompletr.completion.advice import next_step
-from mmcompletr.completion.assessment import Assessor
-from mmcompletr.completion.auditing import Audit, plan_audit
-from mmcompletr.completion.evidence import region_of
-from mmcompletr.completion.quality import Interval, Quality
-from mmcompletr.completion.questions import choose
-from mmcompletr.completion.regions import shuffled_regions
-from mmcompletr.completion.review.answers import decisions_in, evidence_from
-from mmcompletr.completion.review.decisions import NamedBox, merged
-from mmcompletr.completion.review.journal import Journal
-from mmcompletr.completion.review.statements import Speaker
-from mmcompletr.completion.tallies import Tally, measure
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.advice import next_step
+from mmcompletr.labeling.assessment import Assessor
+from mmcompletr.labeling.auditing import Audit, plan_audit
+from mmcompletr.labeling.evidence import region_of
+from mmcompletr.labeling.quality import Interval, Quality
+from mmcompletr.labeling.questions import choose
+from mmcompletr.labeling.regions import shuffled_regions
+from mmcompletr.labeling.review.answers import decisions_in, evidence_from
+from mmcompletr.labeling.review.decisions import NamedBox, merged
+from mmcompletr.labeling.review.journal import Journal
+from mmcompletr.labeling.review.statements import Speaker
+from mmcompletr.labeling.tallies import Tally, measure
 from tests.session.made_up import World
 
 

@@ -9,10 +9,10 @@ import pytest
 from mmcompletr import formats
 from mmcompletr.apis import fuse
 from mmcompletr.cli.main import main
-from mmcompletr.completion.findings import Findings
-from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox
 from mmcompletr.fusion import build_aggregator
-from mmcompletr.report.annotators import annotator_rows
+from mmcompletr.labeling.findings import Findings
+from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.web.annotators import annotator_rows
 from tests.fusion.scenes import crowd
 from tests.session.made_up import CLASSES, World
 from tests.shapes import write_labels, write_review

@@ -3,10 +3,10 @@
 import pytest
 
 from mmcompletr.annotations import InputError
-from mmcompletr.completion.regions import Region
-from mmcompletr.completion.review.answers import decisions_in, evidence_from
-from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox, merged
-from mmcompletr.completion.review.journal import Answer, AuditPlan, Journal, RegionReport
+from mmcompletr.labeling.regions import Region
+from mmcompletr.labeling.review.answers import decisions_in, evidence_from
+from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox, merged
+from mmcompletr.labeling.review.journal import Answer, AuditPlan, Journal, RegionReport
 from tests.session.made_up import World
 
 PEAR, FIG = NamedBox('pear', (10.0, 10.0, 20.0, 20.0)), NamedBox('fig', (10.0, 10.0, 20.0, 20.0))

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from mmcompletr.annotations import Boxes, Origin
-from mmcompletr.completion.assessment import Assessor
-from mmcompletr.completion.doubts import doubts_on_given
-from mmcompletr.completion.questions import choose
-from mmcompletr.completion.rescoring import Rescoring, best_cut
-from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox
-from mmcompletr.completion.sightings import Sightings
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.assessment import Assessor
+from mmcompletr.labeling.doubts import doubts_on_given
+from mmcompletr.labeling.questions import choose
+from mmcompletr.labeling.rescoring import Rescoring, best_cut
+from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.labeling.sightings import Sightings
 from tests.session.made_up import CLASSES, FIG, LEAF, PEAR, World
 
 

@@ -15,11 +15,11 @@ from mmcompletr import formats
 from mmcompletr.annotations import InputError
 from mmcompletr.apis import Completer, Session, complete, predict
 from mmcompletr.cli.main import main
-from mmcompletr.completion.assessment import Assessment
-from mmcompletr.completion.merging import is_new
-from mmcompletr.completion.questions import Question
-from mmcompletr.completion.review.decisions import ImageDecisions, NamedBox
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.assessment import Assessment
+from mmcompletr.labeling.merging import is_new
+from mmcompletr.labeling.questions import Question
+from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
 from tests.runs.folders import contents, result_in
 from tests.shapes import rejecting, write_review, write_scenes
 

@@ -5,8 +5,8 @@ import torch
 from mmcompletr.annotations import Boxes
 from mmcompletr.annotations.geometry import to_xyxy
 from mmcompletr.apis.configs import load_config
-from mmcompletr.completion.tiling import Tile
 from mmcompletr.engine.scout import Example, Glimpse, Scout, Survey
+from mmcompletr.features.tiling import Tile
 from mmcompletr.models import LinearHeads
 from tests.shapes import small_default
 

@@ -10,10 +10,10 @@ from starlette.testclient import TestClient
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
 from mmcompletr.apis import Session
-from mmcompletr.completion.regions import Region
-from mmcompletr.completion.review import apply_review, keep_review
-from mmcompletr.completion.review.decisions import NamedBox
-from mmcompletr.completion.review.journal import AuditPlan, Journal
+from mmcompletr.labeling.regions import Region
+from mmcompletr.labeling.review import apply_review, keep_review
+from mmcompletr.labeling.review.decisions import NamedBox
+from mmcompletr.labeling.review.journal import AuditPlan, Journal
 from mmcompletr.serve.studio.app import build_app
 from mmcompletr.serve.studio.scouting import Scouting
 from mmcompletr.serve.studio.studio import Studio

@@ -13,9 +13,9 @@ from mmcompletr.annotations import Boxes, InputError
 from mmcompletr.apis import workflow
 from mmcompletr.apis.configs import config_path, load_config
 from mmcompletr.apis.stages import run_once
-from mmcompletr.completion.targets import Targets
 from mmcompletr.datasets import QueryPool
 from mmcompletr.datasets.patches import Patch, PatchPool
+from mmcompletr.labeling.targets import Targets
 from tests.shapes import write_labels, write_scenes
 
 DATASETS = ['minneapple', 'bees', 'crowdhuman', 'lvis_dense', 'coco_dense']

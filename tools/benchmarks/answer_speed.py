@@ -16,7 +16,7 @@ from quality import print_heading, print_row
 from mmcompletr.apis import Session
 from mmcompletr.apis.reopening import open_findings
 from mmcompletr.apis.run_folder import RunFolder
-from mmcompletr.completion.sightings import Sightings
+from mmcompletr.labeling.sightings import Sightings
 
 EARLIER_ANSWERS, TURNS = 300, 7
 

@@ -23,11 +23,11 @@ from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis import Session
 from mmcompletr.apis.reopening import open_findings
 from mmcompletr.apis.run_folder import RunFolder
-from mmcompletr.completion.assessment import Assessor
-from mmcompletr.completion.questions import Question
-from mmcompletr.completion.review import apply_decisions
-from mmcompletr.completion.review.decisions import NamedBox
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.assessment import Assessor
+from mmcompletr.labeling.questions import Question
+from mmcompletr.labeling.review import apply_decisions
+from mmcompletr.labeling.review.decisions import NamedBox
 
 SETS = ('aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood')
 ANSWERS, BATCH, EARLY, SLIPS = 300, 25, 50, 0.1

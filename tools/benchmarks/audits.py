@@ -13,16 +13,16 @@ from person import Person
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.reopening import open_findings
 from mmcompletr.apis.run_folder import RunFolder
-from mmcompletr.completion.assessment import Assessment, Assessor
-from mmcompletr.completion.auditing import Audit, plan_audit
-from mmcompletr.completion.doubts import doubts_on_given
-from mmcompletr.completion.quality import Interval
-from mmcompletr.completion.questions import choose
-from mmcompletr.completion.review.answers import decisions_in, evidence_from
-from mmcompletr.completion.review.decisions import NamedBox, merged
-from mmcompletr.completion.review.journal import Journal
-from mmcompletr.completion.review.statements import Speaker
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.assessment import Assessment, Assessor
+from mmcompletr.labeling.auditing import Audit, plan_audit
+from mmcompletr.labeling.doubts import doubts_on_given
+from mmcompletr.labeling.quality import Interval
+from mmcompletr.labeling.questions import choose
+from mmcompletr.labeling.review.answers import decisions_in, evidence_from
+from mmcompletr.labeling.review.decisions import NamedBox, merged
+from mmcompletr.labeling.review.journal import Journal
+from mmcompletr.labeling.review.statements import Speaker
 
 AUDITED_OBJECTS = 150
 # The answers before and after an audit. Simulated audits take these in turn.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes
-from mmcompletr.completion.merging import distinct, is_new
+from mmcompletr.labeling.merging import distinct, is_new
 
 
 def parse_arguments(description: str | None) -> Namespace:

@@ -4,9 +4,9 @@ import numpy as np
 
 from mmcompletr.annotations import Annotations, Boxes
 from mmcompletr.annotations.geometry import iou, to_xyxy
-from mmcompletr.completion.questions import Question
-from mmcompletr.completion.regions import Region
-from mmcompletr.completion.review.decisions import NamedBox, positions_by_name
+from mmcompletr.labeling.questions import Question
+from mmcompletr.labeling.regions import Region
+from mmcompletr.labeling.review.decisions import NamedBox, positions_by_name
 
 # Drawing was measured by Papadopoulos et al. 2017, "Extreme clicking". Answering is an assumption.
 SECONDS_TO_DRAW, SECONDS_TO_ANSWER = 7, 2

@@ -8,8 +8,8 @@ import numpy as np
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes
 from mmcompletr.annotations.geometry import iou
-from mmcompletr.completion.merging import same_object
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.merging import same_object
 
 
 class Quality(NamedTuple):

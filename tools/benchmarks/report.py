@@ -15,9 +15,9 @@ import skimage.data
 from playwright.sync_api import sync_playwright
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
-from mmcompletr.completion.result import Completion
-from mmcompletr.completion.thresholds import Thresholds
-from mmcompletr.report import write_report
+from mmcompletr.labeling.result import Completion
+from mmcompletr.labeling.thresholds import Thresholds
+from mmcompletr.web import write_report
 
 DRAWN_PER_IMAGE, FOUND_PER_IMAGE, BOX_SIDE = 2, 200, 50
 

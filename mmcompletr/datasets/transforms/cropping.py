@@ -4,7 +4,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from ...completion.tiling import centred_in
+from ...features.tiling import centred_in
 
 
 @TRANSFORMS.register_module()

@@ -7,7 +7,7 @@ from mmdet.registry import TRANSFORMS
 from PIL import Image
 from torchvision import transforms
 
-from ...completion.tiling import Tile
+from ...features.tiling import Tile
 from ..feature_cache import CacheEntry
 from ..patches import Patch
 from ..tiles import pixels_of

@@ -9,9 +9,9 @@ from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
 from ...annotations import Boxes
-from ...completion.merging import distinct, same_object
-from ...completion.targets import Targets
 from ...fusion import Consensus, Posteriors, Predictions, build_aggregator
+from ...labeling.merging import distinct, same_object
+from ...labeling.targets import Targets
 from ..access import training_set
 from ..detection import detect
 from .revising import RevisingHook

@@ -12,10 +12,10 @@ from mmengine.dist import barrier, broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...completion.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...datasets.feature_cache import FeatureCache, default_directory
 from ...datasets.tiles import Extractor, TileBank
 from ...datasets.working_set import most_instructive
+from ...labeling.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...models.layers.descriptions import mean_under
 from ..access import bare_model, loading_workers, training_set
 from ..distributed import place_on_machine

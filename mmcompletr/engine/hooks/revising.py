@@ -8,8 +8,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner, set_random_seed
 
 from ...annotations import Boxes
-from ...completion.rounds import Round, Steps, finish_round
-from ...completion.targets import Targets, TargetStore, columns_of
+from ...labeling.rounds import Round, Steps, finish_round
+from ...labeling.targets import Targets, TargetStore, columns_of
 from ..access import training_set
 from ..detection import detect
 

@@ -6,9 +6,9 @@ from mmengine.runner import Runner
 
 from ...annotations import Boxes, Origin
 from ...annotations.geometry import to_xywh
-from ...completion.calibration import calibrate
-from ...completion.merging import distinct
-from ...completion.rounds import Round, SelfTraining
+from ...labeling.calibration import calibrate
+from ...labeling.merging import distinct
+from ...labeling.rounds import Round, SelfTraining
 from ..access import training_set
 from .revising import RevisingHook
 

@@ -7,10 +7,10 @@ from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
 from ...annotations import Boxes
-from ...completion.held_out_scores import HeldOutScores
-from ...completion.holding_out import hold_out
-from ...completion.rounds import Round
-from ...completion.thresholds import Thresholds
+from ...labeling.held_out_scores import HeldOutScores
+from ...labeling.holding_out import hold_out
+from ...labeling.rounds import Round
+from ...labeling.thresholds import Thresholds
 from ..access import training_set
 from .revising import RevisingHook
 

@@ -9,8 +9,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop, CheckpointLoader, Runner
 
 from ...annotations import InputError
-from ...completion.tiling import Scales
 from ...datasets import LoadTargets
+from ...features.tiling import Scales
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
 

@@ -10,7 +10,7 @@ from boltons.iterutils import chunked
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from ...completion.tiling import split_axis
+from ...features.tiling import split_axis
 from ...formats.pretrained import model_identity
 from .frozen import fastest_precision, load_network, precision_of
 from .token_merging import Groups, ever_fewer

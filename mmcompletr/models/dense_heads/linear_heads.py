@@ -6,8 +6,8 @@ from mmdet.registry import MODELS
 from torch import Tensor
 from torchvision.ops import nms
 
-from ...completion.linear import fit_logistic, fit_softmax
-from ...completion.merging import SAME_OBJECT_IOU
+from ...labeling.linear import fit_logistic, fit_softmax
+from ...labeling.merging import SAME_OBJECT_IOU
 from ..layers.descriptions import BoxDescriber, Whitening
 from ..layers.nesting import unnested
 from ..layers.resizable import ResizableBuffers

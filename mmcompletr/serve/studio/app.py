@@ -6,11 +6,11 @@ from fastapi import APIRouter, Body, Depends, FastAPI, Header, HTTPException, Qu
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
 from ...annotations import InputError
-from ...completion.regions import Region
 from ...formats.files import json_bytes
 from ...formats.registry import FORMATS
-from ...report.pictures import SIDES
-from ...report.rendering import render
+from ...labeling.regions import Region
+from ...web.pictures import SIDES
+from ...web.rendering import render
 from .studio import Studio
 
 # The page names at most so many photos, or asks for so many boxes, at a time.

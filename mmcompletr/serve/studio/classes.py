@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator
 
 from ...annotations import InputError
-from ...completion.review.decisions import ACCEPTED, UNDECIDED, Decisions, ImageDecisions
+from ...labeling.review.decisions import ACCEPTED, UNDECIDED, Decisions, ImageDecisions
 from .folder import StudioFolder
 
 MAX_CLASSES = 1000

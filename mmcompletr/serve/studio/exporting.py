@@ -10,10 +10,10 @@ from ...annotations.splits import check_share
 from ...apis.exporting import export
 from ...apis.results import counts_table
 from ...apis.splitting import with_validation
-from ...completion.quality import Quality
-from ...completion.review.review_file import Json
 from ...formats.files import write_atomically
 from ...formats.registry import module_of
+from ...labeling.quality import Quality
+from ...labeling.review.review_file import Json
 from .folder import StudioFolder
 from .photos import measured
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...annotations import Annotations
 from ...annotations.problems import counted
-from ...completion.advice import FEW_BOXES, Step
-from ...completion.assessment import Assessment
+from ...labeling.advice import FEW_BOXES, Step
+from ...labeling.assessment import Assessment
 from .moment import Moment
 
 # Training starts by itself from so many boxes, on so many photos or else on all.

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from ...annotations import Annotations
-from ...completion.review.answers import decisions_in
-from ...completion.review.decisions import Decisions, ImageDecisions, NamedBox, merged
-from ...completion.review.journal import Edit, Entry, Journal
-from ...completion.review.review_file import Json, box_json, image_json
-from ...completion.review.runs import Kept
+from ...labeling.review.answers import decisions_in
+from ...labeling.review.decisions import Decisions, ImageDecisions, NamedBox, merged
+from ...labeling.review.journal import Edit, Entry, Journal
+from ...labeling.review.review_file import Json, box_json, image_json
+from ...labeling.review.runs import Kept
 from .folder import StudioFolder
 
 Vouched = Mapping[str, frozenset[NamedBox]]

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ...annotations import Annotations, Boxes, InputError
-from ...completion.review import Reviewed, apply_decisions
-from ...completion.review.decisions import NamedBox
-from ...completion.review.review_file import Json
-from ...completion.situation import Situation
+from ...labeling.review import Reviewed, apply_decisions
+from ...labeling.review.decisions import NamedBox
+from ...labeling.review.review_file import Json
+from ...labeling.situation import Situation
 from .ledger import Said
 from .photos import Photos, longer_side, with_classes
 from .scouting import Scouting

@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...annotations import Annotations, Category, Image, InputError
-from ...completion.review.decisions import positions_by_name
 from ...formats.image_folder import ImageFolder
 from ...formats.images import load_reduced, measure_image
+from ...labeling.review.decisions import positions_by_name
 
 _QUALITY = 88
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...annotations import Boxes, InputError
 from ...apis.configs import config_path, load_config
-from ...completion.review import Reviewed
+from ...labeling.review import Reviewed
 from .photos import longer_side
 
 if TYPE_CHECKING:

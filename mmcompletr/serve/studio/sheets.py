@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from ...annotations import Annotations, Boxes, Origin
-from ...completion.assessment import Assessment
-from ...completion.review import Reviewed
-from ...completion.review.decisions import DECIMALS
-from ...completion.review.review_file import Json
-from ...completion.thresholds import Thresholds
+from ...labeling.assessment import Assessment
+from ...labeling.review import Reviewed
+from ...labeling.review.decisions import DECIMALS
+from ...labeling.review.review_file import Json
+from ...labeling.thresholds import Thresholds
 
 # A box that is left out is a near miss from this share of its threshold. The page gets no others.
 NEAR_MISS = 0.5

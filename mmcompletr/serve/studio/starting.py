@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ...annotations import Annotations, InputError
 from ...annotations.names import IMAGE_SUFFIXES
-from ...completion.findings import Findings
-from ...completion.review.decisions import NamedBox
 from ...formats import coco
 from ...formats.files import walk
 from ...formats.image_folder import ImageFolder
 from ...formats.loading import load_labels
 from ...fusion import build_aggregator
+from ...labeling.findings import Findings
+from ...labeling.review.decisions import NamedBox
 from .folder import StudioFolder
 
 

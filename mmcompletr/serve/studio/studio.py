@@ -16,14 +16,14 @@ from ...apis.locking import borrowed
 from ...apis.publishing import start_draft, writing
 from ...apis.reopening import open_findings
 from ...apis.session import Session
-from ...completion.auditing import Audit, plan_audit
-from ...completion.findings import Findings
-from ...completion.regions import Region
-from ...completion.review.applying import boxes_with
-from ...completion.review.decisions import ACCEPTED
-from ...completion.review.journal import Edit
-from ...completion.review.review_file import Json, read_image
-from ...completion.situation import Situation
+from ...labeling.auditing import Audit, plan_audit
+from ...labeling.findings import Findings
+from ...labeling.regions import Region
+from ...labeling.review.applying import boxes_with
+from ...labeling.review.decisions import ACCEPTED
+from ...labeling.review.journal import Edit
+from ...labeling.review.review_file import Json, read_image
+from ...labeling.situation import Situation
 from . import guidance
 from .classes import NamedClasses, renaming
 from .exporting import export_labels

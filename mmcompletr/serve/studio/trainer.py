@@ -14,10 +14,10 @@ from ...apis.new_photos import joined_by
 from ...apis.reopening import open_findings
 from ...apis.saving import save_situation
 from ...apis.session import Session
-from ...completion.review.journal import Journal
-from ...completion.review.runs import Kept
-from ...completion.situation import Situation
 from ...formats import coco
+from ...labeling.review.journal import Journal
+from ...labeling.review.runs import Kept
+from ...labeling.situation import Situation
 from .folder import StudioFolder
 from .photos import Photos, measured, with_classes
 from .training import NOTE

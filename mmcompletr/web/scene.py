@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..annotations import Annotations, Boxes, Origin
-from ..completion.review.decisions import DECIMALS
 from ..fusion import Consensus
+from ..labeling.review.decisions import DECIMALS
 
 if TYPE_CHECKING:  # fusing should not wait for completion's imports
-    from ..completion.result import Completion
+    from ..labeling.result import Completion
 
 # What a box is to the page. A vote is one annotator's box behind a fused one.
 KINDS = ('drawn', 'given', 'crowd', 'kept', 'left', 'vote')

@@ -6,16 +6,16 @@ import pytest
 from scipy.special import expit, logit
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
-from mmcompletr.completion.calibration import calibrate
-from mmcompletr.completion.curve import Curve
-from mmcompletr.completion.evidence import Evidence
-from mmcompletr.completion.habits import readiness
-from mmcompletr.completion.held_out_scores import HeldOutScores
-from mmcompletr.completion.holding_out import hold_out, images_to_hide
-from mmcompletr.completion.result import Completion
-from mmcompletr.completion.sightings import Sightings
-from mmcompletr.completion.thresholds import Thresholds
-from mmcompletr.completion.valley import valley
+from mmcompletr.labeling.calibration import calibrate
+from mmcompletr.labeling.curve import Curve
+from mmcompletr.labeling.evidence import Evidence
+from mmcompletr.labeling.habits import readiness
+from mmcompletr.labeling.held_out_scores import HeldOutScores
+from mmcompletr.labeling.holding_out import hold_out, images_to_hide
+from mmcompletr.labeling.result import Completion
+from mmcompletr.labeling.sightings import Sightings
+from mmcompletr.labeling.thresholds import Thresholds
+from mmcompletr.labeling.valley import valley
 
 IMAGES = 40
 

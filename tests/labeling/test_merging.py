@@ -3,7 +3,7 @@ import pytest
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.annotations.geometry import iou
-from mmcompletr.completion.merging import SAME_OBJECT_IOU, distinct, finds, is_new, same_object
+from mmcompletr.labeling.merging import SAME_OBJECT_IOU, distinct, finds, is_new, same_object
 
 
 def scattered(rng, count):

@@ -8,7 +8,7 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError, Origin
-from mmcompletr.completion.review import (
+from mmcompletr.labeling.review import (
     DECISIONS_FILE,
     apply_decisions,
     apply_review,

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.annotations.geometry import share_inside
-from mmcompletr.completion.merging import distinct
-from mmcompletr.completion.tiling import Tiling, centred_in
 from mmcompletr.engine.detection import in_image
+from mmcompletr.features.tiling import Tiling, centred_in
+from mmcompletr.labeling.merging import distinct
 
 
 @settings(derandomize=True, deadline=None)

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from boltons.iterutils import chunked
 
-from ..completion.review import Reviewed
-from ..completion.review.review_file import to_json
 from ..formats.files import claim_folder, json_bytes, put_file, write_atomically
 from ..formats.shell import shell_line
 from ..fusion import Consensus
 from ..fusion.ratings import AGREEMENT_PRIOR
+from ..labeling.review import Reviewed
+from ..labeling.review.review_file import to_json
 from .annotators import annotator_rows
 from .pictures import Picture, plan_pictures, write_pictures
 from .rendering import render
 from .scene import KINDS, STEPS, Scene
 
 if TYPE_CHECKING:  # fusing should not wait for completion's imports
-    from ..completion.result import Completion
+    from ..labeling.result import Completion
 
 PAGE_FILE, FOLDER = 'report.html', 'report'
 # The page fetches boxes for this many images at a time. They come as scripts, which is the only

@@ -5,13 +5,13 @@ import pytest
 from scipy.special import expit
 
 from mmcompletr.annotations import Boxes, Origin
-from mmcompletr.completion.holding_out import hold_out
-from mmcompletr.completion.linear import fit_logistic, fit_softmax
-from mmcompletr.completion.proposals import lessons
-from mmcompletr.completion.rounds import Round, SelfTraining, Steps, finish_round
-from mmcompletr.completion.sightings import Sightings
-from mmcompletr.completion.targets import TargetStore
-from tests.completion.test_thresholds import evidence_of, simulated
+from mmcompletr.labeling.holding_out import hold_out
+from mmcompletr.labeling.linear import fit_logistic, fit_softmax
+from mmcompletr.labeling.proposals import lessons
+from mmcompletr.labeling.rounds import Round, SelfTraining, Steps, finish_round
+from mmcompletr.labeling.sightings import Sightings
+from mmcompletr.labeling.targets import TargetStore
+from tests.labeling.test_thresholds import evidence_of, simulated
 
 
 @pytest.fixture
