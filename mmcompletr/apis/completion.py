@@ -57,7 +57,7 @@ def complete(
     format: str | None = None,
     to: str | None = None,
     val: float | None = None,
-    only_train: bool = False,
+    only_train: bool = True,
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
 
@@ -85,9 +85,13 @@ def complete(
     check_share(val)
     check_seed(seed)
     drawn = load_labels(labels, images, format)
-    training = drawn.select_images(~drawn.held_out) if only_train else drawn
+    spared = only_train and bool(drawn.held_out.any())
+    training = drawn.select_images(~drawn.held_out) if spared else drawn
     if not training.images:
-        raise InputError('--only-train leaves no image: all are in validation or test.')
+        raise InputError(
+            'All images are in validation or test, which are left as they are. To complete them, '
+            'give --no-only-train.'
+        )
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
     sliders = thresholds_in(review) if review else []
     arguments = as_arguments(
@@ -100,7 +104,7 @@ def complete(
         coverage=coverage,
         format=format,
         val=val,
-        only_train=only_train,
+        no_only_train=not only_train,
     )
 
     outputs = folder.all_of_a_run(to)
@@ -116,17 +120,17 @@ def complete(
         keep_review(reviewed, folder.root)
         journal = Journal(folder.journal)
 
-        made_from, trained_on = _made_from(drawn, cfg, only_train), None
+        made_from, trained_on = _made_from(drawn, cfg, spared), None
         if kept and kept.made_from == made_from and all(map(Path.exists, folder.model_files())):
             findings, model = _on_these_files(kept, drawn), folder
         else:
             trained_on, model = fingerprint(training, cfg.to_dict(), folder.decisions), folder.draft
-            _fill_in(cfg, label_paths(labels), Path(images), format, folder, only_train)
+            _fill_in(cfg, label_paths(labels), Path(images), format, folder, spared)
             taught = for_training(training, reviewed.decisions, journal)
             work_dir = folder.train_on(trained_on)
             findings = train_completer(cfg, drawn, taught, work_dir, model, threshold, device)
             save_config(cfg, model.config)
-            if only_train:
+            if spared:
                 given = with_held_out(findings.given, _held_out(drawn, coverage))
                 findings = replace(findings, given=given)
         findings = replace(

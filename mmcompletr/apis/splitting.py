@@ -26,7 +26,7 @@ def with_held_out(trained_on: Annotations, held_out: Annotations) -> Annotations
     joined = join_subsets({'train': trained_on, 'held out': held_out.replace(notes=(), sources=())})
     return joined.noting(
         f'Left {counted(len(held_out.images), "image")} of validation and test out of training '
-        'and completion.'
+        'and completion. --no-only-train completes them too.'
     )
 
 
@@ -36,5 +36,5 @@ def added_to_held_out(labels: Annotations, added: Boxes) -> Iterator[str]:
         yield (
             f'Added {counted(len(images), "box")} to {counted(len(np.unique(images)), "image")} of '
             'validation or test, so scores there also measure agreement with this model. Review '
-            'those images, or keep given splits as they are with --only-train.'
+            'those images before you trust such scores.'
         )

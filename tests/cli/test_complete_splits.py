@@ -37,7 +37,9 @@ def origins_in_validation(labels):
 
 def test_a_zipped_yolo_set_keeps_its_split_and_added_boxes_there_are_told(given):
     formats.write(given, Path('set'), 'yolo')
-    result = completed(shutil.make_archive('set', 'zip', 'set'), to='yolo', val=0.6)
+    result = completed(
+        shutil.make_archive('set', 'zip', 'set'), to='yolo', val=0.6, only_train=False
+    )
     written = load_labels('out/completed-yolo')
     validation = [image.file_name for image in written.images if image.split == 'val']
     assert given.images[0].file_name in validation
@@ -51,11 +53,11 @@ def test_a_zipped_yolo_set_keeps_its_split_and_added_boxes_there_are_told(given)
 
 
 @pytest.mark.parametrize(('people', 'origin'), [(1, Origin.DRAWN), (2, Origin.FUSED)])
-def test_only_train_neither_learns_from_validation_nor_adds_to_it(given, people, origin):
+def test_by_default_validation_is_neither_learned_from_nor_added_to(given, people, origin):
     files = [Path(f'{name}.json') for name in ('ann', 'bo')[:people]]
     for file in files:
         formats.write(given, file)
-    result = completed(files, only_train=True)
+    result = completed(files)
     written = load_labels('out/completed.json')
     assert {image.id: image.split for image in written.images} == {
         i.id: i.split for i in given.images
@@ -69,5 +71,5 @@ def test_only_train_neither_learns_from_validation_nor_adds_to_it(given, people,
     more = given.replace(boxes=Boxes.concatenate([given.boxes, Boxes.of([1, 1, 9, 9])]))
     formats.write(more, files[0])
     shutil.rmtree('out')
-    completed(files, only_train=True)
+    completed(files)
     assert Path('out/model.safetensors').read_bytes() == model

@@ -1,6 +1,6 @@
 """Find the objects that the drawn boxes leave out."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from .. import options
@@ -29,8 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_val(parser)
     parser.add_argument(
         '--only-train',
-        action='store_true',
-        help='leave validation and test images out of training and completion',
+        action=BooleanOptionalAction,
+        default=True,
+        help='leave validation and test images out of training and completion (the default)',
     )
 
 
