@@ -1,4 +1,6 @@
 # Unbiased Teacher (Liu et al., 2021) around Faster R-CNN, for partial images.
+# A labelled image is seen in its strong or its weak view, not in both as published, so that a batch
+# has the same labelled images as Faster R-CNN's.
 _base_ = '../detectors/faster-rcnn_r50.py'
 
 _base_.model.roi_head.bbox_head.loss_cls = dict(type='SoftmaxFocalLoss', gamma=1.5)

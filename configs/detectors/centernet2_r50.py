@@ -1,7 +1,10 @@
 # A cascade whose proposals, and part of whose scores, come from a one-class CenterNet.
+# It inherits all that it can, so it keeps Cascade R-CNN's box losses and MMDetection's choice of
+# positives, and averages its stages' logits where its authors average probabilities.
 _base_ = './cascade-rcnn_r50.py'
 
-# MMDetection has no COCO weights for it. See docs/detectors.md for making them.
+# MMDetection has no COCO weights for it, and the schedule is too short without them. A workflow
+# makes them with detector_pretraining.enable=True.
 load_from = None
 
 strides = [8, 16, 32, 64, 128]

@@ -1,4 +1,20 @@
-"""Bayesian Detector Combination for dense and partly labelled scenes: the default method."""
+"""Bayesian Detector Combination for dense and partly labelled scenes: the default method.
+
+It departs from the published method in five ways.
+
+- Boxes are matched to each other, in any row order. Matched to a detector's predictions, an object
+  that it misses is lost, and a stray box drags a good one.
+- Each person's miss and false-box rates give an object its chance of being real. Under the
+  published vote of 30%, a spammer counts like an expert, and four people who each draw another
+  object leave nothing.
+- The crowd's mean bias is zero by definition. Errors measured against the detector would move its
+  bias into the labels.
+- Errors are heavy-tailed, so that one slip spoils neither a box nor its author's rating.
+- The detector changes the odds at most fourfold, or it would confirm the mistakes that it learned.
+
+The authors' training code also adopts a consensus only if it scores better against clean labels.
+Those never enter training here.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal

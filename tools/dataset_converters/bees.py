@@ -1,4 +1,8 @@
-"""Convert the densest images of Boxes on Bees, as many as in the CompleTR paper."""
+"""Convert the densest images of Boxes on Bees, as many as in the CompleTR paper.
+
+The set is at https://lila.science/datasets/boxes-on-bees-and-pollen. The split is random, so
+neighbouring frames of one video may land on both sides.
+"""
 
 import sys
 

@@ -1,4 +1,9 @@
-"""Convert COCO 2017, or the CompleTR paper's COCO60 or COCOdense."""
+"""Convert COCO 2017, or the CompleTR paper's COCO60 or COCOdense.
+
+The set is at https://cocodataset.org. COCO60 leaves out every image that shows one of VOC's 20
+classes. COCOdense takes the 6 of those classes with the most pairs of boxes on one training image,
+and keeps the images that are dense in them. The paper does not list its own choice.
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Convert CrowdHuman. Its validation set is the test set, whose own labels are not public."""
+"""Convert CrowdHuman. Its validation set is the test set, whose own labels are not public.
+
+The set is at https://www.crowdhuman.org. Boxes are cut at the edge of the image, and masks and
+ignored people become crowd regions.
+"""
 
 import json
 import sys

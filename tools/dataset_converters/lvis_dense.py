@@ -1,4 +1,11 @@
-"""Convert the dense scenes of LVIS v1, for classes that COCO60 lacks."""
+"""Convert the dense scenes of LVIS v1, for classes that COCO60 lacks.
+
+The set is at https://www.lvisdataset.org/dataset. This takes the 13 classes with the most pairs of
+boxes on one training image, and keeps the images that are dense in them and exhaustively boxed.
+LVIS's own scoring ignores detections of a class that was never checked on an image, but ours counts
+them as false. Some validation images are in COCO's training set, so pre-training may have seen them
+with other classes.
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Convert MinneApple's masks to boxes, split 60/40 as in the CompleTR paper."""
+"""Convert MinneApple's masks to boxes, split 60/40 as in the CompleTR paper.
+
+The set is at https://github.com/nicolaihaeni/MinneApple. The paper does not list its split, so this
+one is random.
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,10 @@
-"""Convert VinDr-CXR, from Kaggle or PhysioNet, keeping each radiologist's boxes. Needs pydicom."""
+"""Convert VinDr-CXR, from Kaggle or PhysioNet, keeping each radiologist's boxes. Needs pydicom.
+
+The set is at https://vindr.ai/datasets/cxr, and pydicom must be version 3 or later. Scans become
+8-bit PNGs, with Kaggle's 14 classes. The test labels are PhysioNet's annotations_test.csv. Without
+that file, a sixth of the training images is held out with the radiologists' majority vote as its
+truth, which favours the method mv.
+"""
 
 import io
 import sys

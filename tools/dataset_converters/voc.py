@@ -1,4 +1,9 @@
-"""Convert Pascal VOC 2007: trainval to train on, and test."""
+"""Convert Pascal VOC 2007: trainval to train on, and test.
+
+The set is at http://host.robots.ox.ac.uk/pascal/VOC/voc2007. Boxes are shifted to count from 0, and
+difficult objects become crowd regions. The configs compute AP as COCO does, at 101 levels of recall
+instead of VOC's 11.
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,6 @@
 # What the R-CNNs share: their data pipelines, and the schedule of the paper's section 4.4.
+# They train at one image size, as MMDetection's COCO weights did, where Detectron2 varies it. The
+# warm-up is ours, as the paper gives none.
 _base_ = ['mmdet::_base_/default_runtime.py', '../project.py']
 
 resize = dict(type='Resize', scale=(1333, 800), keep_ratio=True)
