@@ -3,7 +3,7 @@
 import base64
 import ipaddress
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import SplitResult, urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -23,13 +23,15 @@ _RESPONSE_HEADERS = {
 
 
 class Guard:
-    """ASGI middleware that lets in only requests that hold the token and come from no other site.
+    """ASGI middleware that lets in only requests that hold a token and come from no other site.
 
     The token may come as ``?token=``, which also sets a cookie that holds it, as
     ``Authorization: Bearer``, as the password of HTTP basic authentication, or as the first part
     of the path, which the app then takes for its root.
 
     Args:
+        guests: Further tokens, by their holders' names. It may change while the app is served.
+            ``request.user`` is that name, or None for the holder of ``token``.
         any_host: Answer to every name. Otherwise only to those of the loopback interface, so that
             a web site cannot reach the app by pointing its own name there.
         max_bytes: The largest body that a request may have.
@@ -40,11 +42,13 @@ class Guard:
         app: ASGIApp,
         token: str,
         *,
+        guests: Mapping[str, str] | None = None,
         any_host: bool = False,
         max_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
         self.app = app
         self.token = token
+        self.guests = {} if guests is None else guests
         self.any_host = any_host
         self.max_bytes = max_bytes
 
@@ -52,13 +56,15 @@ class Guard:
         request = HTTPConnection(scope)
         try:
             self._check(request)
+            user, token = self._identify(request)
         except HTTPException as refusal:
             response = PlainTextResponse(refusal.detail, refusal.status_code, _RESPONSE_HEADERS)
             await response(scope, receive, send)
             return
-        if self._is_token(_first_part(request)):
-            scope = {**scope, 'root_path': f'/{self.token}'}
-        await self.app(scope, self._limited(receive), self._with_headers(send, request))
+        scope = {**scope, 'user': user}
+        if _first_part(request) == token:
+            scope['root_path'] = f'/{token}'
+        await self.app(scope, self._limited(receive), _with_headers(send, request, token))
 
     def _check(self, request: HTTPConnection) -> None:
         host = _host_of(request)
@@ -67,13 +73,16 @@ class Guard:
         own_origins = (f'http://{host.netloc}', f'https://{host.netloc}')
         if request.headers.get('origin', own_origins[0]) not in own_origins:
             raise HTTPException(403, 'This server takes no requests from other sites.')
-        if not any(map(self._is_token, _credentials(request))):
-            raise HTTPException(401, 'Open the whole address that was printed, with its token.')
         length = request.headers.get('content-length', '')
         self._check_size(int(length) if length.isdecimal() else 0)
 
-    def _is_token(self, text: str) -> bool:
-        return secrets.compare_digest(text.encode(), self.token.encode())
+    def _identify(self, request: HTTPConnection) -> tuple[str | None, str]:
+        holders: list[tuple[str | None, str]] = [(None, self.token), *self.guests.items()]
+        for offered in _credentials(request):
+            for name, token in holders:
+                if secrets.compare_digest(offered.encode(), token.encode()):
+                    return name, token
+        raise HTTPException(401, 'Open the whole address that was printed, with its token.')
 
     def _check_size(self, size: int) -> None:
         if size > self.max_bytes:
@@ -92,17 +101,19 @@ class Guard:
 
         return counting
 
-    def _with_headers(self, send: Send, request: HTTPConnection) -> Send:
-        async def adding(message: Message) -> None:
-            if message['type'] == 'http.response.start':
-                headers = MutableHeaders(scope=message)
-                headers.update(_RESPONSE_HEADERS)
-                if self._is_token(request.query_params.get('token', '')):
-                    cookie = f'{_cookie_name(request)}={self.token}'
-                    headers.append('Set-Cookie', f'{cookie}; Path=/; HttpOnly; SameSite=Strict')
-            await send(message)
 
-        return adding
+def _with_headers(send: Send, request: HTTPConnection, token: str) -> Send:
+    async def adding(message: Message) -> None:
+        if message['type'] == 'http.response.start':
+            headers = MutableHeaders(scope=message)
+            headers.update(_RESPONSE_HEADERS)
+            if 'token' in request.query_params:
+                # A strict cookie is not sent on reloading a page that a mail's link has opened.
+                cookie = f'{_cookie_name(request)}={token}; Path=/; HttpOnly; SameSite=Lax'
+                headers.append('Set-Cookie', cookie)
+        await send(message)
+
+    return adding
 
 
 def is_loopback(host: str) -> bool:
@@ -131,7 +142,9 @@ def _first_part(request: HTTPConnection) -> str:
 
 def _credentials(request: HTTPConnection) -> Iterator[str]:
     """Everything in the request that could be the token."""
-    yield request.query_params.get('token', '')
+    if 'token' in request.query_params:  # a withdrawn link must not open as the cookie's holder
+        yield request.query_params['token']
+        return
     yield _first_part(request)
     yield request.cookies.get(_cookie_name(request), '')
     scheme, _, value = request.headers.get('authorization', '').partition(' ')

@@ -6,7 +6,7 @@ import re
 import secrets
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import uvicorn
@@ -47,6 +47,11 @@ class Listener:
         self._socket.close()
 
     @property
+    def is_exposed(self) -> bool:
+        """Whether other machines can reach it."""
+        return not is_loopback(self.host)
+
+    @property
     def origin(self) -> str:
         host = socket.gethostname() if self.host in ('0.0.0.0', '::') else self.host
         return f'http://[{host}]:{self.port}' if ':' in host else f'http://{host}:{self.port}'
@@ -59,12 +64,14 @@ class Listener:
         self,
         app: ASGIApp,
         *,
+        guests: Mapping[str, str] | None = None,
         when_ready: Callable[[str], object] | None = None,
         max_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
         """Answer requests, and return after Ctrl-C or SIGTERM.
 
         Args:
+            guests: Further tokens, by their holders' names.
             when_ready: Called with the address once that is printed. Requests wait meanwhile.
             max_bytes: The largest body that a request may have.
         """
@@ -75,7 +82,7 @@ class Listener:
                 when_ready(self.address)
 
         config = uvicorn.Config(
-            Guard(app, self.token, any_host=not is_loopback(self.host), max_bytes=max_bytes),
+            Guard(app, self.token, guests=guests, any_host=self.is_exposed, max_bytes=max_bytes),
             log_config=None,  # logging then shows warnings and errors only
             access_log=False,
             proxy_headers=False,
@@ -108,8 +115,12 @@ class _Server(uvicorn.Server):
                 signal.signal(number, handler)
 
 
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
 def _choose_token() -> str:
-    token = os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(24)
+    token = os.environ.get(TOKEN_VARIABLE) or new_token()
     if not re.fullmatch(r'[\w-]{16,}', token, re.ASCII):
         raise InputError(f'{TOKEN_VARIABLE} must be 16 or more letters, digits, - or _')
     return token

@@ -15,6 +15,10 @@ def client(address='http://127.0.0.1:8000', **options):
     async def size(request: Request):
         return len(await request.body())
 
+    @app.get('/who')
+    def who(request: Request):
+        return request.user
+
     return TestClient(Guard(app, TOKEN, **options), base_url=address)
 
 
@@ -45,10 +49,22 @@ def test_the_token_may_lead_the_path(path, status):
 
 def test_the_first_visit_leaves_a_cookie_for_that_port():
     browser = client()
-    assert 'set-cookie' not in browser.get('/?token=wrong', headers=BEARER).headers
+    assert 'set-cookie' not in browser.get('/?token=wrong').headers
     cookie = browser.get(f'/?token={TOKEN}').headers['set-cookie']
-    assert cookie == f'mmcompletr-8000={TOKEN}; Path=/; HttpOnly; SameSite=Strict'
+    assert cookie == f'mmcompletr-8000={TOKEN}; Path=/; HttpOnly; SameSite=Lax'
     assert browser.get('/').status_code == 200
+
+
+def test_a_guest_is_known_by_the_token_until_it_is_withdrawn():
+    guests = {'ann': 'anns-token', 'bob': 'bobs-token'}
+    browser = client(guests=guests)
+    assert browser.get('/who?token=anns-token').json() == 'ann'
+    assert browser.get('/who').json() == 'ann'
+    del guests['ann']
+    assert browser.get('/who').status_code == 401
+    assert browser.get(f'/who?token={TOKEN}').json() is None
+    assert browser.get('/who?token=anns-token').status_code == 401
+    assert browser.get('/who?token=bobs-token').json() == 'bob'
 
 
 @pytest.mark.parametrize(
