@@ -47,7 +47,11 @@ def check_size(votes: Votes) -> None:
 
 
 def fit_classes(
-    votes: Votes, members: np.ndarray, real: np.ndarray, outside_evidence: np.ndarray
+    votes: Votes,
+    members: np.ndarray,
+    real: np.ndarray,
+    outside_evidence: np.ndarray,
+    prior_boxes: float = _CONFUSION_PRIOR,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Soft labels, and Dirichlet parameters of each annotator's confusions.
 
@@ -59,7 +63,7 @@ def fit_classes(
     # A label with no other beside it would only confirm itself.
     count = (real * (np.bincount(members) > 1))[:, None]
     frequency = _shares(np.bincount(votes.label, real[members], votes.classes) + 1)
-    prior = _CONFUSION_PRIOR * (
+    prior = prior_boxes * (
         (1 - _GUESSED_SHARE) * np.eye(votes.classes) + _GUESSED_SHARE * frequency
     )
 
@@ -70,7 +74,7 @@ def fit_classes(
         frequency = _shares(real @ soft_labels + 1)
         counts = class_votes.confusions(count * soft_labels)
         # Each person's prior is what the others do, so their own boxes do not count twice.
-        confusion = counts + _CONFUSION_PRIOR * _shares(prior + counts.sum(axis=0) - counts)
+        confusion = counts + prior_boxes * _shares(prior + counts.sum(axis=0) - counts)
     return soft_labels, confusion
 
 
