@@ -52,24 +52,28 @@ def rate_people(boxes: Sequence[Verdicts]) -> dict[str, Reliability]:
     """By BDC's class model. Only those who share a box with somebody else are rated.
 
     A few dozen comparisons cannot fill a confusion matrix over all classes. So the model's classes
-    are each box's own rival answers, numbered in turns so that no number is favoured.
+    are each box's own rival answers, under every turn and flip of their numbers, to favour none.
     """
     if not (boxes := [verdicts for verdicts in boxes if len(verdicts) > 1]):
         return {}
     names = sorted({name for verdicts in boxes for name in verdicts})
-    rivals = [list(dict.fromkeys(verdicts.values())) for verdicts in boxes]
-    classes = max(2, *map(len, rivals))
-    box, person, label = np.transpose(
+    box, person, rival = np.transpose(
         [
-            (i, names.index(name), (rivals[i].index(said) + i) % classes)
+            (i, names.index(name), list(dict.fromkeys(verdicts.values())).index(said))
             for i, verdicts in enumerate(boxes)
             for name, said in verdicts.items()
         ]
     )
-    unused = np.empty(0)
-    votes = Votes(unused, unused, unused, label, person, tuple(names), classes, unused)
-    no_evidence = np.zeros((len(boxes), classes))
-    truth, _ = fit_classes(votes, box, np.ones(len(boxes)), no_evidence, _PRIOR.sum() / classes)
-    compared, right = np.bincount(person), np.bincount(person, truth[box, label])
+    classes = max(2, rival.max() + 1)
+    turns = np.arange(classes)[:, None]
+    label = np.r_[turns + rival, turns - rival].ravel() % classes
+    copies, unused = 2 * classes, np.empty(0)
+    votes = Votes(
+        unused, unused, unused, label, np.tile(person, copies), (*names,), classes, unused
+    )
+    members = (box + len(boxes) * np.arange(copies)[:, None]).ravel()
+    real = np.full(copies * len(boxes), 1 / copies)
+    truth, _ = fit_classes(votes, members, real, np.zeros(classes), _PRIOR.sum() / classes)
+    compared, right = np.bincount(person), np.bincount(person, truth[box, rival])
     posteriors = (_PRIOR + np.c_[right, compared - right]).tolist()
     return {name: Reliability(int(compared[i]), *posteriors[i]) for i, name in enumerate(names)}

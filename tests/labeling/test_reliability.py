@@ -22,9 +22,10 @@ def simulated(error_rates, classes, pairs=90, seed=0):
 
 @pytest.mark.parametrize('classes', [1, 8])
 def test_the_careless_one_is_told_from_those_who_disagree_with_them(classes):
-    rated = rate_people(simulated((0, 0, 0.3), classes))
+    rated = rate_people(boxes := simulated((0, 0, 0.3), classes))
     assert [rated[name].is_careless for name in PEOPLE] == [False, False, True]
-    assert rated['cy'].interval[0] < 0.7 < rated['cy'].interval[1]
+    agreed = np.mean([len(set(box.values())) == 1 for box in boxes if 'cy' in box])
+    assert rated['cy'].accuracy == pytest.approx(agreed, abs=0.04)
     assert rated['ann'].accuracy > 0.95
 
 
@@ -38,4 +39,4 @@ def test_of_two_who_disagree_neither_is_preferred():
     rated = rate_people(
         [{'ann': 1, 'bob': None}, {'ann': 2, 'bob': 2}] * 2 + [{'ann': 1, 'bob': 2}]
     )
-    assert rated['ann'].accuracy == pytest.approx(rated['bob'].accuracy, abs=0.03)
+    assert rated['ann'].accuracy == pytest.approx(rated['bob'].accuracy, abs=1e-6)
