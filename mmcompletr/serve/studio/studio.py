@@ -33,6 +33,7 @@ from .moment import Moment
 from .photos import Photos, with_classes
 from .scouting import Scouting
 from .starting import check_same_labels, require_photos, starting_labels
+from .trainer import Job
 from .training import Training
 
 # Before training, the scout also looks at the first so many photos, for the questions.
@@ -57,8 +58,7 @@ class Studio:
     ) -> None:
         self.folder, self.annotator, self._images = StudioFolder(out), annotator, images
         self.key = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
-        options = dict(run=out, images=images, config=config, device=device)
-        self._trainer_arguments = [f'--{name}={value}' for name, value in options.items() if value]
+        self._job = Job(out, images, config, device)
         self._scouting = Scouting(config, device)
         self._run: Situation | None = None
         self._audit_seed = secrets.randbits(31)
@@ -172,7 +172,7 @@ class Studio:
                 raise InputError('Draw a few boxes first.')
             self._training = Training(
                 'Searching the new photos' if only_admit else 'Training',
-                [*self._trainer_arguments, *['--only-admit'] * only_admit],
+                self._job._replace(only_admit=only_admit),
                 self.folder.log,
                 self._take_over,
             )

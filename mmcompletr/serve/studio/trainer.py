@@ -1,11 +1,8 @@
-"""The process that trains for the studio. What it prints is shown on the page."""
+"""What the studio's trainer does. What it prints is shown on the page."""
 
-import os
-import sys
-import threading
-from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ...annotations import Image, InputError
 from ...apis.completion import complete
@@ -22,55 +19,47 @@ from .folder import StudioFolder
 from .photos import Photos, measured, with_classes
 from .training import NOTE
 
-_NICENESS = 10
 
+class Job(NamedTuple):
+    run: Path
+    images: Path
+    config: Path | None
+    device: str | None
+    only_admit: bool = False
 
-def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument('--run', type=Path, required=True)
-    parser.add_argument('--images', type=Path, required=True)
-    parser.add_argument('--config', type=Path)
-    parser.add_argument('--device')
-    parser.add_argument('--only-admit', action='store_true', help='new photos, with no training')
-    args = parser.parse_args()
-    threading.Thread(target=_end_with_the_studio, daemon=True).start()
-    if sys.platform != 'win32':
-        os.nice(_NICENESS)
-    folder = StudioFolder(args.run)
-    try:
+    def __call__(self) -> None:
+        folder = StudioFolder(self.run)
         with borrowed(folder.root):
             if not folder.trained:
-                _train(folder, args)
+                _train(folder, self)
                 return
-            _admit_photos(folder, args)
-            if not args.only_admit:
-                _train_further(folder, args)
-    except (InputError, OSError) as error:
-        sys.exit(' '.join(str(error).split()))
+            _admit_photos(folder, self)
+            if not self.only_admit:
+                _train_further(folder, self)
 
 
-def _train(folder: StudioFolder, args: Namespace) -> None:
+def _train(folder: StudioFolder, job: Job) -> None:
     given = folder.read_given()
-    images = (*given.images, *_readable(Photos(args.images, given).unlisted))
+    images = (*given.images, *_readable(Photos(job.images, given).unlisted))
     coco.write(with_classes(given.replace(images=images), folder.read_classes()), folder.labels)
-    complete(folder.labels, args.images, folder.root, config=args.config, device=args.device)
+    complete(folder.labels, job.images, folder.root, config=job.config, device=job.device)
 
 
-def _admit_photos(folder: StudioFolder, args: Namespace) -> None:
+def _admit_photos(folder: StudioFolder, job: Job) -> None:
     """The model searches new photos, which then belong to the run. To train, the edited ones do."""
-    findings, journal = open_findings(folder, args.images), Journal(folder.journal)
-    photos = Photos(args.images, findings.given)
+    findings, journal = open_findings(folder, job.images), Journal(folder.journal)
+    photos = Photos(job.images, findings.given)
     decisions = Kept.read(folder.decisions, photos.labels, journal).with_answers(journal)
-    wanted = [photo for photo in photos.unlisted if args.only_admit or photo.file_name in decisions]
+    wanted = [photo for photo in photos.unlisted if job.only_admit or photo.file_name in decisions]
     if readable := _readable(wanted):
-        more = joined_by(readable, findings, folder, args.device)
+        more = joined_by(readable, findings, folder, job.device)
         more = replace(more, joined=findings.joined + more.joined)
         save_situation(Situation.of(more, journal, decisions), folder, with_findings=True)
 
 
-def _train_further(folder: StudioFolder, args: Namespace) -> None:
-    with Session(folder.root, images=args.images) as session:
-        if not session.retrain(device=args.device):
+def _train_further(folder: StudioFolder, job: Job) -> None:
+    with Session(folder.root, images=job.images) as session:
+        if not session.retrain(device=job.device):
             print(f'{NOTE}The new model agreed less with your boxes, so the earlier one stays.')
 
 
@@ -82,13 +71,3 @@ def _readable(images: list[Image]) -> list[Image]:
         except InputError as error:
             print(f'{NOTE}Left out of the run: {error}.')
     return kept
-
-
-def _end_with_the_studio() -> None:
-    """Its lock ends with it, and so does this pipe. A run may be stopped at any point."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-if __name__ == '__main__':
-    main()

@@ -1,42 +1,39 @@
-"""Starting the trainer, and saying how far it is."""
+"""Running a long job in a process of its own, and saying how far it is."""
 
+import multiprocessing
+import os
 import re
-import subprocess
+import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from ...annotations import InputError
 
-_TRAINER = f'{__package__}.trainer'
-# Starts each of the trainer's lines that the user should still see when it is done.
+# Starts each of a job's lines that the user should still see when it is done.
 NOTE = 'note: '
-_STAGE = re.compile(r'^(.+): (\d+) of ([1-9]\d*) after', re.MULTILINE)
+_STAGE = re.compile(r'^(.+): (\d+) of ([1-9]\d*) after .*, about ([\d:]+) left$', re.MULTILINE)
+_NICENESS = 10
 
 
 class Training:
-    """One run of the trainer. It counts as running until ``when_done`` has returned.
+    """One run of a ``job``, which must pickle. It runs until ``when_done`` has returned.
 
     Attributes:
         problem: What went wrong, if anything.
     """
 
     def __init__(
-        self, title: str, arguments: Sequence[str], log: Path, when_done: Callable[[], None]
+        self, title: str, job: Callable[[], None], log: Path, when_done: Callable[[], None]
     ) -> None:
         self._title, self._log, self._start = title, log, time.monotonic()
         self.problem, self._stopped = '', False
         log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open('wb') as output:
-            self._process = subprocess.Popen(
-                [sys.executable, '-u', '-X', 'utf8', '-m', _TRAINER, *arguments],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is for the studio, which then stops it
-            )
+        log.write_bytes(b'')
+        self._process = multiprocessing.get_context('spawn').Process(target=_work, args=(job, log))
+        self._process.start()
         self._waiter = threading.Thread(target=self._wait, args=[when_done], daemon=True)
         self._waiter.start()
 
@@ -46,12 +43,14 @@ class Training:
 
     @property
     def progress(self) -> str:
-        minutes = int(time.monotonic() - self._start) // 60
-        spent = f'{self._title} for {minutes} min' if minutes else self._title
         if not (stages := _STAGE.findall(self._printed)):
-            return spent
-        stage, done, total = stages[-1]
-        return f'{spent} ({stage.lower()}: {int(done) / int(total):.0%})'
+            minutes = int(time.monotonic() - self._start) // 60
+            return f'{self._title} for {minutes} min' if minutes else self._title
+        stage, done, total, left = stages[-1]
+        seconds = sum(int(part) * 60**i for i, part in enumerate(reversed(left.split(':'))))
+        return (
+            f'{stage}: {int(done) / int(total):.0%}, about {max(round(seconds / 60), 1)} min left'
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -68,14 +67,35 @@ class Training:
         return self._log.read_text('utf-8', 'replace') if self._log.exists() else ''
 
     def _wait(self, when_done: Callable[[], None]) -> None:
-        with self._process:
-            failed = self._process.wait()
+        self._process.join()
         if self._stopped:
             return
-        if failed:
+        if self._process.exitcode:
             last = self._printed.strip().rpartition('\n')[2]
             self.problem = f'{self._title} failed, and your boxes are safe. {last} See {self._log}.'
         try:
             when_done()
         except (InputError, OSError) as error:
             self.problem = self.problem or str(error)
+
+
+def _work(job: Callable[[], None], log: Path) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the studio, which then stops this
+    threading.Thread(target=_end_with_the_studio, daemon=True).start()
+    if sys.platform != 'win32':
+        os.nice(_NICENESS)
+    sys.stdout = sys.stderr = log.open('a', buffering=1, encoding='utf-8', errors='replace')
+    for descriptor in (1, 2):  # for workers and compiled libraries
+        os.dup2(sys.stderr.fileno(), descriptor)
+    try:
+        job()
+    except (InputError, OSError) as error:
+        sys.exit(' '.join(str(error).split()))
+
+
+def _end_with_the_studio() -> None:
+    """Whose lock this works under. On Windows, waiting on stdin would hold up every worker."""
+    studio = multiprocessing.parent_process()
+    assert studio
+    studio.join()
+    os._exit(1)
