@@ -1,92 +1,115 @@
-// What an image shows: its rows, which are given or found, as people's verdicts leave them.
+// What a photo shows: its rows, which are what a Session has made of all earlier events, with the
+// pending events laid over them. That is only a preview, and the next rows are the truth.
 
-// Two boxes that overlap by more than this are one object, here as in a run.
+import { classes, setPendingClasses } from './classes.js';
+import { changed, data } from './dom.js';
+import { inForce } from './events.js';
+import { overlap } from './geometry.js';
+import { host } from './host.js';
+
+// Beside a Session's states, a page may call a model's box `suggested` while it is no label, and
+// `far` if it is too far below its threshold to be shown unasked.
+export const BY_PEOPLE = ['given', 'drawn', 'accepted'];
+export const OFFERED = ['added', 'suggested'];
+const OPEN = [...OFFERED, 'candidate', 'far'];
+// A model's box that overlaps a person's by more than this will be taken for the same object.
 const SAME_OBJECT = 0.45;
-const GIVEN = ['drawn', 'given', 'crowd'];
-const BY_PEOPLE = [...GIVEN, 'accepted'];
-const OFFERED = ['kept', 'suggested'];
-const FOUND = [...OFFERED, 'left'];
 
-const keyOf = (box) => JSON.stringify([box.class, box.bbox]);
-const isScored = (box) => FOUND.includes(box.kind) && box.score !== undefined;
-const areaOf = ({ bbox }) => bbox[2] * bbox[3];
+export const isOpen = (box) => OPEN.includes(box.state);
+export const newPhoto = (fields) => ({ size: null, rows: null, complete: false, ...fields });
 
-// `complete` is what the labels say, and `declared` what a person has said since.
-function newImage(fields) {
-  const said = { verdicts: new Map(), declared: null, closed: new Set() };
-  return { size: null, rows: null, complete: false, boxes: null, ...said, ...fields };
+let pending = new Map();
+let previews = new WeakMap();
+
+// For when `host.stateOf` has changed its mind.
+export function restate() {
+  previews = new WeakMap();
+  changed();
 }
 
-function setRows(image, rows) {
-  for (const row of rows) row.key = keyOf(row);
-  Object.assign(image, { rows, boxes: null });
+export function setRows(photo, rows) {
+  photo.rows = rows;
+  previews.delete(photo);
+  changed();
 }
 
-// Takes in an entry of a review file, which may say as little as one verdict.
-function applyEntry(image, { boxes = [], complete = null, complete_classes: closed = {} }) {
-  const declares = complete === true || Object.values(closed).includes(true);
-  for (const box of boxes) {
-    if (box.verdict === 'accepted') learnClass(box.class);
-    if (box.verdict === 'undecided') image.verdicts.delete(keyOf(box));
-    else image.verdicts.set(keyOf(box), { vouched: declares, ...box });
+// Takes in what `Session.sheet` gives.
+export const setSheet = (photo, { boxes, ...fields }) =>
+  setRows(Object.assign(photo, fields), boxes);
+
+export function setPending(events) {
+  const holding = inForce(events);
+  pending = Map.groupBy(holding, (event) => event.photo);
+  setPendingClasses(holding.filter(({ type }) => type === 'add_class'));
+  restate();
+}
+
+function after(box, { type, to, segmentation }) {
+  if (type === 'withdraw') return { ...box, before: null, ...box.before };
+  const { class: classId, bbox, state, outline } = box;
+  const isOwn = !box.before && ['drawn', 'rejected'].includes(state);
+  return {
+    ...box,
+    before: box.before ?? (isOwn ? null : { class: classId, bbox, state, outline }),
+    state: type === 'reject' ? 'rejected' : isOwn ? 'drawn' : 'accepted',
+    by: null,
+    ...(type === 'relabel' && { class: to }),
+    ...(type === 'move' && { bbox: to, outline: null }),
+    ...(segmentation && { outline: segmentation }),
+  };
+}
+
+function preview(photo) {
+  const boxes = new Map(photo.rows?.map((row) => [row.id, row]));
+  const complete = new Map(photo.complete_classes?.map((id) => [id, true]));
+  complete.set(null, photo.complete);
+  const touched = new Set();
+  for (const event of pending.get(photo.name) ?? []) {
+    if (event.type === 'complete') complete.set(event.class, event.value);
+    if (event.box === undefined) continue;
+    const seen = { id: event.box, class: event.class, bbox: event.bbox, state: 'drawn' };
+    boxes.set(event.box, after(boxes.get(event.box) ?? seen, event));
+    touched.add(event.box);
   }
-  for (const [name, is] of Object.entries(closed)) image.closed[is ? 'add' : 'delete'](name);
-  image.declared = complete ?? image.declared;
-  image.boxes = null;
+
+  const settled = [...touched]
+    .map((id) => boxes.get(id))
+    .filter((box) => !isOpen(box) && !box.crowd);
+  const isRuledOut = (box) =>
+    complete.get(null) ||
+    complete.get(box.class) ||
+    settled.some((other) => overlap(box, other) > SAME_OBJECT);
+  const shown = [...boxes.values()]
+    .filter((box) => !isOpen(box) || data.foundAreLabels || !isRuledOut(box))
+    .map((box) => ({ ...box, state: host.stateOf(box, photo) }));
+  return { boxes: shown, complete };
 }
 
-function forgetEntries(image) {
-  Object.assign(image, { verdicts: new Map(), declared: null, closed: new Set(), boxes: null });
+function previewOf(photo) {
+  if (!previews.has(photo)) previews.set(photo, preview(photo));
+  return previews.get(photo);
 }
+
+export const boxesOf = (photo) => previewOf(photo).boxes;
+export const boxWith = (photo, id) => boxesOf(photo).find((box) => box.id === id);
 
 // Of one class, or with null of all.
-function isComplete(image, name = null) {
-  return (image.declared ?? image.complete) || image.closed.has(name);
-}
-
-function overlap({ bbox: a }, { bbox: b }) {
-  const width = Math.min(a[0] + a[2], b[0] + b[2]) - Math.max(a[0], b[0]);
-  if (width <= 0) return 0;
-  const shared = width * Math.max(Math.min(a[1] + a[3], b[1] + b[3]) - Math.max(a[1], b[1]), 0);
-  return shared / (a[2] * a[3] + b[2] * b[3] - shared);
-}
-
-const repeats = (box, others) => others.some((other) => overlap(box, other) > SAME_OBJECT);
-
-// Each box gets a `state`: its verdict, or else what its row is now.
-function boxesOf(image) {
-  if (image.boxes) return image.boxes;
-  const unmatched = new Map(image.verdicts);
-  const all = (image.rows ?? []).map((row) => {
-    const said = row.kind === 'vote' ? undefined : image.verdicts.get(row.key);
-    if (said) unmatched.delete(row.key);
-    return { ...row, vouched: said?.vouched, state: said?.verdict ?? store.stateOf(row) };
-  });
-  for (const [key, box] of unmatched) all.push({ ...box, key, kind: 'new', state: box.verdict });
-
-  const single = all.filter((box) => box.kind !== 'crowd' && !box.iscrowd);
-  const standing = single.filter((box) => BY_PEOPLE.includes(box.state));
-  const settled = [...standing, ...single.filter((box) => box.state === 'rejected')];
-  image.boxes = all.filter((box) => {
-    // A box that was moved or renamed is no rejection to a person.
-    if (box.state === 'rejected') return !repeats(box, standing);
-    if (!FOUND.includes(box.state) || data.foundAreLabels) return true;
-    return !isComplete(image, box.class) && !repeats(box, settled);
-  });
-  return image.boxes;
+export function isComplete(photo, classId = null) {
+  const { complete } = previewOf(photo);
+  return Boolean(complete.get(null) || complete.get(classId));
 }
 
 // Those in the labels or on offer, and those in any further `states`.
-function shownBoxes(image, ...states) {
+export function shownBoxes(photo, ...states) {
   const shown = new Set([...BY_PEOPLE, ...OFFERED, ...states]);
   const inClass = (box) => classes.alone === null || box.class === classes.alone;
-  return boxesOf(image).filter((box) => shown.has(box.state) && inClass(box));
+  return boxesOf(photo).filter(
+    (box) => shown.has(box.state) && inClass(box) && host.shows(box, photo),
+  );
 }
 
 // How far a box's score is from its threshold, in logits.
-function marginOf(box) {
+export function marginOf(box) {
   const logit = (p) => Math.log((p + 1e-6) / (1 - p + 1e-6));
-  return Math.abs(logit(box.score) - logit(store.thresholdOf(box)));
+  return Math.abs(logit(box.score) - logit(classes.byId.get(box.class)?.threshold ?? 0.5));
 }
-
-const isOpen = (box) => FOUND.includes(box.state) && isScored(box);

@@ -1,30 +1,44 @@
 // The classes: their colours, the one that new boxes get, and the one that is shown alone.
 
-// prettier-ignore
-const PALETTE = [
-  '#ffd23f', '#35d0ff', '#ff6fb5', '#6cf08a', '#ff9447', '#b79bff',
-  '#f4f6f8', '#ff5d5d', '#c6f135', '#2de2c4', '#6f9bff', '#e0b48c',
-];
+import { $, changed, element, fill, themed } from './dom.js';
+import { naming } from './events.js';
+import { say } from './steps.js';
+
+const PALETTE = themed('palette').split(' ');
 const GOLDEN_ANGLE = 137.5;
-const classes = { names: [...data.classes], pen: data.classes[0] ?? null, alone: null };
+// Each of `all` has an `id`, a `name` and perhaps a `threshold`. `pen` and `alone` are ids.
+export const classes = { all: [], byId: new Map(), pen: null, alone: null };
+let [known, pending] = [[], []];
 
-const nthColour = (n) => PALETTE[n] ?? `hsl(${(n * GOLDEN_ANGLE) % 360} 90% 70%)`;
-const colourOf = (name) => nthColour(classes.names.indexOf(name));
-const swatch = (colour) => element('i', { className: 'swatch', style: `--colour: ${colour}` });
-
-function learnClass(name) {
-  if (!classes.names.includes(name)) classes.names.push(name);
-  classes.pen ??= name;
+export function setClasses(all) {
+  known = all;
+  const isNew = ({ id, name }) => !known.some((each) => each.id === id || each.name === name);
+  classes.all = [...known, ...pending.filter(isNew)];
+  classes.byId = new Map(classes.all.map((each, label) => [each.id, { ...each, label }]));
+  if (!classes.byId.has(classes.pen)) classes.pen = classes.all[0]?.id ?? null;
+  if (!classes.byId.has(classes.alone)) classes.alone = null;
+  changed();
 }
 
-function showAlone(name) {
-  classes.alone = name;
-  classes.pen = name ?? classes.pen;
+export function setPendingClasses(events) {
+  pending = events.map(({ class: id, name }) => ({ id, name }));
+  setClasses(known);
+}
+
+export const nameOf = (id) => classes.byId.get(id)?.name ?? id;
+export const nthColour = (n) => PALETTE[n] ?? `hsl(${(n * GOLDEN_ANGLE) % 360} 90% 70%)`;
+export const colourOf = (id) => nthColour(classes.byId.get(id)?.label ?? -1);
+export const swatch = (colour) =>
+  element('i', { className: 'swatch', style: `--colour: ${colour}` });
+
+export function showAlone(id) {
+  classes.alone = id;
+  classes.pen = id ?? classes.pen;
   changed();
 }
 
 // Resolves to the name, or to null if none was given. The spelling of a known class wins.
-function askName(title, value = '') {
+export function askName(title, value = '') {
   $('namer-title').textContent = title;
   $('namer-name').value = value;
   $('namer').showModal();
@@ -34,30 +48,30 @@ function askName(title, value = '') {
     $('namer').onsubmit = (event) => {
       event.preventDefault();
       $('namer').close();
-      const name = $('namer-name').value.trim().replace(/\s+/g, ' ');
-      const alike = (known) => known !== value && known.toLowerCase() === name.toLowerCase();
-      resolve(name ? (classes.names.find(alike) ?? name) : null);
+      const typed = $('namer-name').value.trim().replace(/\s+/g, ' ');
+      const alike = ({ name }) => name !== value && name.toLowerCase() === typed.toLowerCase();
+      resolve(typed ? (classes.all.find(alike)?.name ?? typed) : null);
     };
     $('namer').onclose = () => $('namer').open || resolve(null);
   });
 }
 
-async function addClass(title) {
+// Resolves to its id, or to null.
+export async function addClass(title) {
   const name = await askName(title);
-  if (name === null) return null;
-  learnClass(name);
-  store.keepClass(name);
+  const find = () => classes.all.find((each) => each.name === name);
+  if (name !== null && !find()) say([naming(name)]);
   changed();
-  return name;
+  return find()?.id ?? null;
 }
 
 // Beside the classes it offers no class, under the title `other`.
-function fillWithClasses(select, value, other = 'New class…') {
-  const options = () => classes.names.map((name) => new Option(name, name));
-  fill(select, classes.names, () => [...options(), new Option(other, '')]);
+export function fillWithClasses(select, value, other = 'New class…') {
+  const named = classes.all.map(({ id, name }) => [name, id]);
+  fill(select, named, () => [...named, [other, '']].map((option) => new Option(...option)));
   if (select.value !== value) select.value = value;
 }
 
-const classChosenIn = async (select) => select.value || addClass('Name the new class');
+export const classChosenIn = async (select) => select.value || addClass('Name the new class');
 
 $('namer-cancel').onclick = () => $('namer').close();

@@ -1,5 +1,23 @@
 // Mouse, pen and fingers on the stage. A drag draws, unless it starts on the selected box.
 
+import { classes } from './classes.js';
+import { changed, clamp } from './dom.js';
+import { finishDraft } from './editing.js';
+import { areaOf, cornersOf, dragged, placed, spanning } from './geometry.js';
+import { host } from './host.js';
+import {
+  currentView,
+  inPhoto,
+  scene,
+  select,
+  selectedBox,
+  setView,
+  stage,
+  visibleBoxes,
+  zoomBy,
+  zoomed,
+} from './stage.js';
+
 // In pixels of the screen. Fingers get twice as many.
 const CLICK_PIXELS = 4;
 const GRIP_PIXELS = 8;
@@ -7,43 +25,19 @@ const pointers = new Map();
 let gesture = null;
 let spaceHeld = false;
 
+export const isDragging = () => gesture !== null;
+
+export function cancelGesture() {
+  gesture = scene.draft = null;
+  changed();
+}
+
 function pointOf({ clientX, clientY }) {
   const { left, top } = stage.getBoundingClientRect();
   return [clientX - left, clientY - top];
 }
 
-function inImage([px, py]) {
-  const { scale, x, y } = currentView();
-  return [(px - x) / scale, (py - y) / scale];
-}
-
 const slackOf = (event, pixels) => (event.pointerType === 'touch' ? 2 : 1) * pixels;
-const rounded = (bbox) => bbox.map((value) => Number(value.toFixed(2)));
-const cornersOf = ([x, y, width, height]) => [
-  [x, y],
-  [x + width, y + height],
-];
-
-function spanning(a, b) {
-  const [[x, right], [y, bottom]] = scene.image.size.map((side, axis) =>
-    [a[axis], b[axis]].map((value) => clamp(value, 0, side)).sort((p, q) => p - q),
-  );
-  return rounded([x, y, right - x, bottom - y]);
-}
-
-// `grip` says for each axis which edge moves: 0 the first, 1 the last. Without it, the box moves.
-function dragged(bbox, shift, grip) {
-  if (!grip) {
-    const room = (axis) => Math.max(scene.image.size[axis] - bbox[axis + 2], 0);
-    return rounded([
-      ...shift.map((by, axis) => clamp(bbox[axis] + by, 0, room(axis))),
-      ...bbox.slice(2),
-    ]);
-  }
-  const corners = cornersOf(bbox);
-  grip.forEach((edge, axis) => edge === null || (corners[edge][axis] += shift[axis]));
-  return spanning(...corners);
-}
 
 // What a press at a point would take hold of: nothing, the selected box, or edges of it.
 function holdAt(point, reach) {
@@ -67,19 +61,17 @@ function cursorFor(hold) {
 
 // From the smallest, so that a box inside another can be picked.
 function boxesAt(point) {
-  const [px, py] = inImage(point);
+  const [px, py] = inPhoto(point);
   const holds = ({ bbox: [x, y, w, h] }) => px >= x && px <= x + w && py >= y && py <= y + h;
-  return scene.hidden
-    ? []
-    : visibleBoxes()
-        .filter(holds)
-        .sort((a, b) => areaOf(a) - areaOf(b));
+  const boxes = scene.hidden ? [] : visibleBoxes().filter(holds);
+  return boxes.sort((a, b) => areaOf(a) - areaOf(b));
 }
 
 // Another click on the same spot picks the next box under it.
-function clickAt(point) {
+function clickAt(point, event) {
   const under = boxesAt(point);
-  select(under[(under.findIndex((box) => box.key === scene.selected) + 1) % under.length]);
+  if (host.clicked(inPhoto(point), event, under[0])) return;
+  select(under[(under.findIndex((box) => box.id === scene.selected) + 1) % under.length]);
 }
 
 // The middle of all pointers, and how far two are apart.
@@ -102,58 +94,54 @@ function panning() {
 }
 
 function editing(event) {
-  const [pressed, slack] = [pointOf(event), slackOf(event, CLICK_PIXELS)];
-  const [from, hold] = [inImage(pressed), holdAt(pressed, slackOf(event, GRIP_PIXELS))];
+  const [pressed, slack, { size }] = [pointOf(event), slackOf(event, CLICK_PIXELS), scene.photo];
+  const [from, hold] = [inPhoto(pressed), holdAt(pressed, slackOf(event, GRIP_PIXELS))];
+  const box = hold?.box ?? { class: classes.pen, colour: classes.pen === null ? '#fff' : null };
   const move = (point) => {
     if (!scene.draft && Math.hypot(point[0] - pressed[0], point[1] - pressed[1]) <= slack) return;
-    const to = inImage(point);
+    const to = inPhoto(point);
     const bbox = hold
-      ? dragged(hold.box.bbox, [to[0] - from[0], to[1] - from[1]], hold.grip)
-      : spanning(from, to);
-    scene.draft = {
-      class: classes.pen,
-      colour: classes.pen ? undefined : '#fff',
-      ...hold?.box,
-      bbox,
-      state: 'accepted',
-    };
+      ? dragged(box.bbox, [to[0] - from[0], to[1] - from[1]], hold.grip, size)
+      : spanning(from, to, size);
+    scene.draft = { of: hold?.box, ...box, state: 'accepted', outline: null, bbox };
+    scene.hidden = false;
     changed();
   };
-  return { move, end: () => (scene.draft ? finishDraft() : clickAt(pressed)) };
-}
-
-function cancelGesture() {
-  gesture = scene.draft = null;
-  changed();
+  return { move, end: () => (scene.draft ? finishDraft() : clickAt(pressed, event)) };
 }
 
 stage.onpointerdown = (event) => {
-  if (!scene.image?.rows) return;
+  if (!scene.photo?.rows) return;
+  // The browser would drag selected text about, and cancel the gesture.
+  getSelection().removeAllRanges();
   stage.setPointerCapture(event.pointerId);
   pointers.set(event.pointerId, pointOf(event));
   scene.draft = null;
-  gesture = pointers.size > 1 || event.button || spaceHeld ? panning() : editing(event);
+  const pans = pointers.size > 1 || event.button || spaceHeld;
+  gesture = { ...(pans ? panning() : editing(event)), photo: scene.photo };
 };
 
 stage.onpointermove = (event) => {
-  if (!scene.image?.rows) return;
+  // A key may have turned to another photo.
+  if (gesture && gesture.photo !== scene.photo) cancelGesture();
+  if (!scene.photo?.rows) return;
   const point = pointOf(event);
   if (pointers.has(event.pointerId)) pointers.set(event.pointerId, point);
   if (gesture) return gesture.move(point);
   stage.style.cursor = cursorFor(holdAt(point, GRIP_PIXELS));
-  hover(boxesAt(point)[0]?.key ?? null);
+  hover(boxesAt(point)[0]?.id ?? null);
 };
 
-function hover(key) {
-  if (key !== scene.hovered) changed();
-  scene.hovered = key;
+function hover(id) {
+  if (id !== scene.hovered) changed();
+  scene.hovered = id;
 }
 
 stage.onpointerup = (event) => {
   pointers.delete(event.pointerId);
   const ended = gesture;
   gesture = null;
-  ended?.end();
+  if (ended?.photo === scene.photo) ended.end();
 };
 
 stage.onpointercancel = (event) => {
@@ -162,13 +150,13 @@ stage.onpointercancel = (event) => {
 };
 
 stage.onpointerleave = () => hover(null);
-stage.oncontextmenu = (event) => event.preventDefault();
+stage.oncontextmenu = stage.ondragstart = (event) => event.preventDefault();
 
 stage.onwheel = (event) => {
   event.preventDefault();
   // A pinch on a touchpad comes as small steps with the control key.
   const step = clamp(event.deltaY * (event.ctrlKey ? 0.01 : 0.002), -0.5, 0.5);
-  if (scene.image?.size) zoomBy(Math.exp(-step), pointOf(event));
+  zoomBy(Math.exp(-step), pointOf(event));
 };
 
 for (const type of ['keydown', 'keyup', 'blur']) {
