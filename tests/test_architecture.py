@@ -10,7 +10,7 @@ import pytest
 import mmcompletr
 
 ROOT = Path(mmcompletr.__file__).parent
-TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'labeling', 'web']
+TORCH_FREE = ['annotations', 'formats', 'evaluation', 'fusion', 'labeling', 'web', 'runs']
 LAYERS = [*TORCH_FREE, 'ops', 'features', 'datasets', 'models', 'engine', 'apis', 'serve', 'cli']
 
 

@@ -26,6 +26,7 @@ class Image:
         extra: Fields that we carry along without using.
         size_is_extent: The size is unknown, and the extent of the boxes stands in for it.
         split: The part of the dataset that it belongs to. An image of none is trained on.
+        digest: Of the file's content, once a run has taken it in.
     """
 
     id: int | str
@@ -37,6 +38,7 @@ class Image:
     extra: Mapping[str, Any] = field(default_factory=dict)
     size_is_extent: bool = False
     split: Split | None = None
+    digest: str | None = None
 
     @property
     def size(self) -> tuple[int, int] | None:

@@ -14,8 +14,8 @@ from ..formats.loading import StrPath
 from ..labeling.clues import Clues
 from ..labeling.learned import Learned
 from ..labeling.thresholds import Thresholds, check_threshold
+from ..runs.folder import RunFolder
 from .configs import load_config
-from .run_folder import RunFolder
 from .work_folders import trained_in
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Completer:
         except InputError:
             raise_errors(_unreadable(several), abridge=False)
             raise
-        found, rescoring = seen.boxes, self._learned.rescoring
+        found, rescoring = seen.bare, self._learned.rescoring
         if rescoring and len(seen):
             clues = Clues.of(seen, self._model.weights.thresholds.on_new_photos())
             found = rescoring(clues).applied_to(found)

@@ -18,8 +18,8 @@ from ..formats.files import write_atomically
 from ..labeling.findings import Findings
 from ..labeling.review import DECISIONS_FILE, Decisions
 from ..labeling.review.runs import Kept
+from ..runs.folder import RunFolder
 from .configs import load_config, without_layout
-from .run_folder import RunFolder
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -58,7 +58,7 @@ def train_further(
     from ..engine.weights import Weights
 
     cfg, weights, given = load_config(folder.config), Weights.load(folder.weights), findings.given
-    sighted = np.isin(np.arange(len(given.images)), findings.seen.boxes.image)
+    sighted = np.isin(np.arange(len(given.images)), findings.seen.image)
     searched = sighted | ~given.held_out  # --only-train leaves the others alone
     coco.write(labels := given.select_images(searched), label_file := work_dir / 'labels.json')
     torch.save(dict(state_dict=weights.tensors), buffer := io.BytesIO())
@@ -77,12 +77,12 @@ def train_further(
     new = train_completer(cfg, labels, decisions, work_dir, folder.draft, findings.fixed, device)
     start.unlink()
 
-    boxes = new.seen.boxes.replace(image=np.flatnonzero(searched)[new.seen.boxes.image])
+    boxes = new.seen.replace(image=np.flatnonzero(searched)[new.seen.image])
     added = new.given.categories[len(given.categories) :]
     return replace(
         findings,
         given=given.replace(categories=given.categories + added),
-        seen=replace(new.seen, boxes=boxes),
+        seen=boxes,
         thresholds=new.thresholds,
         held_out_scores=None,
         cache=new.cache,

@@ -21,6 +21,9 @@ from ..labeling.review.journal import Journal
 from ..labeling.review.kept_thresholds import KeptThreshold, placed
 from ..labeling.review.runs import thresholds_in
 from ..labeling.thresholds import check_threshold
+from ..runs.folder import RunFolder, fingerprint
+from ..runs.outputs import protect_inputs
+from ..runs.publishing import writing
 from .arguments import as_arguments
 from .completer_training import train_completer
 from .configs import (
@@ -33,10 +36,7 @@ from .configs import (
 )
 from .detector_configs import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
-from .outputs import protect_inputs
-from .publishing import writing
 from .results import write_assessment, write_completion
-from .run_folder import RunFolder, fingerprint
 from .splitting import with_held_out, with_validation
 
 if TYPE_CHECKING:
@@ -228,7 +228,7 @@ def _on_these_files(kept: Findings, drawn: Annotations) -> Findings:
     listed = {image.file_name: image for image in drawn.images}
     images = tuple(listed[image.file_name] for image in kept.given.images[: len(listed)])
     given = kept.given.replace(images=images, sources=drawn.sources)
-    return replace(kept, given=given, seen=kept.seen[kept.seen.boxes.image < len(images)])
+    return replace(kept, given=given, seen=kept.seen[kept.seen.image < len(images)])
 
 
 def _held_out(drawn: Annotations, coverage: str | None) -> Annotations:

@@ -12,9 +12,9 @@ import numpy as np
 from ..annotations import Annotations
 from ..annotations.sampling import sample
 from ..formats.loading import load_labels
+from ..runs.folder import RunFolder
+from ..runs.outputs import result_paths
 from .configs import config_path, load_config, save_config, without_layout
-from .outputs import result_paths
-from .run_folder import RunFolder
 
 if TYPE_CHECKING:
     from mmengine.config import Config

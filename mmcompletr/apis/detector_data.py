@@ -20,8 +20,8 @@ from ..labeling.learned import read_about
 from ..labeling.merging import same_object
 from ..labeling.thresholds import Thresholds
 from ..labeling.training_labels import added, doubtful_places, searched_images
-from .outputs import result_paths
-from .run_folder import RunFolder, fingerprint
+from ..runs.folder import RunFolder, fingerprint
+from ..runs.outputs import result_paths
 
 # Of the images, at most this share is held out when the user has named none.
 _MOST_HELD_OUT = 0.2

@@ -15,6 +15,8 @@ from ..annotations import Annotations, Boxes, InputError
 from ..formats.loading import StrPath
 from ..labeling.thresholds import Thresholds
 from ..labeling.training_labels import added, thresholds_that_count
+from ..runs.folder import RunFolder
+from ..runs.publishing import publish, writing
 from .configs import (
     check_seed,
     config_path,
@@ -27,8 +29,6 @@ from .configs import (
 from .detector_configs import fit_to_labels
 from .detector_data import DetectorData
 from .detector_validation import Validation, write_validation
-from .publishing import publish, writing
-from .run_folder import RunFolder
 
 if TYPE_CHECKING:
     from mmengine.config import Config

@@ -16,7 +16,7 @@ from ..formats.files import (
 )
 from ..formats.label_studio import config_path
 from ..formats.values import expect
-from .outputs import protect_inputs
+from ..runs.outputs import protect_inputs
 
 # In an exported folder: its label files as we wrote them, which tells the ones edited since.
 _DIGESTS = '.mmcompletr-digests.json'

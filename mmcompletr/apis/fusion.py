@@ -13,12 +13,12 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..labeling.review import apply_review, keep_review
+from ..runs.folder import RunFolder
+from ..runs.outputs import protect_inputs, result_paths, write_result
+from ..runs.publishing import lend_to_draft, publish, writing
 from ..web import report_paths, write_report
 from .arguments import as_arguments
 from .label_drafts import draft_labels
-from .outputs import protect_inputs, result_paths, write_result
-from .publishing import lend_to_draft, publish, writing
-from .run_folder import RunFolder
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

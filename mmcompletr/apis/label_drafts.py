@@ -5,8 +5,8 @@ from pathlib import Path
 
 from .. import formats
 from ..annotations import Annotations, InputError
-from .outputs import protect_inputs, result_paths, write_result
-from .run_folder import RunFolder
+from ..runs.folder import RunFolder
+from ..runs.outputs import protect_inputs, result_paths, write_result
 
 # A writer's notes may name its file, which is about to move, with any slashes and quotes.
 _IN_THE_DRAFT = re.compile(r'\.unfinished[/\\]draft[/\\][^/\\]*[/\\]')

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..annotations import Annotations, Image, InputError
+from ..annotations import Annotations, Boxes, Image, InputError
 from ..annotations.problems import counted
 from ..formats.image_folder import ImageFolder
 from ..formats.loading import StrPath
 from ..labeling.findings import Findings
 from ..labeling.review.runs import images_in
-from ..labeling.sightings import Sightings
+from ..runs.folder import RunFolder
 from .completer import load_model
-from .run_folder import RunFolder
 
 
 def new_photos(
@@ -50,9 +49,9 @@ def joined_by(
     if not photos:
         return findings
     seen = load_model(model, device).sight([photo.path for photo in photos if photo.path])
-    boxes = seen.boxes.replace(image=seen.boxes.image + len(findings.given.images))
+    boxes = seen.replace(image=seen.image + len(findings.given.images))
     return replace(
         findings,
         given=findings.given.replace(images=(*findings.given.images, *photos)),
-        seen=Sightings.concatenate([findings.seen, replace(seen, boxes=boxes)]),
+        seen=Boxes.concatenate([findings.seen, boxes]),
     )

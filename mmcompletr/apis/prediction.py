@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ..formats.loading import StrPath, unlabelled_images
 from ..labeling.result import Completion
+from ..runs.folder import RunFolder
+from ..runs.publishing import writing
 from .completer import Completer
-from .publishing import writing
 from .results import write_completion
-from .run_folder import RunFolder
 
 
 def predict(

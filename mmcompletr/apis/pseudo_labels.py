@@ -12,7 +12,7 @@ from ..engine.detection import detect_in
 from ..engine.runner import build_runner
 from ..formats.loading import StrPath
 from ..labeling.merging import distinct, is_new
-from .outputs import protect_inputs
+from ..runs.outputs import protect_inputs
 
 PSEUDO_LABEL_THRESHOLD = 0.7
 
@@ -37,7 +37,7 @@ def pseudo_label(
     runner.load_checkpoint(str(checkpoint))
 
     drawn = labels.boxes[labels.boxes.origin != Origin.COMPLETED]
-    found = detect_in(runner, dataset.all_items).boxes
+    found = detect_in(runner, dataset.all_items).bare
     found = distinct(found[found.score >= threshold])
     keep = is_new(found, drawn) & dataset.reviewed.allows(found)
     if (dataset.sampling or {}).get('protocol') == 'partial-images':

@@ -6,13 +6,13 @@ from pathlib import Path
 from ..annotations import Boxes, InputError, Origin
 from ..formats import read
 from ..formats.image_folder import ImageFolder
+from ..formats.npz import load_boxes_if_whole
 from ..labeling.findings import Findings
 from ..labeling.learned import read_about
-from ..labeling.sightings import Sightings
-from ..labeling.targets import columns_of
+from ..labeling.merging import distinct
 from ..labeling.thresholds import Thresholds
+from ..runs.folder import RunFolder
 from .configs import load_config
-from .run_folder import RunFolder
 
 
 def open_findings(folder: RunFolder, images: Path | None) -> Findings:
@@ -38,10 +38,10 @@ def _from_outputs(folder: RunFolder) -> Findings:
     """For a run that kept no findings. Its candidates serve if its detections are gone too."""
     listed = read(folder.root / 'candidates.json')
     found = listed.boxes.origin == Origin.COMPLETED
-    seen = Sightings.of(Boxes.of(**columns_of(listed.boxes[found])))
-    parts = [Sightings.load(path) for path in sorted(folder.detections.glob('*.npz'))]
+    seen = Boxes.of(**listed.boxes[found].arrays())
+    parts = [load_boxes_if_whole(path) for path in sorted(folder.detections.glob('*.npz'))]
     if parts and None not in parts:
-        seen = Sightings.concatenate([part for part in parts if part]).distinct()
+        seen = distinct(Boxes.concatenate([part for part in parts if part]))
     return Findings(
         listed.replace(boxes=listed.boxes[~found], sources=()),
         seen,

@@ -18,12 +18,12 @@ from ..labeling.questions import doubt_ahead
 from ..labeling.result import Completion
 from ..labeling.review import Reviewed
 from ..labeling.review.journal import Journal
+from ..runs.folder import RunFolder
+from ..runs.outputs import write_result
+from ..runs.publishing import lend_to_draft, publish
 from ..web import write_report
 from .fusion import write_annotators
 from .label_drafts import draft_labels
-from .outputs import write_result
-from .publishing import lend_to_draft, publish
-from .run_folder import RunFolder
 from .splitting import added_to_held_out
 
 

@@ -23,10 +23,10 @@ from ..labeling.review.journal import Entry, Journal
 from ..labeling.review.runs import Kept
 from ..labeling.review.statements import Speaker
 from ..labeling.situation import Situation
+from ..runs.folder import RunFolder, fingerprint
+from ..runs.publishing import start_draft, writing
 from .completer_training import train_further
-from .publishing import start_draft, writing
 from .reopening import open_findings
-from .run_folder import RunFolder, fingerprint
 from .saving import save_situation
 
 # Left, top, width and height, in pixels as displayed.

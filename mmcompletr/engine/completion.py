@@ -10,12 +10,13 @@ from mmengine.runner import Runner
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
 from ..features.tiling import centred_in
+from ..formats.npz import load_boxes_if_whole, save_boxes
 from ..fusion import Consensus
 from ..labeling.assessment import Assessor
 from ..labeling.findings import Findings
+from ..labeling.merging import distinct
 from ..labeling.result import Completion
 from ..labeling.review import apply_decisions
-from ..labeling.sightings import Sightings
 from ..labeling.thresholds import Thresholds
 from .access import bare_model, find_hook, training_set
 from .detection import detect_in, latest_detections
@@ -52,12 +53,12 @@ def search_training_set(
             raise InputError('The model was trained without ThresholdHook: give --threshold.')
         thresholds = Thresholds.fixed(fixed, dataset.num_classes)
 
-    seen = Sightings.concatenate(list(_detect_everywhere(runner, journal)))
+    seen = Boxes.concatenate(list(_detect_everywhere(runner, journal)))
     fusion, cache = find_hook(runner, BDCHook), find_hook(runner, FeatureCacheHook)
-    consensus = fusion.consensus(runner, seen.boxes) if fusion else None
-    given, seen = consensus.fused if consensus else dataset.unreviewed, seen.distinct()
+    consensus = fusion.consensus(runner, seen.bare) if fusion else None
+    given, seen = consensus.fused if consensus else dataset.unreviewed, distinct(seen)
     in_force = thresholds if threshold is None else Thresholds.fixed(threshold, dataset.num_classes)
-    given = given.noting(*_saturation(runner, seen.boxes[in_force.accepts(seen.boxes)]))
+    given = given.noting(*_saturation(runner, seen.bare[in_force.accepts(seen.bare)]))
     held_out_scores = estimator.yardstick if estimator else None
     return Findings(
         given, seen, thresholds, threshold, held_out_scores, consensus, cache and cache.directory
@@ -76,7 +77,7 @@ def load_trained(runner: Runner, checkpoint: str) -> None:
         patches.embed_pool(runner)
 
 
-def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Sightings]:
+def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
     """Tiles that the cache does not hold are streamed through the backbone."""
     dataset = training_set(runner)
     latest = latest_detections(runner)
@@ -85,14 +86,14 @@ def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Sightin
     parts = bucketize(dataset.all_items, lambda item: item['image_index'] // part_size)
     for part, items in progress(parts.items(), 'Completing', unit='part'):
         path = journal and journal / f'{part}.npz'
-        if path and (kept := Sightings.load(path)) is not None:
+        if path and (kept := load_boxes_if_whole(path)) is not None:
             yield kept
             continue
         found = detect_in(runner, (item for item in items if id(item) not in working))
         if latest is not None:
-            found = Sightings.concatenate([latest[latest.boxes.image // part_size == part], found])
+            found = Boxes.concatenate([latest[latest.image // part_size == part], found])
         if path:
-            found.save(path)
+            save_boxes(found, path)
         yield found
 
 

@@ -73,7 +73,7 @@ class HeadTeacher:
                 rows, logits = self.heads.likely_proposals(corners, inputs)
                 item['proposals'] = corners[rows].cpu().numpy()
                 item['proposals_labels'] = (
-                    self.heads.class_chances(inputs[rows]).argmax(1).cpu().numpy()
+                    self.heads.class_probs(inputs[rows]).argmax(1).cpu().numpy()
                 )
                 item['proposals_scores'] = logits.sigmoid().cpu().numpy()
 

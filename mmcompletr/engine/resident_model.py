@@ -11,12 +11,12 @@ from mmengine.config import Config
 from mmengine.dataset import Compose, pseudo_collate
 from PIL import Image as Picture
 
-from ..annotations import InputError
+from ..annotations import Boxes, InputError
 from ..datasets.tiles import TileBank
 from ..features.tiling import Tiling
 from ..formats.images import load_image
 from ..formats.loading import StrPath
-from ..labeling.sightings import Sightings
+from ..labeling.merging import distinct
 from .detection import in_image
 from .progress import progress
 from .runner import build_model
@@ -39,12 +39,12 @@ class ResidentModel:
         on_cuda = next(self.model.parameters()).is_cuda
         self._batch_size = _CUDA_BATCH_SIZE if on_cuda else 1
 
-    def sight(self, images: Sequence[ImageSource]) -> Sightings:
+    def sight(self, images: Sequence[ImageSource]) -> Boxes:
         """One sighting for each object. Images are numbered in their order."""
         images_left = progress(images, 'Detecting', unit='image', leave=False, delay=2)
-        return Sightings.concatenate([*self._sight_tiles(images_left)]).distinct()
+        return distinct(Boxes.concatenate([*self._sight_tiles(images_left)]))
 
-    def _sight_tiles(self, images: Iterable[ImageSource]) -> Iterator[Sightings]:
+    def _sight_tiles(self, images: Iterable[ImageSource]) -> Iterator[Boxes]:
         items = (item for index, image in enumerate(images) for item in self._cut(image, index))
         # Padding would change the result, so a batch holds tiles of one size.
         for _, alike in groupby(items, lambda item: item['tile'].size):

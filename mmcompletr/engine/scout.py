@@ -199,7 +199,7 @@ class Judge(NamedTuple):
         tile, inputs = glimpse.tile, self.survey.inputs(self.heads, glimpse)
         rows, logits = self.heads.likely_proposals(glimpse.corners, inputs)
         corners = glimpse.corners[rows].numpy() / np.tile(tile.scale_factor, 2) + tile.origin
-        labels = self.heads.class_chances(inputs[rows]).argmax(dim=1).numpy()
+        labels = self.heads.class_probs(inputs[rows]).argmax(dim=1).numpy()
         scores = expit(_without_parts(corners, logits.numpy()))
         found = Boxes.of(to_xywh(corners), label=labels, score=scores, origin=Origin.COMPLETED)
         return found[tile.answers_for(corners)]

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -117,8 +117,15 @@ def csv_bytes(rows: Iterable[Iterable[object]], encoding: str = 'utf-8') -> byte
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write a file, which is on the disk before it takes the place of an earlier one."""
-    with _replacing(path) as part, part.open('wb') as file:
+    with filling(path) as file:
         file.write(content)
+
+
+@contextmanager
+def filling(path: Path) -> Iterator[BinaryIO]:
+    """Likewise, for content that is too large to hold twice."""
+    with _replacing(path) as part, part.open('wb') as file:
+        yield file
         file.flush()
         os.fsync(file.fileno())
         if path.is_file():

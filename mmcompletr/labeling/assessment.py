@@ -40,7 +40,7 @@ class Assessor:
 
     @cached_property
     def sightings_of_given(self) -> np.ndarray:
-        return sightings_of(self.findings.given.boxes, self.seen.boxes)
+        return sightings_of(self.findings.given.boxes, self.seen.bare)
 
     def assess(self, evidence: Reviewed, *, rescore: bool = True) -> Assessment:
         lessons = self._lessons(evidence) if rescore else Lessons.none()
@@ -51,21 +51,21 @@ class Assessor:
     def unsettled(self, evidence: Reviewed) -> np.ndarray:
         """Which sightings may be objects that lack a box."""
         unsettled, rows = self._unsettled_at_first.copy(), self._decided_rows(evidence)
-        unsettled[rows] = evidence.may_add(self.seen.boxes[rows])
+        unsettled[rows] = evidence.may_add(self.seen.bare[rows])
         return unsettled
 
     @cached_property
     def _unsettled_at_first(self) -> np.ndarray:
-        return apply_decisions(self.findings.given, {}).may_add(self.seen.boxes)
+        return apply_decisions(self.findings.given, {}).may_add(self.seen.bare)
 
     def _decided_rows(self, evidence: Reviewed) -> np.ndarray:
-        return np.flatnonzero(decided_images(evidence)[self.seen.boxes.image])
+        return np.flatnonzero(decided_images(evidence)[self.seen.image])
 
     def _lessons(self, evidence: Reviewed) -> Lessons:
         rows = self._decided_rows(evidence)
         if not len(rows):
             return Lessons.none()
-        seen, standing = self.seen.boxes[rows], evidence.labels.boxes
+        seen, standing = self.seen.bare[rows], evidence.labels.boxes
         objects = Boxes.concatenate([evidence.corrected, standing])
         # People also declare an image complete only to have it left alone, so that teaches nothing.
         judged = replace(evidence, complete_classes=np.zeros_like(evidence.complete_classes))
@@ -111,7 +111,7 @@ class Assessment:
     @cached_property
     def boxes(self) -> Boxes:
         """With the classes and scores that they now have."""
-        boxes = self.assessor.seen.boxes
+        boxes = self.assessor.seen.bare
         return self.chances.applied_to(boxes) if self.rescoring else boxes
 
     @cached_property

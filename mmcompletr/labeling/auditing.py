@@ -97,7 +97,7 @@ class Audit:
         assessor, categories = assessment.assessor, assessment.evidence.labels.categories
         given = assessor.findings.given.replace(categories=categories)
         before = apply_decisions(given, self.plan.decisions)
-        unsettled, seen = assessor.unsettled(before), assessor.seen.boxes
+        unsettled, seen = assessor.unsettled(before), assessor.seen.bare
         by_chance = _blind_chances(assessment, audited, unsettled).applied_to(seen)
         found = by_chance if assessment.rescoring else seen
         accepted = assessment.thresholds.accepts(found)
@@ -117,7 +117,7 @@ def _blind_chances(assessment: Assessment, audited: Boxes, unsettled: np.ndarray
         return assessment.chances
     learner, lessons = assessment.assessor.learner, assessment.lessons
     chances = Chances(*(column.copy() for column in assessment.chances))
-    groups = region_of(learner.clues.seen.boxes, audited, -_FRINGE)
+    groups = region_of(learner.clues.seen.bare, audited, -_FRINGE)
     answered = lessons.rows[unsettled[lessons.rows] & (groups[lessons.rows] < 0)]
     groups[answered] = answered
     folds = np.where(groups < 0, -1, groups % _FOLDS)

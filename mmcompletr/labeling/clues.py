@@ -11,7 +11,6 @@ from scipy.special import expit, logit
 from ..annotations import Boxes
 from ..annotations.geometry import area, intersection
 from .merging import near
-from .sightings import Sightings
 from .thresholds import Thresholds
 
 # Before any answer, a box on its threshold has this chance, and its logit grows by this factor.
@@ -32,21 +31,21 @@ class Clues:
             model's file keeps a weight for each, so a change here changes that format.
     """
 
-    seen: Sightings
+    seen: Boxes
     margin: np.ndarray
     traits: np.ndarray
 
     @classmethod
-    def of(cls, seen: Sightings, thresholds: Thresholds) -> Clues:
-        boxes = seen.boxes
+    def of(cls, seen: Boxes, thresholds: Thresholds) -> Clues:
+        boxes = seen.bare
         margin = _logits(boxes.score) - _logits(np.take(thresholds.values, boxes.label))
         width, height = np.log(boxes.xywh[:, 2:].clip(1)).T
         traits = np.c_[
             width + height,
             np.abs(width - height),
-            np.log(seen.class_chance.clip(0.01)),
-            seen.opinions.clip(-5, 5),
-            _overlaps(seen.objects, margin > -1),
+            np.log((seen.score / seen.objectness.clip(1e-12)).clip(0.01)),
+            seen.table('opinions').clip(-5, 5),
+            _overlaps(seen.bare.replace(score=seen.objectness), margin > -1),
         ]
         return cls(seen, margin, traits.astype(np.float32))
 
@@ -57,7 +56,7 @@ class Clues:
 
     def class_prior(self, num_classes: int) -> np.ndarray:
         """The logit of each class, before any answer. Answers may have added classes."""
-        boxes, known = self.seen.boxes, self.seen.class_chances
+        boxes, known = self.seen.bare, self.seen.class_probs
         chances = np.zeros((len(boxes), num_classes), np.float32)
         chances[np.arange(len(boxes)), boxes.label] = 1
         chances[:, : known.shape[1]] = known
@@ -65,13 +64,13 @@ class Clues:
 
     def besides_looks(self, num_classes: int) -> np.ndarray:
         """A table of a constant, the margin, a column for each class, and the traits."""
-        classes = self.seen.boxes.label[:, None] == np.arange(num_classes)
+        classes = self.seen.label[:, None] == np.arange(num_classes)
         return np.c_[np.ones(len(classes)), self.margin, classes, self.traits]
 
     @property
     def chances(self) -> Chances:
         """Before any answer. The thresholds then allow for wrong classes already."""
-        return Chances(expit(self.object_prior), self.seen.boxes.label, np.ones(len(self.seen)))
+        return Chances(expit(self.object_prior), self.seen.label, np.ones(len(self.seen)))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Clues:
         return Clues(self.seen[rows], self.margin[rows], self.traits[rows])

@@ -13,10 +13,9 @@ import numpy as np
 from ..annotations import Annotations, Boxes, InputError
 from ..formats import coco, read
 from ..formats.files import claim_folder, json_bytes, read_json, write_atomically
+from ..formats.npz import load_boxes_if_whole, save_boxes
 from ..fusion import Consensus, Posteriors
 from .held_out_scores import HeldOutScores
-from .sightings import Sightings
-from .targets import columns_of
 from .thresholds import Thresholds
 
 FINDINGS_FORMAT = 1
@@ -42,7 +41,7 @@ class Findings:
     """
 
     given: Annotations
-    seen: Sightings
+    seen: Boxes
     thresholds: Thresholds
     fixed: float | None = None
     held_out_scores: HeldOutScores | None = None
@@ -58,7 +57,7 @@ class Findings:
         crowd = (_VOTES, _CONSENSUS) if self.consensus else ()
         claim_folder(folder, (_ABOUT, _GIVEN, _SEEN, *crowd))
         coco.write(self.given, folder / _GIVEN)
-        self.seen.save(folder / _SEEN)
+        save_boxes(self.seen, folder / _SEEN)
         if self.consensus:
             _save_consensus(self.consensus, folder)
         about = dict(
@@ -82,7 +81,7 @@ class Findings:
         """None if they are missing or were cut short. The images have no paths yet."""
         if not (folder / _ABOUT).exists():
             return None
-        about, seen = read_json(folder / _ABOUT), Sightings.load(folder / _SEEN)
+        about, seen = read_json(folder / _ABOUT), load_boxes_if_whole(folder / _SEEN)
         try:
             if about['format_version'] > FINDINGS_FORMAT:
                 raise InputError(f'{folder} is from a newer mmcompletr: upgrade to open it.')
@@ -110,7 +109,7 @@ class Findings:
 
 
 def _save_consensus(consensus: Consensus, folder: Path) -> None:
-    arrays: dict = columns_of(consensus.boxes)
+    arrays: dict = consensus.boxes.arrays()
     arrays |= {name: getattr(consensus, name) for name in _CONSENSUS_ARRAYS}
     arrays |= consensus.posteriors.to_dict() if consensus.posteriors else {}
     np.savez(buffer := io.BytesIO(), coverage=consensus.coverage or '', **arrays)
@@ -123,7 +122,7 @@ def _load_consensus(folder: Path) -> Consensus:
         arrays = dict(file)
     return Consensus(
         read(folder / _VOTES),
-        Boxes.of(**{name: arrays.pop(name) for name in columns_of(Boxes.of())}),
+        Boxes.of(**{name: arrays.pop(name) for name in Boxes.of().arrays() if name in arrays}),
         coverage=arrays.pop('coverage').item() or None,
         **{name: arrays.pop(name) for name in _CONSENSUS_ARRAYS},
         posteriors=Posteriors.from_dict(arrays) if arrays else None,

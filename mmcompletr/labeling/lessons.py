@@ -24,7 +24,7 @@ class Source(IntEnum):
 
 
 class Lessons(NamedTuple):
-    """Sightings by their ``rows``, each with a class or ``NO_OBJECT``, and a ``Source``."""
+    """Boxes by their ``rows``, each with a class or ``NO_OBJECT``, and a ``Source``."""
 
     rows: np.ndarray
     label: np.ndarray

@@ -25,8 +25,8 @@ def distinct(found: Boxes) -> Boxes:
 
 def distinct_rows(found: Boxes) -> np.ndarray:
     """The rows of :func:`distinct`, by image and then by falling score."""
-    order = np.lexsort((-found.score, found.image))
-    rows, others = same_object(found[order], found[order])
+    order = np.lexsort((-found.objectness, found.image))
+    rows, others = same_object(ranked := found.bare[order], ranked)
     keep = np.ones(len(found), bool)
     for better, worse in zip(rows[rows < others], others[rows < others], strict=True):
         keep[worse] &= not keep[better]

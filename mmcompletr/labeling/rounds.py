@@ -8,7 +8,7 @@ from ..annotations import Boxes
 from .calibration import Calibration, calibrate
 from .evidence import Evidence
 from .held_out_scores import HeldOutScores
-from .sightings import Sightings
+from .merging import distinct
 from .targets import Targets, TargetStore
 from .thresholds import Thresholds
 
@@ -36,7 +36,7 @@ class Steps:
         fuse: Gives the annotators' consensus, and may call ``detect`` for it.
     """
 
-    detect: Callable[[], Sightings]
+    detect: Callable[[], Boxes]
     fuse: Callable[[], Targets] | None = None
     self_training: SelfTraining | None = None
     calibrates: bool = False
@@ -60,14 +60,15 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
     if not self_training and not steps.calibrates:
         return replace(state, store=store)
 
-    seen = steps.detect().distinct()
+    seen = distinct(steps.detect())
+    objects = seen.bare.replace(score=seen.objectness)
     # The last round hides nothing, so it has to go by the number of objects that the others found.
     curve, revealed = None, thresholds and thresholds.held_out and not len(store.held_out)
     if thresholds and thresholds.curve and thresholds.objects and revealed:
-        curve = thresholds.curve.holding(thresholds.objects, seen.objects)
-    calibration = calibrate(seen.objects, store.as_shown(evidence), store.held_out, curve)
+        curve = thresholds.curve.holding(thresholds.objects, objects)
+    calibration = calibrate(objects, store.as_shown(evidence), store.held_out, curve)
     if self_training:
-        store = replace(store, found=self_training.targets(seen.boxes, calibration))
+        store = replace(store, found=self_training.targets(seen.bare, calibration))
     if not steps.calibrates:
         return replace(state, store=store)
 
@@ -77,7 +78,7 @@ def finish_round(state: Round, evidence: Evidence, steps: Steps, rounds_left: in
     else:
         thresholds = Thresholds.estimate(seen, calibration, num_drawn, len(store.held_out))
     if rounds_left == 1:
-        accepted = seen.boxes[thresholds.on_new_photos().accepts(seen.boxes)]
+        accepted = seen.bare[thresholds.on_new_photos().accepts(seen.bare)]
         truth = evidence.labels.replace(boxes=store.given.boxes)
         held_out_scores = HeldOutScores.measure(accepted, truth, store.hidden_images)
         store = replace(store, held_out=Boxes.of(), hidden_images=())

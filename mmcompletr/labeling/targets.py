@@ -135,8 +135,3 @@ class TargetStore:
 
     def _on_shown_images(self, targets: Targets) -> Targets:
         return targets[~np.isin(targets.boxes.image, self.hidden_images)]
-
-
-def columns_of(boxes: Boxes) -> dict:
-    """Those that hold numbers, as arguments of ``Boxes.of``."""
-    return {name: column for name, column in vars(boxes).items() if name != 'extra'}

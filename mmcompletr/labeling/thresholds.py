@@ -11,7 +11,6 @@ import numpy as np
 from ..annotations import Boxes, InputError
 from .calibration import Calibration
 from .curve import Curve
-from .sightings import Sightings
 
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
 CANDIDATE_SCORE = 0.1
@@ -63,7 +62,7 @@ class Thresholds:
 
     @classmethod
     def estimate(
-        cls, seen: Sightings, calibration: Calibration, num_drawn: int, held_out: int
+        cls, seen: Boxes, calibration: Calibration, num_drawn: int, held_out: int
     ) -> Thresholds:
         """Those under which drawn and accepted boxes together have the best expected F1."""
         recovered = int(np.sum(calibration.real[calibration.hits] >= _ACCEPTABLE_CHANCE))
@@ -75,17 +74,20 @@ class Thresholds:
         grounds = cls((), method, held_out, recovered, cautious=cautious)
         return grounds.placed(seen, calibration, num_drawn)
 
-    def placed(self, seen: Sightings, calibration: Calibration, num_drawn: int) -> Thresholds:
+    def placed(self, seen: Boxes, calibration: Calibration, num_drawn: int) -> Thresholds:
         """With the same grounds, for another model's scores."""
-        named, addable = seen.class_chance, calibration.new & ~calibration.hits
+        named, addable = (
+            seen.score / seen.objectness.clip(1e-12),
+            calibration.new & ~calibration.hits,
+        )
         limits = len(calibration.curve.midpoints), CAUTIOUS_CHANCE * self.cautious
         missing = (calibration.missing * named)[addable]
         return replace(
             self,
-            values=_best(seen.boxes[addable], missing, num_drawn, *limits),
-            unlabelled=_best(seen.boxes, calibration.real * named, 0, *limits),
+            values=_best(seen.bare[addable], missing, num_drawn, *limits),
+            unlabelled=_best(seen.bare, calibration.real * named, 0, *limits),
             curve=calibration.curve,
-            objects=float(calibration.curve(seen.objects).sum()),
+            objects=float(calibration.curve(seen.replace(score=seen.objectness)).sum()),
         )
 
     def overruled(self, chosen: Sequence[float | None]) -> Thresholds:

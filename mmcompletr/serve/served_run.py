@@ -11,12 +11,12 @@ from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
 from ..apis.completer import Completer
-from ..apis.run_folder import RunFolder
 from ..apis.session import Session
 from ..formats.digests import file_digest
 from ..formats.image_folder import ImageFolder
 from ..labeling.questions import Question
 from ..labeling.result import Completion
+from ..runs.folder import RunFolder
 from .corrections import Correction
 
 

@@ -19,7 +19,6 @@ from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis import complete, predict
 from mmcompletr.apis.configs import save_config
-from mmcompletr.apis.run_folder import fingerprint
 from mmcompletr.cli.main import main
 from mmcompletr.engine import ThresholdHook
 from mmcompletr.evaluation import score
@@ -27,6 +26,7 @@ from mmcompletr.labeling.learned import read_about
 from mmcompletr.labeling.merging import is_new
 from mmcompletr.labeling.review.decisions import ImageDecisions
 from mmcompletr.models import FrozenDINOv2
+from mmcompletr.runs.folder import fingerprint
 from tests.fusion.scenes import crowd
 from tests.shapes import rejecting, small_default, write_labels, write_review, write_scenes
 

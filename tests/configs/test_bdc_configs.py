@@ -50,7 +50,7 @@ def test_a_stock_detector_trains_on_the_consensus_and_is_scored(name):
     dataset = training_set(runner)
     assert set(dataset.targets.boxes.origin) == {Origin.FUSED}
     assert len(dataset.targets) < len(dataset.labels.boxes) / 2
-    assert set(detect(runner).boxes.image) == {0, 1, 2, 3}
+    assert set(detect(runner).bare.image) == {0, 1, 2, 3}
     assert find_hook(runner, BDCHook).posteriors.bias.shape == (4, 4)
 
     saved = torch.load('work/epoch_2.pth', weights_only=False)

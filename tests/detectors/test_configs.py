@@ -12,7 +12,7 @@ from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputErr
 from mmcompletr.apis import complete
 from mmcompletr.apis.configs import config_path, load_config, save_config
 from mmcompletr.apis.detector_configs import fit_to_labels, write_detector_config
-from mmcompletr.apis.run_folder import RunFolder
+from mmcompletr.runs.folder import RunFolder
 from tests.detectors.small import STEPS, shrunk
 
 AWKWARD = """it's "a" {{$HOME}} $(run) {{_base_.x}}"""

@@ -57,7 +57,7 @@ def test_it_finds_what_the_runner_does(name, scenes, tmp_path, monkeypatch):
     # With the weights as they were saved, which may be a moving average.
     runner.model.load_state_dict(completer._model.weights.tensors)
     dataset = training_set(runner)
-    expected, labels = distinct(detect_in(runner, dataset.all_items[:1]).boxes), dataset.labels
+    expected, labels = distinct(detect_in(runner, dataset.all_items[:1]).bare), dataset.labels
     found = completer(labels.images[0].path)
     assert completer.class_names == labels.class_names
     assert len(found) == len(expected) > 0

@@ -6,10 +6,10 @@ from mmcompletr.annotations import Annotations, Boxes, Image
 from mmcompletr.apis import complete
 from mmcompletr.apis.completer import load_model
 from mmcompletr.apis.configs import load_config
-from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.engine import FeatureCacheHook
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.labeling.findings import Findings
+from mmcompletr.runs.folder import RunFolder
 from tests.shapes import CATEGORIES, on_data, small_default, write_labels
 
 

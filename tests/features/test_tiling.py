@@ -97,5 +97,5 @@ def test_an_object_on_a_seam_comes_out_once_and_nested_ones_stay_apart(error):
             [across, [seam + 5, 100, seam + 55, 150], [seam + 32, 127, seam + 58, 153]]
         )
         seen = dict(bboxes=torch.tensor(corners - tile.origin), scores=torch.ones(3))
-        parts.append(in_image(dict(seen, labels=torch.zeros(3)), 0, tile).boxes)
+        parts.append(in_image(dict(seen, labels=torch.zeros(3)), 0, tile))
     assert sorted(distinct(Boxes.concatenate(parts)).xywh[:, 1]) == [0, 100, 127]

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.outputs import write_result
 from mmcompletr.formats import FORMATS
 from mmcompletr.formats.loading import load_labels
+from mmcompletr.runs.outputs import write_result
 
 BOX = [10, 5, 20, 30]
 

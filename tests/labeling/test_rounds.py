@@ -5,11 +5,11 @@ import pytest
 from scipy.special import expit
 
 from mmcompletr.annotations import Boxes, Origin
+from mmcompletr.formats.npz import load_boxes_if_whole, save_boxes
 from mmcompletr.labeling.holding_out import hold_out
 from mmcompletr.labeling.linear import fit_logistic, fit_softmax
 from mmcompletr.labeling.proposals import lessons
 from mmcompletr.labeling.rounds import Round, SelfTraining, Steps, finish_round
-from mmcompletr.labeling.sightings import Sightings
 from mmcompletr.labeling.targets import TargetStore
 from tests.labeling.test_thresholds import evidence_of, simulated
 
@@ -18,7 +18,7 @@ from tests.labeling.test_thresholds import evidence_of, simulated
 def scene():
     found, real = simulated(0, 1, objects=400)
     evidence = evidence_of(found[:100].replace(score=np.ones(100)))
-    seen = Sightings.of(found.replace(origin=np.full(len(found), Origin.COMPLETED)))
+    seen = found.replace(origin=np.full(len(found), Origin.COMPLETED))
     return seen, real, evidence
 
 
@@ -45,10 +45,10 @@ def test_the_last_round_accepts_as_many_although_its_scores_have_shifted(scene):
     seen, real, evidence = scene
     second = finish_round(begun(evidence), evidence, steps(seen), rounds_left=1)
     assert not len(second.store.held_out)
-    shifted = Sightings.of(seen.boxes.replace(score=seen.boxes.score**0.5))
+    shifted = seen.bare.replace(score=seen.score**0.5)
     last = finish_round(second, evidence, steps(shifted), rounds_left=0).thresholds
     assert (last.method, last.held_out) == ('estimated', 30)
-    assert last.accepts(shifted.boxes).sum() == pytest.approx(real.sum(), rel=0.08)
+    assert last.accepts(shifted).sum() == pytest.approx(real.sum(), rel=0.08)
 
 
 def test_a_known_box_teaches_its_fit_and_its_parts_and_little_else():
@@ -71,8 +71,8 @@ def test_the_linear_fits_find_the_frequencies_of_their_groups():
 
 @pytest.mark.parametrize('length', [0, 100])
 def test_detections_that_were_cut_short_count_as_missing(tmp_path, length):
-    seen = Sightings.of(Boxes.of([1, 2, 3, 4]), features=np.ones((1, 5), np.half))
-    seen.save(path := tmp_path / '0.npz')
-    assert Sightings.load(path).features.tolist() == seen.features.tolist()
+    seen = Boxes.of([1, 2, 3, 4], features=np.ones((1, 5), np.half))
+    save_boxes(seen, path := tmp_path / '0.npz')
+    assert load_boxes_if_whole(path).features.tolist() == seen.features.tolist()
     path.write_bytes(path.read_bytes()[:length])
-    assert Sightings.load(path) is None
+    assert load_boxes_if_whole(path) is None

@@ -13,7 +13,6 @@ from mmcompletr.labeling.habits import readiness
 from mmcompletr.labeling.held_out_scores import HeldOutScores
 from mmcompletr.labeling.holding_out import hold_out, images_to_hide
 from mmcompletr.labeling.result import Completion
-from mmcompletr.labeling.sightings import Sightings
 from mmcompletr.labeling.thresholds import Thresholds
 from mmcompletr.labeling.valley import valley
 
@@ -36,7 +35,7 @@ def estimate(found, trained_on, held_out=None, classes=1):
     held_out = held_out or Boxes.of()
     calibration = calibrate(found, evidence_of(trained_on, classes), held_out)
     drawn = len(trained_on) + len(held_out)
-    return Thresholds.estimate(Sightings.of(found), calibration, drawn, len(held_out))
+    return Thresholds.estimate((found), calibration, drawn, len(held_out))
 
 
 def simulated(seed, level, objects=2000, label=0, gap=2):
@@ -150,7 +149,7 @@ def test_a_run_that_cannot_tell_adds_fewer():
     found = apart(np.r_[0.8, 0.8, expit(np.random.default_rng(0).exponential(0.7, 3000) - 3)])
     thresholds = estimate(found, found[:2])
     calibration = calibrate(found, evidence_of(found[:2]), Boxes.of())
-    bold = replace(thresholds, cautious=False).placed(Sightings.of(found), calibration, 2)
+    bold = replace(thresholds, cautious=False).placed((found), calibration, 2)
     assert (thresholds.method, thresholds.cautious) == ('fallback', True)
     assert 0 < thresholds.accepts(found).sum() < 0.8 * bold.accepts(found).sum()
 

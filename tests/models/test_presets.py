@@ -13,7 +13,6 @@ from mmcompletr.engine.access import training_set
 from mmcompletr.engine.completion import complete_training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
-from mmcompletr.labeling.sightings import Sightings
 from mmcompletr.models.losses.soft_sampling import highest_overlaps
 from tests.shapes import on_data, small_default, small_paper, write_labels, write_scenes
 
@@ -62,7 +61,7 @@ def test_the_paper_preset_learns(paper):
     from mmcompletr.engine.detection import detect
 
     runner, truth = paper
-    assert score(truth.replace(boxes=detect(runner).boxes), truth).ap50 > 0.9
+    assert score(truth.replace(boxes=detect(runner).bare), truth).ap50 > 0.9
 
 
 def test_the_default_preset_finds_what_was_not_drawn(finished_run):
@@ -120,9 +119,7 @@ def test_a_resized_tile_keeps_its_coordinates(tmp_path):
 def test_the_paper_preset_too_completes_each_object_once(paper, monkeypatch):
     runner, _ = paper
     twice = Boxes.of([[40, 40, 3, 3], [40, 40, 3, 3.5]], score=[0.8, 0.9], label=[0, 1])
-    monkeypatch.setattr(
-        'mmcompletr.engine.completion.latest_detections', lambda _: Sightings.of(twice)
-    )
+    monkeypatch.setattr('mmcompletr.engine.completion.latest_detections', lambda _: twice)
     assert complete_training_set(runner)[0].found.score.tolist() == [0.9]
 
 

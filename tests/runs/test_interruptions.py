@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from mmcompletr.apis.publishing import writing
-from mmcompletr.apis.run_folder import RunFolder
+from mmcompletr.runs.folder import RunFolder
+from mmcompletr.runs.publishing import writing
 from tests.runs.folders import COMPLETE, contents, restore, result_in, run
 
 CHANGES = {'open', 'os.link', 'os.mkdir', 'os.remove', 'os.rename', 'os.rmdir'}

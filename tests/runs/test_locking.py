@@ -10,10 +10,10 @@ import pytest
 from mmengine.runner import EpochBasedTrainLoop
 
 from mmcompletr.annotations import InputError
-from mmcompletr.apis.locking import locked
+from mmcompletr.runs.locking import locked
 from tests.runs.folders import COMPLETE, contents, run
 
-HOLD = """import sys; from pathlib import Path; from mmcompletr.apis.locking import locked
+HOLD = """import sys; from pathlib import Path; from mmcompletr.runs.locking import locked
 with locked(Path(sys.argv[1]), 'studio'): print(flush=True); input()"""
 
 

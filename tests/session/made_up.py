@@ -8,7 +8,6 @@ from mmcompletr.labeling.assessment import Assessor
 from mmcompletr.labeling.findings import Findings
 from mmcompletr.labeling.review import apply_decisions
 from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox, merged
-from mmcompletr.labeling.sightings import Sightings
 from mmcompletr.labeling.thresholds import Thresholds
 
 CLASSES = ('pear', 'fig')
@@ -44,9 +43,9 @@ class World:
         tables = dict(
             objectness=objectness,
             features=(np.eye(16)[kind] + rng.normal(0, 0.15, (count, 16))).astype(np.float16),
-            class_chances=np.c_[1 - fig, fig],
+            class_probs=np.c_[1 - fig, fig],
         )
-        seen = Sightings.of(found, **(tables if features else {}))
+        seen = found.replace(**(tables if features else {}))
         self.findings = Findings(given, seen, Thresholds((0.35, 0.35), 'estimated'))
         self.assessor = Assessor(self.findings)
 

@@ -168,7 +168,7 @@ def test_later_answers_count_in_full_though_the_rescoring_knows_them_by_heart(tm
         seen = world.findings.seen
         # Looks that tell each box from all others, and say nothing else.
         looks = np.random.default_rng(seed).normal(0, 0.2, (len(seen), 256))
-        world.assessor = Assessor(replace(world.findings, seen=replace(seen, features=looks)))
+        world.assessor = Assessor(replace(world.findings, seen=seen.replace(features=looks)))
         auditor = Auditor(world, tmp_path / 'none', seed)
         auditor.audit(40)
         auditor.answer(200)

@@ -12,7 +12,6 @@ from mmcompletr.labeling.doubts import doubts_on_given
 from mmcompletr.labeling.questions import choose
 from mmcompletr.labeling.rescoring import Rescoring, best_cut
 from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
-from mmcompletr.labeling.sightings import Sightings
 from tests.session.made_up import CLASSES, FIG, LEAF, PEAR, World
 
 
@@ -38,7 +37,7 @@ def with_given(world, boxes):
 
 def drawing(world, row, name):
     """A pixel off, as nobody draws a candidate exactly."""
-    boxes = world.findings.seen.boxes
+    boxes = world.findings.seen.bare
     box = NamedBox(name, tuple(boxes.xywh[row] + 1))
     return f'{boxes.image[row]}.png', ImageDecisions({box: 'accepted'})
 
@@ -47,7 +46,7 @@ def test_without_answers_the_models_own_scores_stand():
     world = World()
     assessment = world.assess()
     assert assessment.thresholds == world.findings.thresholds
-    assert assessment.boxes.score.tolist() == world.findings.seen.boxes.score.tolist()
+    assert assessment.boxes.score.tolist() == world.findings.seen.score.tolist()
 
 
 @pytest.mark.parametrize('seed', range(3))
@@ -135,9 +134,9 @@ def test_a_batch_passes_over_copies_but_not_over_boxes_that_are_merely_alike():
     # The second box looks just like the first, and the next two have a cosine of 0.7 to it.
     looks = np.c_[np.sqrt([0.7] * 4 + [0]), np.sqrt(0.3) * np.eye(4)[[0, 0, 1, 2, 3]]]
     scores = np.array([0.34, 0.335, 0.33, 0.325, 0.315])
-    seen = Sightings.of(seen.boxes.replace(score=scores, label=np.zeros(5, int)), features=looks)
+    seen = seen.bare.replace(score=scores, label=np.zeros(5, int), features=looks)
     world.assessor = Assessor(replace(world.findings, seen=seen))
-    rows = [seen.boxes.xywh.tolist().index([*question.bbox]) for question in ask(world, 5)]
+    rows = [seen.xywh.tolist().index([*question.bbox]) for question in ask(world, 5)]
     assert rows == [0, 2, 3, 4, 1]
 
 

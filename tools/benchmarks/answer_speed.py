@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from quality import print_heading, print_row
 
+from mmcompletr.annotations import Boxes
 from mmcompletr.apis import Session
 from mmcompletr.apis.reopening import open_findings
-from mmcompletr.apis.run_folder import RunFolder
-from mmcompletr.labeling.sightings import Sightings
+from mmcompletr.runs.folder import RunFolder
 
 EARLIER_ANSWERS, TURNS = 300, 7
 
@@ -31,8 +31,8 @@ def repeat(run: Path, candidates: int, root: Path) -> None:
         assert image.path
         (link := root / f'images/{id}{image.path.suffix}').symlink_to(image.path.resolve())
         images.append(replace(image, id=id, file_name=link.name))
-    boxes = (seen.boxes.replace(image=seen.boxes.image + i * len(listed)) for i in copies)
-    seen = Sightings.concatenate([replace(seen, boxes=each) for each in boxes])[:candidates]
+    boxes = (seen.replace(image=seen.image + i * len(listed)) for i in copies)
+    seen = Boxes.concatenate([*boxes])[:candidates]
     given = findings.given.replace(images=tuple(images))
     findings = replace(findings, given=given, seen=seen, images=root / 'images')
     findings.save(RunFolder(shutil.copytree(run, root / 'run')).findings)

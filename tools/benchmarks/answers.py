@@ -22,12 +22,12 @@ from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis import Session
 from mmcompletr.apis.reopening import open_findings
-from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.evaluation import score
 from mmcompletr.labeling.assessment import Assessor
 from mmcompletr.labeling.questions import Question
 from mmcompletr.labeling.review import apply_decisions
 from mmcompletr.labeling.review.decisions import NamedBox
+from mmcompletr.runs.folder import RunFolder
 
 SETS = ('aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood')
 ANSWERS, BATCH, EARLY, SLIPS = 300, 25, 50, 0.1
@@ -68,7 +68,7 @@ class Trial:
         """The F1 once every candidate has been answered, which no learning can pass."""
         assessor = Assessor(open_findings(RunFolder(self.run), None))
         unsettled = assessor.unsettled(apply_decisions(self.drawn, {}))
-        offered = Boxes.concatenate([self.drawn.boxes, assessor.seen.boxes[unsettled]])
+        offered = Boxes.concatenate([self.drawn.boxes, assessor.seen.bare[unsettled]])
         # The person names the class, so only the place has to be right.
         places = (b.replace(label=np.zeros_like(b.label)) for b in (offered, self.truth.boxes))
         found = are_right(*places).sum()

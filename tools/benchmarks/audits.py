@@ -12,7 +12,6 @@ from person import Person
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.reopening import open_findings
-from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.evaluation import score
 from mmcompletr.labeling.assessment import Assessment, Assessor
 from mmcompletr.labeling.auditing import Audit, plan_audit
@@ -23,6 +22,7 @@ from mmcompletr.labeling.review.answers import decisions_in, evidence_from
 from mmcompletr.labeling.review.decisions import NamedBox, merged
 from mmcompletr.labeling.review.journal import Journal
 from mmcompletr.labeling.review.statements import Speaker
+from mmcompletr.runs.folder import RunFolder
 
 AUDITED_OBJECTS = 150
 # The answers before and after an audit. Simulated audits take these in turn.

@@ -17,7 +17,7 @@ def main() -> None:
     runner = build_runner(cfg, 'cpu')
     runner.train()
     dataset = training_set(runner)
-    found = detect_in(runner, dataset.all_items).boxes
+    found = detect_in(runner, dataset.all_items).bare
     write_candidates(dataset.labels, found, args.out / 'candidates.json')
 
 

@@ -12,8 +12,8 @@ from tqdm.contrib.concurrent import thread_map
 from mmcompletr import formats
 from mmcompletr.annotations import NO_ANNOTATOR, Annotations, Category, Image, InputError
 from mmcompletr.annotations.problems import counted
-from mmcompletr.apis.run_folder import RunFolder
 from mmcompletr.cli.options import print_notes
+from mmcompletr.runs.folder import RunFolder
 
 
 def parser_for(description: str | None, holds: str, name: str | None) -> argparse.ArgumentParser:

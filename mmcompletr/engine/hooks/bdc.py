@@ -57,7 +57,7 @@ class BDCHook(RevisingHook):
 
     def _fuse(self, runner: Runner) -> Targets:
         if runner.epoch + 1 >= self.warmup_epochs:
-            consensus = self.consensus(runner, detect(runner).boxes)
+            consensus = self.consensus(runner, detect(runner).bare)
         else:
             consensus = self.aggregator.fuse(training_set(runner).unreviewed, None, self.posteriors)
         return self._targets(runner, consensus)

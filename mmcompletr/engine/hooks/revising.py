@@ -9,7 +9,7 @@ from mmengine.runner import Runner, set_random_seed
 
 from ...annotations import Boxes
 from ...labeling.rounds import Round, Steps, finish_round
-from ...labeling.targets import Targets, TargetStore, columns_of
+from ...labeling.targets import Targets, TargetStore
 from ..access import training_set
 from ..detection import detect
 
@@ -83,7 +83,7 @@ def restart_workers(runner: Runner) -> None:
 
 def _store_to_state(store: TargetStore) -> dict:
     def boxes(table: Boxes) -> dict:
-        return {name: torch.from_numpy(column) for name, column in columns_of(table).items()}
+        return {name: torch.from_numpy(column) for name, column in table.arrays().items()}
 
     def targets(table: Targets) -> list:
         return [boxes(table.boxes), *map(torch.from_numpy, (table.soft_labels, table.weights))]

@@ -88,7 +88,7 @@ class LinearHeads(ResizableBuffers):
         bias = _TYPICAL_LOGIT - np.median(inputs[is_object] @ table)
         self.object_weights = self.size_mean.new_tensor(np.r_[table, bias])
 
-    def class_chances(self, inputs: Tensor) -> Tensor:
+    def class_probs(self, inputs: Tensor) -> Tensor:
         """The other head's inputs serve too, as they begin with this one's."""
         table, bias = self.class_weights[:-1], self.class_weights[-1]
         return (inputs[:, : len(table)].float() @ table + bias).softmax(dim=1)

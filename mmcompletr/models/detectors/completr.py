@@ -163,8 +163,8 @@ class CompleTR(DeformableDETR):
             instances = instances[objectness >= self._least_score]
             instances.features, sides = self.describe(sample, instances.bboxes)
             inputs = self.linear_heads.class_inputs(instances.features, sides)
-            instances.class_chances = self.linear_heads.class_chances(inputs)
-            chances, instances.labels = instances.class_chances.max(dim=1)
+            instances.class_probs = self.linear_heads.class_probs(inputs)
+            chances, instances.labels = instances.class_probs.max(dim=1)
             instances.scores = instances.objectness * chances
             found.append(instances)
         return found

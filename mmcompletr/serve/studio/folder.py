@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...annotations import Annotations, Boxes, InputError
-from ...apis.run_folder import RunFolder
 from ...formats import read
 from ...formats.files import json_bytes, read_json, write_atomically
 from ...formats.values import expect, text, whole
+from ...runs.folder import RunFolder
 
 VERSION_KEY, VERSION = 'mmcompletr_studio', 1
 

@@ -53,7 +53,7 @@ def _lacking(labels: Annotations) -> list[str]:
 
 def _unknown_to(assessment: Assessment, labels: Annotations) -> list[str]:
     """The classes that have enough boxes to learn from, and that the model sees nowhere."""
-    sighted = np.flatnonzero(np.bincount(assessment.assessor.seen.boxes.label))
+    sighted = np.flatnonzero(np.bincount(assessment.assessor.seen.label))
     names = assessment.evidence.labels.class_names
     known = {name for label, name in enumerate(names) if label in sighted}
     drawn = np.flatnonzero(np.bincount(labels.boxes.label) >= FEW_BOXES)

@@ -12,8 +12,6 @@ from pathlib import Path
 from ...annotations import Annotations, Boxes, InputError
 from ...annotations.checks import check_boxes
 from ...annotations.problems import raise_errors
-from ...apis.locking import borrowed
-from ...apis.publishing import start_draft, writing
 from ...apis.reopening import open_findings
 from ...apis.session import Session
 from ...labeling.auditing import Audit, plan_audit
@@ -24,6 +22,8 @@ from ...labeling.review.decisions import ACCEPTED
 from ...labeling.review.journal import Edit
 from ...labeling.review.review_file import Json, read_image
 from ...labeling.situation import Situation
+from ...runs.locking import borrowed
+from ...runs.publishing import start_draft, writing
 from . import guidance
 from .classes import NamedClasses, renaming
 from .exporting import export_labels

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ...annotations import Image, InputError
 from ...apis.completion import complete
-from ...apis.locking import borrowed
 from ...apis.new_photos import joined_by
 from ...apis.reopening import open_findings
 from ...apis.saving import save_situation
@@ -15,6 +14,7 @@ from ...formats import coco
 from ...labeling.review.journal import Journal
 from ...labeling.review.runs import Kept
 from ...labeling.situation import Situation
+from ...runs.locking import borrowed
 from .folder import StudioFolder
 from .photos import Photos, measured, with_classes
 from .training import NOTE

@@ -13,8 +13,8 @@ from pathlib import Path
 from ..annotations import InputError
 from ..formats.digests import file_digest
 from ..formats.files import MANIFEST, abridged, set_aside
+from .folder import RUN_FORMAT, RunFolder
 from .locking import locked
-from .run_folder import RUN_FORMAT, RunFolder
 
 
 @contextmanager
