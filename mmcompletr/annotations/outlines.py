@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,9 +55,8 @@ class Outline:
         padded = -np.abs(np.pad(values, 1, 'edge'))
         padded[1:-1, 1:-1] = values
         rings = [ring[:, ::-1] - 0.5 for ring in skimage.measure.find_contours(padded, 0)]
-        parts = [shapely.Polygon(ring * step + origin) for ring in rings if len(ring) > 3]
-        # A ring inside another is a hole.
-        region = reduce(shapely.symmetric_difference, shapely.make_valid(parts), shapely.Polygon())
+        lines = shapely.MultiLineString([ring * step + origin for ring in rings])
+        region = shapely.make_valid(shapely.build_area(lines))
         return cls(region) if region.area else None
 
     @classmethod
