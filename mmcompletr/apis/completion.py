@@ -33,8 +33,8 @@ from .configs import (
     save_config,
     set_for_training,
     training_set_type,
+    write_detector_config,
 )
-from .detector_configs import write_detector_config
 from .new_photos import joined_by, new_photos, with_photos
 from .results import write_assessment, write_completion
 from .splitting import with_held_out, with_validation

@@ -1,15 +1,22 @@
-"""Finding, loading and saving configs."""
+"""Finding, loading and saving configs, and fitting those of ordinary detectors to labels."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..annotations import InputError
+import numpy as np
+
+from ..annotations import Annotations, InputError
+from ..annotations.sampling import sample
 from ..formats.files import write_atomically
-from ..formats.loading import StrPath
+from ..formats.loading import StrPath, load_labels
+from ..runs.folder import RunFolder
+from ..runs.outputs import result_paths
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -18,6 +25,17 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # Inside the package once installed, and beside it in a checkout.
 CONFIGS = _PACKAGE / 'configs' if (_PACKAGE / 'configs').is_dir() else _PACKAGE.parent / 'configs'
 MAX_SEED = 2**31 - 1
+# Candidates for each object of the fullest image: some are wrong, and some repeat others.
+HEADROOM = dict(max_per_img=3, nms_pre=6)
+# A config has no __file__, and MMEngine's template for its folder breaks on a quote in the path.
+_FOLLOW_THE_RUN = """
+
+# If the run was copied or moved, use the labels beside this file.
+__run = __import__('pathlib').Path((lambda: None).__code__.co_filename).parent
+if (__run / 'completed.json').exists():
+    train_dataloader['dataset']['ann_file'] = str(__run / 'completed.json')
+    work_dir = str(__run / 'detector')
+"""
 
 
 def config_path(name: str) -> Path:
@@ -82,6 +100,53 @@ def save_config(cfg: Config, path: Path, epilogue: str = '') -> None:
     write_atomically(path, (_without_templates(cfg.pretty_text) + epilogue).encode())
 
 
+def fit_to_labels(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
+    """Point a detector's config at labels, and fit its classes, caps and schedule to them.
+
+    Args:
+        cfg: One from ``configs/detectors`` or ``configs/baselines``. It is changed in place.
+        train_set: Arguments of ``CompletionDataset``.
+        labels: What ``train_set`` names, if it has been read already.
+    """
+    dataset = cfg.train_dataloader.dataset
+    dataset.get('dataset', dataset).update({'data_root': None, 'sampling': None, **train_set})
+    labels = labels or _read(train_set)
+    objects = labels.boxes[~labels.boxes.crowd]
+    densest = int(np.bincount(objects.image, minlength=1).max())
+    for part in _parts(cfg.model):
+        if 'num_classes' in part:
+            part['num_classes'] = len(labels.categories)
+        for cap in HEADROOM.keys() & part.keys():
+            part[cap] = max(part[cap], HEADROOM[cap] * densest)
+    if 'num_queries' in cfg.model:
+        # More queries cannot start from the pre-trained ones, so they get no headroom.
+        cfg.model.num_queries = max(cfg.model.num_queries, densest)
+        cfg.model.test_cfg.max_per_img = cfg.model.num_queries
+    if 'min_epochs' in cfg:
+        images = cfg.min_epochs * len(np.unique(objects.image))
+        _lengthen(cfg, math.ceil(images / cfg.auto_scale_lr.base_batch_size))
+
+
+def write_detector_config(
+    labels: Annotations, images: Path, folder: RunFolder, into: RunFolder | None = None
+) -> None:
+    """A whole config, with no ``_base_``, that trains a detector on a run's completed labels.
+
+    Args:
+        into: The draft of ``folder`` to write it to, instead of the folder itself.
+    """
+    cfg = load_config(config_path('detectors/faster-rcnn_r50_imagenet'))
+    ann_file = result_paths(folder.root, 'completed')['coco']
+    files: dict = dict(
+        ann_file=str(ann_file.resolve()), data_prefix=dict(img=str(images.resolve()))
+    )
+    if labels.held_out.any():
+        files['sampling'] = dict(share=1.0, only_train=True)
+    fit_to_labels(cfg, files, labels.select_images(~labels.held_out))
+    cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
+    save_config(without_layout(cfg), (into or folder).detector_config, _FOLLOW_THE_RUN)
+
+
 def _without_templates(text: str) -> str:
     """MMEngine fills in {{templates}} before it parses, even in a string that is a user's path."""
     return re.sub(r'\{(?=\{)', r'\\x7b', text)
@@ -93,3 +158,28 @@ def _import_modules(cfg: Config) -> None:
     # MMDetection prints a line for each optional package that it does not find.
     with contextlib.redirect_stdout(None):
         import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
+
+
+def _read(train_set: dict) -> Annotations:
+    path = Path(train_set.get('data_root') or '', train_set['ann_file'])
+    labels = load_labels(path, format=train_set.get('format'))
+    return sample(labels, **train_set['sampling']) if train_set.get('sampling') else labels
+
+
+def _parts(node: Any) -> Iterator[dict]:
+    """Every dict in a config's nested dicts and lists."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _parts(child)
+
+
+def _lengthen(cfg: Config, iterations: int) -> None:
+    """To at least this many. The learning rate drops at the same share of them as before."""
+    before = cfg.train_cfg.max_iters
+    cfg.train_cfg.max_iters = after = max(before, iterations)
+    for scheduler in cfg.param_scheduler:
+        if 'milestones' in scheduler:
+            scheduler.milestones = [step * after // before for step in scheduler.milestones]

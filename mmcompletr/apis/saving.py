@@ -4,7 +4,7 @@ from ..formats.files import write_atomically
 from ..labeling.result import Completion
 from ..labeling.situation import Situation
 from ..runs.folder import RunFolder
-from .detector_configs import write_detector_config
+from .configs import write_detector_config
 from .results import write_assessment
 
 

@@ -11,8 +11,7 @@ from ..engine.checkpoints import resume_latest
 from ..engine.runner import build_runner
 from ..labeling.thresholds import check_threshold
 from .completion import complete_from_checkpoint
-from .configs import config_path, load_config
-from .detector_configs import fit_to_labels
+from .configs import config_path, fit_to_labels, load_config
 from .pseudo_labels import pseudo_label
 from .stages import Job, Stage, run_once
 

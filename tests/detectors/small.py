@@ -2,8 +2,7 @@
 
 from mmengine.config import Config
 
-from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.detector_configs import fit_to_labels
+from mmcompletr.apis.configs import config_path, fit_to_labels, load_config
 from tests.fusion.training import SMALL_MODELS, _shrink
 
 STEPS = 3

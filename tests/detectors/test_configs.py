@@ -10,8 +10,13 @@ from mmdet.apis import inference_detector, init_detector
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.apis import complete
-from mmcompletr.apis.configs import config_path, load_config, save_config
-from mmcompletr.apis.detector_configs import fit_to_labels, write_detector_config
+from mmcompletr.apis.configs import (
+    config_path,
+    fit_to_labels,
+    load_config,
+    save_config,
+    write_detector_config,
+)
 from mmcompletr.runs.folder import RunFolder
 from tests.detectors.small import STEPS, shrunk
 

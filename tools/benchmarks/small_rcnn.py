@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 from mmengine.config import Config
 
-from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.detector_configs import fit_to_labels
+from mmcompletr.apis.configs import config_path, fit_to_labels, load_config
 from mmcompletr.formats.loading import load_labels
 
 BACKBONE = 'hf://timm/resnet18.a1_in1k/model.safetensors'

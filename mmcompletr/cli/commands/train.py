@@ -14,8 +14,7 @@ from ...formats.shell import shell_line
 from .. import options
 
 if TYPE_CHECKING:
-    from ...apis.detector_training import Training
-    from ...apis.detector_validation import Validation
+    from ...apis.training import Training, Validation
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ...apis.detector_training import train
+    from ...apis.training import train
 
     training = train(
         args.labels,

@@ -6,12 +6,16 @@ import contextlib
 import copy
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..annotations import Annotations, Boxes, InputError
+from ..evaluation import score
+from ..formats.files import json_bytes, write_atomically
 from ..formats.loading import StrPath
 from ..labeling.thresholds import Thresholds
 from ..labeling.training_labels import added, thresholds_that_count
@@ -20,21 +24,59 @@ from ..runs.publishing import publish, writing
 from .configs import (
     check_seed,
     config_path,
+    fit_to_labels,
     load_config,
     save_config,
     set_for_training,
     training_set_type,
     without_layout,
 )
-from .detector_configs import fit_to_labels
-from .detector_data import DetectorData
-from .detector_validation import Validation, write_validation
+from .training_data import DetectorData
 
 if TYPE_CHECKING:
     from mmengine.config import Config
 
     from ..engine.resident_model import ResidentModel
     from ..engine.weights import Weights
+
+VALIDATION_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A detector's scores, from 0 to 1, on images that people labelled in full.
+
+    Attributes:
+        objects: How many the people boxed; ``found`` is how many boxes the detector returned.
+        precision: At the detector's thresholds and IoU 0.5; likewise ``recall``.
+    """
+
+    images: int
+    objects: int
+    found: int
+    ap50: float
+    ap: float
+    precision: float
+    recall: float
+    ap50_by_class: dict[str, float]
+
+    @classmethod
+    def of(cls, model: ResidentModel, truth: Annotations) -> Validation:
+        thresholds = model.weights.thresholds
+        boxes = model.sight([image.path for image in truth.images if image.path]).boxes
+        found = truth.replace(categories=model.weights.categories, boxes=boxes)
+        accepted = found.replace(boxes=boxes[thresholds.accepts(boxes)])
+        ranking, at_thresholds = score(found, truth), score(accepted, truth)
+        return cls(
+            len(truth.images),
+            int(np.count_nonzero(~truth.boxes.crowd)),
+            len(accepted.boxes),
+            ranking.ap50,
+            ranking.ap,
+            at_thresholds.precision,
+            at_thresholds.recall,
+            ranking.ap50_by_class,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +156,7 @@ def train(
             if compare:
                 rival = _trained(cfg, data.without_added(), work_dir / 'without-added', device)
                 without_added = Validation.of(rival, data.validation)
-        write_validation(folder.draft.validation, validation, without_added)
+        _write_validation(folder.draft.validation, validation, without_added)
         notes += publish(folder, trained_on)
     return Training(
         data.training,
@@ -231,3 +273,14 @@ def _export(model: ResidentModel, cfg: Config, path: Path) -> list[str]:
         'model.onnx sees an image at one scale. On images of several tiles, it may therefore miss '
         'the very largest objects, which `predict` looks for at a coarser one.'
     ]
+
+
+def _write_validation(
+    path: Path, detector: Validation | None, without_added: Validation | None
+) -> None:
+    record = dict(
+        format_version=VALIDATION_FORMAT,
+        detector=detector and asdict(detector),
+        without_added=without_added and asdict(without_added),
+    )
+    write_atomically(path, json_bytes(record))

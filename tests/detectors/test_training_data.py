@@ -10,7 +10,7 @@ import pytest
 
 from mmcompletr.annotations import Boxes, InputError, Origin
 from mmcompletr.apis import Session
-from mmcompletr.apis.detector_data import DetectorData
+from mmcompletr.apis.training_data import DetectorData
 from mmcompletr.labeling.merging import is_new
 from mmcompletr.labeling.training_labels import added, doubtful_places, thresholds_that_count
 from tests.fusion.scenes import crowd
