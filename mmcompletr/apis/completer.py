@@ -30,7 +30,6 @@ class Completer:
     Attributes:
         categories: The classes, which a box's ``label`` indexes, and ``class_names`` their names.
         thresholds: The scores from which boxes are returned.
-        quality: What an audit measured of the run's own labels, or None.
 
     Args:
         run: A folder written by :func:`complete` or :func:`train`, of which only ``config.py``
@@ -47,7 +46,7 @@ class Completer:
         self._model = load_model(RunFolder(Path(run)), device)
         weights = self._model.weights
         self._learned = weights.learned or Learned(weights.categories, weights.thresholds)
-        self.categories, self.quality = self._learned.categories, self._learned.quality
+        self.categories = self._learned.categories
         self.class_names = tuple(category.name for category in self.categories)
         self.thresholds = self._learned.thresholds.on_new_photos()
         if threshold is not None:

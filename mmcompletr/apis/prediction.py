@@ -36,6 +36,5 @@ def predict(
             completer.candidates(paths),
             completer.thresholds,
             trained=False,
-            quality=completer.quality,
         )
         return write_completion(found, folder, to)

@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from ..annotations import Annotations
-from ..formats.files import csv_bytes, write_atomically
-from ..formats.table import as_text
+from ..formats.files import write_atomically
 from ..fusion import Consensus
 from ..labeling.advice import next_step
 from ..labeling.assessment import Assessment
 from ..labeling.auditing import Audit
 from ..labeling.learned import Learned
-from ..labeling.quality import Quality
 from ..labeling.questions import doubt_ahead
 from ..labeling.result import Completion
 from ..labeling.review import Reviewed
@@ -22,6 +17,7 @@ from ..runs.folder import RunFolder
 from ..runs.outputs import write_result
 from ..runs.publishing import lend_to_draft, publish
 from ..web import write_report
+from .counts import counts_table, write_estimates
 from .fusion import write_annotators
 from .label_drafts import draft_labels
 from .splitting import added_to_held_out
@@ -36,13 +32,13 @@ def write_assessment(
 ) -> Completion:
     """As :func:`write_completion`, with what the audit measured and what the model has learned."""
     completion, audit = assessment.completion, Audit.under_way(journal, assessment.labels)
-    quality = audit.quality(assessment) if audit else None
+    quality = audit.quality(assessment, journal) if audit else None
     completion = _noting(completion, [*added_to_held_out(completion.given, completion.accepted)])
     if quality or completion.answers:
-        step = next_step(assessment.labels, quality, doubt_ahead(assessment))
+        step = next_step(quality, doubt_ahead(assessment))
         completion = replace(completion, quality=quality, next_step=step.text)
     model = folder.draft.weights if folder.draft.weights.exists() else folder.weights
-    Learned.of(assessment, quality).write(model, folder.draft.weights)
+    Learned.of(assessment).write(model, folder.draft.weights)
     findings, evidence = assessment.assessor.findings, assessment.evidence
     if findings.chosen:
         note = f"The threshold of {', '.join(findings.chosen)} was set with the report's slider."
@@ -73,8 +69,9 @@ def write_completion(
     draft, inputs = folder.draft, (reviewed.labels if reviewed else completion.given).input_files
     notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
     notes += write_result(completion.candidates, draft.root, 'candidates')
-    measured = completion.quality if completion.trained else None
-    write_atomically(draft.counts, counts_table(completion.completed, measured))
+    write_atomically(draft.counts, counts_table(completion.completed))
+    if completion.quality:
+        write_estimates(completion.quality, draft.estimates, draft.totals)
     if consensus:
         write_annotators(consensus, draft.annotators)
     completion = _noting(completion, notes)
@@ -92,22 +89,3 @@ def write_completion(
 
 def _noting(completion: Completion, notes: list[str]) -> Completion:
     return replace(completion, given=completion.given.noting(*notes))
-
-
-def counts_table(labels: Annotations, quality: Quality | None) -> bytes:
-    objects = labels.boxes[~labels.boxes.crowd]
-    counts = np.zeros((len(labels.images), len(labels.categories)), int)
-    np.add.at(counts, (objects.image, objects.label), 1)
-    # An audit speaks of all images together. In the first row alone, it is still a column's sum.
-    totals = {
-        f'{name}: audited total{end}': round(value)
-        for name, count in (quality.counts.items() if quality else ())
-        for end, value in (('', count.value), (', low', count.low), (', high', count.high))
-    }
-    rows = [
-        [as_text(image.file_name), *row, *(totals.values() if not i else [''] * len(totals))]
-        for i, (image, row) in enumerate(zip(labels.images, counts.tolist(), strict=True))
-    ]
-    header = ['image', *map(as_text, [*labels.class_names, *totals])]
-    # This table is for spreadsheets, and Excel knows UTF-8 only by its byte order mark.
-    return csv_bytes([header, *rows], 'utf-8-sig')

@@ -12,10 +12,10 @@ from pathlib import Path
 from ..annotations import Annotations, InputError
 from ..formats.digests import file_digest
 from ..formats.loading import StrPath
+from ..labeling.audit import Region
 from ..labeling.auditing import plan_audit
 from ..labeling.quality import Quality
 from ..labeling.questions import Question
-from ..labeling.regions import Region
 from ..labeling.result import Completion
 from ..labeling.review.answers import for_training
 from ..labeling.review.decisions import NamedBox

@@ -39,7 +39,7 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
         )
     if completion.answers:
         print(f'Scores follow from {counted(completion.answers, "box")} that people settled.')
-    _print_quality(completion)
+    _print_quality(completion, out)
     if completion.next_step:
         print(f'Next: {completion.next_step}')
     print(f'Labels: {out / "completed.json"}')
@@ -52,22 +52,26 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
     print_notes(note for note in completion.notes if note != completion.warning)
 
 
-def _print_quality(completion: Completion) -> None:
-    quality, yardstick = completion.quality, completion.yardstick
-    if quality and completion.trained:
+def _print_quality(completion: Completion, out: Path) -> None:
+    if quality := completion.quality:
         print(f'Audited: {quality}.')
         for name, count in quality.counts.items():
             print(f'  Objects of {name}, with a box or without: {count:,.0f}')
-    elif quality:
-        print('Precision and recall have not been measured on these images.')
-        print(f"The run's own labels, which people helped with, have {quality}.")
-    elif yardstick:
+        if quality.small_missed_more:
+            print('Small objects are missed more often, so the boxes overstate the typical size.')
+        print(f'Counts: {out / "estimates.csv"} by photo, {out / "totals.csv"} by folder')
+        return
+    if yardstick := completion.yardstick:
         print(
             f'On {counted(yardstick.images, "complete image")} left out of training: precision '
             f'{yardstick.precision:.2f}, recall {yardstick.recall:.2f}.'
         )
     else:
-        print('Precision and recall have not been measured.')
+        print('Precision and recall have not been measured on these images.')
+    print(
+        "counts.csv includes the model's mistakes. There is no estimates.csv or totals.csv, as "
+        'only an audit can correct for those: make one in `mmcompletr studio`.'
+    )
 
 
 def _print_training_command(run: Path, images: Path) -> None:

@@ -1,5 +1,6 @@
 """What a user should know before trusting a completion, and what to draw next."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,17 +17,28 @@ FEW_BOXES = 10
 ENOUGH_BOXES = 20
 # Questions are worth asking while this share of the answers is expected to change a label.
 WORTHWHILE_DOUBT = 0.25
+# With fewer regions, an audit says too little to act on.
+FIRST_REGIONS = 20
 # An audit is long enough when precision and recall are known to within this much each way.
 USEFUL_MARGIN = 0.08
-# A class needs drawing if more than this share of its objects certainly has no box.
-TOLERABLE_MISSES = 0.1
+# The advice says what it takes to know a total to within this share of it each way.
+USEFUL_COUNT_SHARE = 0.1
+# Labels need mending while precision or recall is under this, and a class has so many errors.
+GOOD_ENOUGH, FEW_ERRORS = 0.9, 3
 
 
 class Step(NamedTuple):
-    """What to do next. The studio has a button for each ``action``."""
+    """What to do next. The studio has a button for each ``action``.
+
+    Attributes:
+        photos: The file names of those to work on.
+        progress: How many regions have been audited, and how many are wanted.
+    """
 
     text: str
     action: str | None = None
+    photos: tuple[str, ...] = ()
+    progress: tuple[int, int] | None = None
 
 
 def warning(thresholds: Thresholds, given: Annotations | None) -> str | None:
@@ -68,27 +80,79 @@ def on_additions(accepted: Boxes, found: Boxes) -> Iterator[str]:
         )
 
 
-def next_step(labels: Annotations, quality: Quality | None, doubt: float) -> Step:
-    """``doubt`` is the share of the next answers that is expected to change a label."""
-    if doubt >= WORTHWHILE_DOUBT:
-        return Step(
-            'Answer more questions: many of the next boxes could go either way.', 'questions'
-        )
+def next_step(quality: Quality | None, doubt: float, last: Step | None = None) -> Step:
+    """Answer, audit, mend what the audit found, audit until the figures are sure, and stop.
+
+    Args:
+        doubt: The share of the next answers that is expected to change a label.
+        last: The advice so far. It stands until it is done, however the figures stray meanwhile.
+    """
+    action, progress = (last.action, last.progress) if last else (None, None)
     if quality is None:
-        return Step('Audit about 20 regions, to learn how good the labels are.', 'audit')
-    boxed = np.bincount(labels.boxes.label, minlength=len(labels.categories))
-    lacking = [
-        name
-        for name, boxes in zip(labels.class_names, boxed, strict=True)
-        if boxes < (1 - TOLERABLE_MISSES) * quality.counts[name].low
-    ]
-    if lacking:
-        why = 'objects are missing that no question will find'
-        return Step(f'Draw more of {", ".join(lacking)}: {why}.', 'photos')
-    if regions := quality.regions_needed(USEFUL_MARGIN):
-        why = f'to know precision and recall to within {USEFUL_MARGIN}'
-        return Step(f'Audit about {counted(regions, "more region")}, {why}.', 'audit')
-    return Step('Stop, if this quality will do: further answers would change few labels.', 'export')
+        if doubt >= WORTHWHILE_DOUBT and action != 'audit':
+            why = 'many of the next boxes could go either way'
+            return Step(f'Answer more questions: {why}. An audit comes next.', 'questions')
+        why = 'to learn how good the labels are, and to get counts with intervals'
+        return Step(f'Audit {FIRST_REGIONS} regions, {why}.', 'audit', (), (0, FIRST_REGIONS))
+    if quality.regions < (first := min(FIRST_REGIONS, quality.all_regions)):
+        return _audit(quality, first, 'as fewer say too little')
+    if quality.new_photos:
+        why = f'as the audit has not met the {counted(quality.new_photos, "new photo")} yet'
+        return Step(f'Audit some more regions, {why}.', 'audit')
+
+    needed = quality.regions_needed(USEFUL_MARGIN)
+    why = f'to know precision and recall to within {USEFUL_MARGIN * 100:.0f} points'
+    if needed and progress and quality.regions < progress[1]:
+        return _audit(quality, progress[1], why)
+    if mendings := _mendings(quality):
+        return next((step for step in mendings if step.action == action), mendings[0])
+    if needed and action != 'export':
+        return _audit(
+            quality, min(10 * math.ceil((quality.regions + needed) / 10), quality.all_regions), why
+        )
+    return Step(f'Stop, if this will do. {in_plain_words(quality)} {on_counts(quality)}', 'export')
+
+
+def in_plain_words(quality: Quality) -> str:
+    return (
+        f'Of 100 boxes, about {100 * quality.precision.value:.0f} are right (precision). Of 100 '
+        f'objects, about {100 * quality.recall.value:.0f} have a right box (recall).'
+    )
+
+
+def on_counts(quality: Quality) -> str:
+    """How sure the total of the commonest class is, and what would make it surer."""
+    name, count = max(quality.counts.items(), key=lambda pair: pair[1].value)
+    share = count.margin / max(count.value, 1)
+    if not share:
+        return f'The total of {name} is exact.'
+    wanted = USEFUL_COUNT_SHARE if share > 1.2 * USEFUL_COUNT_SHARE else share / 2
+    regions = counted(quality.regions_for_counts(wanted, name), 'more region')
+    return (
+        f'The total of {name} is known to within {100 * share:.2g}%, and about {regions} would '
+        f'bring that to {100 * wanted:.2g}%.'
+    )
+
+
+def _audit(quality: Quality, wanted: int, why: str) -> Step:
+    done = quality.regions
+    text = f'Audit {counted(wanted - done, "more region")}, {why}. {done:,} of {wanted:,} are done.'
+    return Step(text, 'audit', progress=(done, wanted))
+
+
+def _mendings(quality: Quality) -> list[Step]:
+    """For each kind of error that is worth mending, in its worst class. The commonest is first."""
+    precision, recall, steps = quality.precision.value, quality.recall.value, []
+    for by_class, figure, action, what in (
+        (quality.lacking, recall, 'photos', 'Draw more of {}: about {} objects have no box'),
+        (quality.surplus, precision, 'classes', 'Check the boxes of {}: about {} are wrong'),
+        (quality.loose, precision, 'photos', 'Tighten the boxes of {}: about {} fit badly'),
+    ):
+        name, number, photos = max(by_class, key=lambda errors: errors.number)
+        if figure < GOOD_ENOUGH and number >= FEW_ERRORS:
+            text = f'{what.format(name, f"{number:,.0f}")}. Begin with {", ".join(photos)}.'
+            steps.append((number, Step(f'{text} {in_plain_words(quality)}', action, photos)))
+    return [step for _, step in sorted(steps, key=lambda pair: -pair[0])]
 
 
 def _drawn(given: Annotations) -> Boxes:

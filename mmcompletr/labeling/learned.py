@@ -12,7 +12,6 @@ import safetensors.numpy
 from ..annotations import Category, InputError
 from ..formats.files import write_atomically
 from .assessment import Assessment
-from .quality import Quality
 from .rescoring import Rescoring
 from .thresholds import Thresholds
 
@@ -26,12 +25,11 @@ class Learned:
     categories: tuple[Category, ...]
     thresholds: Thresholds
     rescoring: Rescoring | None = None
-    quality: Quality | None = None
 
     @classmethod
-    def of(cls, assessment: Assessment, quality: Quality | None) -> Learned:
+    def of(cls, assessment: Assessment) -> Learned:
         categories = assessment.evidence.labels.categories
-        return cls(categories, assessment.thresholds, assessment.rescoring, quality)
+        return cls(categories, assessment.thresholds, assessment.rescoring)
 
     @classmethod
     def stored(cls, fields: dict) -> Learned:
@@ -39,7 +37,6 @@ class Learned:
             tuple(Category(**each) for each in fields['categories']),
             Thresholds.stored(fields['thresholds']),
             fields.get('rescoring') and Rescoring.stored(fields['rescoring']),
-            fields.get('quality') and Quality.stored(fields['quality']),
         )
 
     def write(self, model: Path, path: Path) -> None:
@@ -49,7 +46,6 @@ class Learned:
             categories=[dict(id=each.id, name=each.name) for each in self.categories],
             thresholds=asdict(self.thresholds),
             rescoring=self.rescoring and self.rescoring.to_json(),
-            quality=self.quality and asdict(self.quality),
         )
         tensors = safetensors.numpy.load_file(model)
         write_atomically(path, safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(about)}))

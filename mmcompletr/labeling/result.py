@@ -20,7 +20,7 @@ class Completion:
         yardstick: Scores on complete images that were hidden from training, if there are any.
         cache: The folder of cached features, if one was used.
         trained: Whether the model learned from ``given``, or comes from an earlier run.
-        quality: Present after an audit. That of a prediction is of the run behind its model.
+        quality: Present after an audit of these images.
         answers: From how many boxes that people settled the others were rescored.
         next_step: What would help most, once anyone has answered or audited.
     """

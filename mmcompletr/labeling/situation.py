@@ -11,12 +11,12 @@ import numpy as np
 from ..annotations import InputError
 from .advice import Step, next_step
 from .assessment import Assessment, Assessor
+from .audit import Region
 from .auditing import Audit
 from .doubts import Reason, doubts_on_given
 from .findings import Findings
 from .quality import Quality
 from .questions import Question, choose, doubt_ahead
-from .regions import Region
 from .review import Decisions
 from .review.answers import evidence_from
 from .review.journal import Journal, RegionReport
@@ -63,11 +63,11 @@ class Situation:
 
     @cached_property
     def quality(self) -> Quality | None:
-        return self.audit.quality(self.assessment) if self.audit else None
+        return self.audit.quality(self.assessment, self.journal) if self.audit else None
 
     @cached_property
     def advice(self) -> Step:
-        return next_step(self.assessment.labels, self.quality, doubt_ahead(self.assessment))
+        return next_step(self.quality, doubt_ahead(self.assessment))
 
     def questions(self, count: int) -> list[Question]:
         return choose(self.assessment, self.doubts(), count)

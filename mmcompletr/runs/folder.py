@@ -82,6 +82,14 @@ class RunFolder:
         return self.root / 'counts.csv'
 
     @property
+    def estimates(self) -> Path:
+        return self.root / 'estimates.csv'
+
+    @property
+    def totals(self) -> Path:
+        return self.root / 'totals.csv'
+
+    @property
     def report(self) -> Path:
         """The pictures and boxes that the report's page loads."""
         return report_paths(self.root)[1]
@@ -119,6 +127,8 @@ class RunFolder:
             *report_paths(self.root),
             self.annotators,
             self.counts,
+            self.estimates,
+            self.totals,
         ]
 
     def all_of_a_run(self, to: str | None = None) -> list[Path]:

@@ -60,7 +60,8 @@ def publish(folder: RunFolder, fingerprint: str | None = None) -> list[str]:
     draft, record, earlier = folder.draft, folder.read_record(), folder.written()
     if record.get('format_version') != RUN_FORMAT:  # then `earlier` rests on files about to go
         folder.write_record(record['command'], record.get('fingerprint'), earlier)
-    superseded = {folder.annotators.name, *(path.name for path in draft.root.iterdir())}
+    optional = folder.annotators, folder.estimates, folder.totals
+    superseded = {path.name for path in (*optional, *draft.root.iterdir())}
     files = {name: earlier[name] for name in earlier if name.partition('/')[0] not in superseded}
     files |= {name: file_digest(draft.root / name) for name in _names_in(draft)}
     draft.write_record(record['command'], fingerprint or record.get('fingerprint'), files)

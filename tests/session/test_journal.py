@@ -3,7 +3,7 @@
 import pytest
 
 from mmcompletr.annotations import InputError
-from mmcompletr.labeling.regions import Region
+from mmcompletr.labeling.audit import Region
 from mmcompletr.labeling.review.answers import decisions_in, evidence_from
 from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox, merged
 from mmcompletr.labeling.review.journal import Answer, AuditPlan, Journal, RegionReport

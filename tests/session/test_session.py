@@ -166,10 +166,9 @@ def test_the_audit_shows_wherever_the_result_does(finished_run, out, tmp_path, c
     assert quality.recall.low <= true.recall <= quality.recall.high
     assert quality.regions == 6
 
-    with (out / 'counts.csv').open(encoding='utf-8-sig') as table:
-        first, second, *_ = csv.DictReader(table)
-    assert int(first['disc: audited total, high']) == round(quality.counts['disc'].high)
-    assert second['disc: audited total'] == ''
+    with (out / 'totals.csv').open(encoding='utf-8-sig') as table:
+        first, *_ = csv.DictReader(table)
+    assert int(first['high_90']) == round(quality.counts['disc'].high)
     assert f'recall, {quality.recall.low:.0%} to' in (out / 'report.html').read_text('utf-8')
     again = [run.labels, '--images', run.images, '--out', out, '--config', run.config]
     assert main(['complete', *map(str, again)]) == 0
@@ -180,7 +179,7 @@ def test_the_audit_shows_wherever_the_result_does(finished_run, out, tmp_path, c
     )
     printed = capsys.readouterr().out
     assert 'not been measured on these images' in printed
-    assert str(quality) in printed
+    assert str(quality) not in printed
 
 
 def test_what_was_learned_travels_with_the_model(finished_run, out, tmp_path):

@@ -10,7 +10,7 @@ from starlette.testclient import TestClient
 from mmcompletr import formats
 from mmcompletr.annotations import InputError
 from mmcompletr.apis import Session
-from mmcompletr.labeling.regions import Region
+from mmcompletr.labeling.audit import Region
 from mmcompletr.labeling.review import apply_review, keep_review
 from mmcompletr.labeling.review.decisions import NamedBox
 from mmcompletr.labeling.review.journal import AuditPlan, Journal

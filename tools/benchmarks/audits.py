@@ -90,7 +90,7 @@ def simulate_audits(run: Path, truth: Annotations, count: int) -> np.ndarray:
             sitting.journal.entries, sitting.person.unboxed = [*entries], unboxed.copy()
             audit = sitting.audit(seed + before + 1000 * after)
             sitting.answer(after, batch=50)
-            outcomes.append(_outcome(audit, sitting.assessment, truth))
+            outcomes.append(_outcome(audit, sitting, truth))
     return np.reshape(outcomes, (len(TIMINGS), -1, len(Outcome._fields)))
 
 
@@ -115,11 +115,12 @@ def swaps_found(run: Path, truth: Annotations) -> float:
     return float(np.mean(asked))
 
 
-def _outcome(audit: Audit, assessment: Assessment, truth: Annotations) -> Outcome:
+def _outcome(audit: Audit, sitting: Sitting, truth: Annotations) -> Outcome:
     def holds(interval: Interval, value: float) -> bool:
         return interval.low <= round(value, 4) <= interval.high
 
-    quality, true = audit.quality(assessment), score(assessment.labels, truth)
+    assessment = sitting.assessment
+    quality, true = audit.quality(assessment, sitting.journal), score(assessment.labels, truth)
     assert quality
     counts = np.bincount(truth.boxes.label, minlength=len(truth.categories))
     return Outcome(

@@ -4,8 +4,8 @@ import numpy as np
 
 from mmcompletr.annotations import Annotations, Boxes
 from mmcompletr.annotations.geometry import iou, to_xyxy
+from mmcompletr.labeling.audit import Region
 from mmcompletr.labeling.questions import Question
-from mmcompletr.labeling.regions import Region
 from mmcompletr.labeling.review.decisions import NamedBox, positions_by_name
 
 # Drawing was measured by Papadopoulos et al. 2017, "Extreme clicking". Answering is an assumption.

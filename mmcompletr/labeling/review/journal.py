@@ -12,7 +12,7 @@ from typing import TypeVar
 from ...annotations import InputError
 from ...formats.files import json_bytes, read_bytes, write_atomically
 from ...formats.values import expect, text, whole
-from ..regions import Region
+from ..audit import Region
 from .decisions import Decisions, ImageDecisions, NamedBox, merged
 from .review_file import (
     Json,
@@ -51,6 +51,7 @@ class AuditPlan:
 
     regions: list[Region]
     decisions: Decisions
+    weights: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,9 @@ class Journal:
 
 def _entry_json(entry: Entry) -> Json:
     if isinstance(entry, AuditPlan):
-        return dict(regions=entry.regions, decisions=to_json(entry.decisions))
+        return dict(
+            regions=entry.regions, decisions=to_json(entry.decisions), weights=entry.weights
+        )
     if isinstance(entry, Edit):
         return dict(by=entry.by, edit=image_json(entry.file_name, entry.decided))
     place = dict(by=entry.by, file_name=entry.file_name)
@@ -134,7 +137,9 @@ def _entries(lines: list[bytes], path: Path) -> Iterator[Entry]:
 def _entry(data: Json, path: Path) -> Entry:
     if 'regions' in data:
         regions = [Region(name, read_bbox(bbox)) for name, bbox in data['regions']]
-        return AuditPlan(regions, merged(from_json(data['decisions'], path)[0]))
+        return AuditPlan(
+            regions, merged(from_json(data['decisions'], path)[0]), tuple(data.get('weights', ()))
+        )
     if 'edit' in data:
         return Edit(str(data['by']), *read_image(data['edit'], 'edit'))
     place = str(data['by']), text(data['file_name'], 'file_name')

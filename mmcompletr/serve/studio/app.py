@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from ...annotations import InputError
 from ...formats.files import json_bytes
 from ...formats.registry import FORMATS
-from ...labeling.regions import Region
+from ...labeling.audit import Region
 from ...web.pictures import SIDES
 from ...web.rendering import render
 from .studio import Studio

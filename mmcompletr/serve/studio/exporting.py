@@ -7,12 +7,11 @@ import numpy as np
 from ...annotations import Annotations, InputError
 from ...annotations.problems import counted
 from ...annotations.splits import check_share
+from ...apis.counts import counts_table
 from ...apis.exporting import export
-from ...apis.results import counts_table
 from ...apis.splitting import with_validation
 from ...formats.files import write_atomically
 from ...formats.registry import module_of
-from ...labeling.quality import Quality
 from ...labeling.review.review_file import Json
 from .folder import StudioFolder
 from .photos import measured
@@ -21,7 +20,6 @@ from .photos import measured
 def export_labels(
     labels: Annotations,
     searched: int,
-    quality: Quality | None,
     folder: StudioFolder,
     format: str,
     val: float | None,
@@ -33,7 +31,7 @@ def export_labels(
         raise InputError('There is no box to export yet.')
     labels = with_validation(_without_untouched(labels.replace(notes=()), searched), val)
     labels = export(labels, path := folder.exports / f'labels-{format}{suffix}', format)
-    write_atomically(counts := folder.exports / 'counts.csv', counts_table(labels, quality))
+    write_atomically(counts := folder.exports / 'counts.csv', counts_table(labels))
 
     boxes, splits = labels.boxes, np.array([image.split or 'train' for image in labels.images])
     return dict(

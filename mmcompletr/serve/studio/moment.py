@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -62,7 +62,7 @@ class Moment:
             listing=self.photos.listing,
             trained=bool(self.run),
             unsearched=len(new) if any(longer_side(image.path) for image in new) else 0,
-            quality=asdict(quality) if quality else None,
+            quality=quality.to_json() if quality else None,
             classes=[
                 dict(name=name, people=own, added=both - own, fixed=name in fixed)
                 for name, own, both in zip(names, people, everyone, strict=True)

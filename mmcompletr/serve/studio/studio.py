@@ -14,9 +14,9 @@ from ...annotations.checks import check_boxes
 from ...annotations.problems import raise_errors
 from ...apis.reopening import open_findings
 from ...apis.session import Session
+from ...labeling.audit import Region
 from ...labeling.auditing import Audit, plan_audit
 from ...labeling.findings import Findings
-from ...labeling.regions import Region
 from ...labeling.review.applying import boxes_with
 from ...labeling.review.decisions import ACCEPTED
 from ...labeling.review.journal import Edit
@@ -154,9 +154,8 @@ class Studio:
         """``added`` says whether the model's boxes are included."""
         with self.now() as now:
             labels, searched = (now.labels, now.searched) if added else (now.evidence.labels, 0)
-            quality = now.run.quality if now.run else None
         with self._exporting:
-            return export_labels(labels, searched, quality, self.folder, format, val)
+            return export_labels(labels, searched, self.folder, format, val)
 
     def rescan(self) -> None:
         """Take in the photos that were added to the folder."""

@@ -1,0 +1,316 @@
+"""From the errors in an audit's regions to the counts and the quality of all labels.
+
+This is prediction-powered inference (Angelopoulos et al. 2023) in the form of a ratio estimate.
+The model's probabilities say how many errors of each kind to expect in any place. The audit finds
+by what factor they are off, and a Bayesian bootstrap of its regions how sure that factor is. The
+regions are the sample, not the objects, as neighbours tend to be missed together.
+
+Each class, folder and photo has a further factor of its own, under a gamma prior with a mean of 1.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from ..annotations import Annotations, Boxes
+from .audit import RIGHT_IOU, Audit, Baseline, pairs, tabulate
+from .evidence import region_of
+from .quality import ALL_PHOTOS, CONFIDENCE, Count, Errors, Interval, Quality, SizeBand
+
+_DRAWS = 1000
+# A box that overlaps an object less than this is not even a loose box of it.
+_LOOSE_IOU = 0.1
+# A detection that is less likely than this tells little of where a missed object lies.
+_LEAST_PROBABILITY = 0.03
+_SLIPS = 0.02
+_UNDETECTED = 0.06
+_BY_AREA = 0.25
+_ELSEWHERE = 0.25
+_DOUBT = 2
+_PRIOR, _PRIOR_EXPECTED = 0.5, 0.5
+_CLASS_SHAPE, _FOLDER_SHAPE, _PHOTO_SHAPE = 1.0, 4.0, 1.5
+_REGION_SHAPE = 1.0
+# A photo that someone has corrected or called complete keeps at least this share of its errors.
+_LEFT_AFTER_MENDING = 0.25
+
+
+class Kind(IntEnum):
+    """Of error. Each is expected in other places, and has a factor of its own."""
+
+    MISDRAWN = 0  # a person's box without an object of its class
+    SPURIOUS = 1  # likewise a model's
+    PASSED_OVER = 2  # an object whose detection fell short of its threshold
+    UNDETECTED = 3  # any other object without a box of its class
+    ILL_FITTING = 4  # a box that is wrong and misses its object, and yet counts it
+
+
+# The effects of errors, and the one that each kind has.
+SURPLUS, LACKING, LOOSE = range(3)
+_EFFECTS = np.eye(3)[[SURPLUS, SURPLUS, LACKING, LACKING, LOOSE]]
+
+
+def measure(audit: Audit, baseline: Baseline, labels: Annotations) -> Quality | None:
+    """The quality of ``labels``, which are the baseline and whatever has been mended since."""
+    return _Estimates(audit, baseline, labels).quality() if len(audit.regions) else None
+
+
+class _Estimates:
+    """The errors that the labels still hold. Tables end in classes x effects.
+
+    Those in audited regions are known. Elsewhere the sample tells how many the baseline has, and
+    what people have mended is taken off. In a table of draws, the first is the plain estimate.
+    """
+
+    def __init__(self, audit: Audit, baseline: Baseline, labels: Annotations) -> None:
+        self.audit, self.baseline, self.labels = audit, baseline, labels
+        boxes, shape = labels.boxes[~labels.boxes.crowd], baseline.shape
+        self.labelled = tabulate(boxes.image, boxes.label, shape)
+        self.unjudged = tabulate(boxes.image, boxes.label, shape, audit.judging(boxes) < 0)
+        self.known = self._by_photo(_found_errors(audit, boxes, Boxes.of(), shape[1]))
+
+        found = _found_errors(audit, baseline.boxes, baseline.passed_over, shape[1])
+        expected, elsewhere = _expected_errors(audit, baseline)
+        factors, mended = _factors(found, expected, audit.weights), _mended(audit, baseline, boxes)
+        self.totals = ((elsewhere.sum(axis=0) * factors) @ _EFFECTS - mended.sum(axis=0)).clip(0)
+
+        # Photos of one folder that joined the run together form a batch.
+        plans = np.full(shape[0], -1)
+        plans[audit.planned.image] = audit.planned.label
+        self.is_new = ~np.isin(plans, audit.regions.label)
+        self.folders_of = [_folders(image.file_name) for image in labels.images]
+        self.batches = np.unique(
+            [*map(str, zip(plans, self.folders_of, strict=True))], return_inverse=True
+        )[1]
+
+        found, expected = self._by_photo(found), self._by_photo(expected * factors[0])
+        batch_found, batch_expected = (
+            _group_sums(table.sum(axis=1, keepdims=True), self.batches) + _FOLDER_SHAPE
+            for table in (found, expected)
+        )
+        own = batch_found / batch_expected
+        own = own * (found + _PHOTO_SHAPE) / (expected * own + _PHOTO_SHAPE)
+        self.batch_variance, self.photo_variance = 1 / batch_found, 1 / (found + _PHOTO_SHAPE)
+
+        before = own * ((elsewhere * factors[0]) @ _EFFECTS)
+        complete = np.array([image.complete for image in labels.images])[:, None, None]
+        left = np.maximum(~complete * before - mended, _LEFT_AFTER_MENDING * before)
+        self.shares = left / left.sum(axis=0).clip(1e-12)
+
+    def quality(self) -> Quality:
+        errors, labelled = self._draw(np.arange(len(self.labelled))), self.labelled.sum(axis=0)
+        right = (labelled - errors[..., SURPLUS] - errors[..., LOOSE]).clip(0)
+        objects, names = _objects(labelled, errors), self.labels.class_names
+        all_right = right.sum(axis=1, keepdims=True)
+        return Quality(
+            precision=_intervals(_ratio(all_right, labelled.sum()))[0],
+            recall=_intervals(_ratio(all_right, objects.sum(axis=1, keepdims=True)))[0],
+            counts=dict(zip(names, _intervals(objects), strict=True)),
+            regions=len(self.audit.regions),
+            all_regions=len(self.audit.planned),
+            objects=len(self.audit.objects),
+            recalls=dict(zip(names, _intervals(_ratio(right, objects)), strict=True)),
+            lacking=self._worst_photos(LACKING),
+            surplus=self._worst_photos(SURPLUS),
+            loose=self._worst_photos(LOOSE),
+            missed_by_size=_missed_by_size(self.audit.objects, self.baseline.boxes),
+            new_photos=int(self.is_new.sum()),
+            photos=self.photos,
+            folders=self.folders,
+        )
+
+    def photos(self) -> Iterator[Count]:
+        for index, image in enumerate(self.labels.images):
+            yield from self._counts(image.file_name, [index])
+
+    def folders(self) -> Iterator[Count]:
+        members = defaultdict(list)
+        for index, folders in enumerate(self.folders_of):
+            for folder in folders:
+                members[folder].append(index)
+        for folder, photos in [
+            (ALL_PHOTOS, [*range(len(self.labelled))]),
+            *sorted(members.items()),
+        ]:
+            yield from self._counts(folder, photos)
+
+    def _counts(self, place: str, photos: list[int]) -> Iterator[Count]:
+        labelled = self.labelled[photos].sum(axis=0)
+        counts = _intervals(_objects(labelled, self._draw(np.array(photos))))
+        for name, boxes, count in zip(self.labels.class_names, labelled, counts, strict=True):
+            yield Count(place, name, int(boxes), count)
+
+    def _draw(self, photos: np.ndarray) -> np.ndarray:
+        """Draws of the errors on these photos together."""
+        rng, shares = np.random.default_rng(photos[0]), self.shares[photos]
+        share = shares.sum(axis=0)
+        # That batches differ adds no doubt to their sum, if the sample has met them all.
+        unpinned = (1 - share * ~self.is_new[photos, None, None]).clip(0)
+        in_batch = _group_sums(shares, self.batches[photos]) * self.batch_variance[photos]
+        variance = shares * (shares * self.photo_variance[photos] + in_batch * unpinned)
+        spread = _ratio(variance.sum(axis=0), share**2).clip(1e-9)
+        means = self.totals * share
+        means[1:] *= rng.gamma(1 / spread, spread, means[1:].shape)
+
+        # Any number of objects may lack a box, but only the boxes that there are can be wrong.
+        boxes, of_boxes = self.unjudged[photos].sum(axis=0)[:, None], [SURPLUS, LOOSE]
+        errors = means.copy()
+        errors[..., of_boxes] = np.minimum(means[..., of_boxes], boxes)
+        errors[1:, :, of_boxes] = rng.binomial(
+            boxes.astype(int), _ratio(errors[1:, :, of_boxes], boxes)
+        )
+        errors[1:, :, LACKING] = rng.poisson(means[1:, :, LACKING])
+        return errors + self.known[photos].sum(axis=0)
+
+    def _worst_photos(self, effect: int) -> list[Errors]:
+        errors = (self.totals[0] * self.shares + self.known)[..., effect].T
+        return [
+            Errors(
+                name,
+                row.sum(),
+                tuple(self.labels.images[i].file_name for i in np.argsort(-row)[:3]),
+            )
+            for name, row in zip(self.labels.class_names, errors, strict=True)
+        ]
+
+    def _by_photo(self, by_region: np.ndarray) -> np.ndarray:
+        table = np.zeros((*self.baseline.shape, _EFFECTS.shape[1]))
+        np.add.at(table, self.audit.regions.image, by_region @ _EFFECTS)
+        return table
+
+
+def _factors(found: np.ndarray, expected: np.ndarray, stands_for: np.ndarray) -> np.ndarray:
+    """Draws x classes x kinds: how many errors there are for each one that is expected."""
+    rng = np.random.default_rng(0)
+
+    def gamma(mean: float, *shape: int) -> np.ndarray:
+        return np.r_[np.full((1, *shape), mean), rng.gamma(mean, size=(_DRAWS, *shape))]
+
+    unaudited = (stands_for - 1).clip(1e-3)
+    weights = unaudited / unaudited.mean() * gamma(_REGION_SHAPE, len(found)) / _REGION_SHAPE
+    found, expected = (np.tensordot(weights, table, 1) for table in (found, expected + 1e-12))
+    in_all = expected.sum(axis=1, keepdims=True)
+    common = (found.sum(axis=1, keepdims=True) + gamma(_PRIOR, 1, len(Kind))) / (
+        in_all + _PRIOR_EXPECTED
+    )
+    own = (found + gamma(_CLASS_SHAPE, *found.shape[1:])) / (common * expected + _CLASS_SHAPE)
+    # The classes only share out what the sample as a whole has measured.
+    return common * own * in_all / (expected * own).sum(axis=1, keepdims=True)
+
+
+def _found_errors(audit: Audit, boxes: Boxes, passed_over: Boxes, num_classes: int) -> np.ndarray:
+    """Audited regions x classes x kinds."""
+    boxes, passed_over = (b[np.isin(b.image, audit.regions.image)] for b in (boxes, passed_over))
+    objects, places = audit.objects, audit.judging(boxes)
+    rows, others, overlaps = pairs(boxes, objects, _LOOSE_IOU)
+    fits = overlaps >= RIGHT_IOU
+    of_box = np.where(boxes.score < 1, Kind.SPURIOUS, Kind.MISDRAWN)
+    of_box[rows] = np.where(fits, -1, Kind.ILL_FITTING)
+    of_object = np.full(len(objects), Kind.UNDETECTED)
+    # The object of a loose box on the border counts as missed, since the box is not judged.
+    of_object[others[fits | (places[rows] >= 0)]] = -1
+    missed = np.flatnonzero(of_object >= 0)
+    detected = passed_over[passed_over.score >= _LEAST_PROBABILITY]
+    of_object[missed[pairs(objects[missed], detected, _LOOSE_IOU)[0]]] = Kind.PASSED_OVER
+    places = np.r_[places, region_of(objects, audit.regions)]
+    kinds, labels = np.r_[of_box, of_object], np.r_[boxes.label, objects.label]
+    shape = len(audit.regions), num_classes
+    return np.stack([tabulate(places, labels, shape, kinds == kind) for kind in Kind], axis=-1)
+
+
+def _expected_errors(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+    """Audited regions x classes x kinds, and the same for the rest of each photo."""
+    likely, probability = baseline.likely, baseline.likely.score
+    listed = np.arange(len(likely)) < len(baseline.boxes)
+    amounts = np.zeros((len(Kind), len(likely)))
+    amounts[Kind.MISDRAWN] = listed * (probability == 1) * _SLIPS
+    amounts[Kind.SPURIOUS] = listed * (probability < 1) * (1 - probability + _SLIPS)
+    amounts[Kind.PASSED_OVER] = ~listed * (probability >= _LEAST_PROBABILITY) * probability
+    amounts[Kind.ILL_FITTING] = listed * np.where(probability < 1, (1.2 - probability) / 4, _SLIPS)
+    places = np.r_[audit.judging(baseline.boxes), region_of(baseline.passed_over, audit.regions)]
+    inside, elsewhere = (
+        np.stack([tabulate(at, likely.label, shape, row) for row in amounts], axis=-1)
+        for at, shape in (
+            (places, (len(audit.regions), baseline.shape[1])),
+            (np.where(places < 0, likely.image, -1), baseline.shape),
+        )
+    )
+    inside[..., Kind.UNDETECTED], elsewhere[..., Kind.UNDETECTED] = _undetected(audit, baseline)
+    return inside, elsewhere
+
+
+def _undetected(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
+    """Such objects lie mostly among the others, and are of the classes that their photo has."""
+    images, regions, likely = baseline.labels.images, audit.regions, baseline.likely
+    crowding = likely.score * (1 + _DOUBT * (1 - likely.score))
+    classes = tabulate(likely.image, likely.label, baseline.shape, crowding)
+    in_photo, overall = classes.sum(axis=1), np.sqrt(classes.sum(axis=0) + 1)
+    overall /= overall.sum()
+    mix = (1 - _ELSEWHERE) * (classes + overall) / (in_photo[:, None] + 1) + _ELSEWHERE * overall
+    anywhere = _BY_AREA * (in_photo + in_photo.mean() + 1) / 2
+    per_pixel = anywhere / [(image.width or 1) * (image.height or 1) for image in images]
+    inside = np.bincount(region_of(likely, regions) + 1, crowding, len(regions) + 1)[1:]
+    inside = inside + regions.xywh[:, 2:].prod(axis=1) * per_pixel[regions.image]
+    elsewhere = (in_photo + anywhere - np.bincount(regions.image, inside, len(images))).clip(0)
+    return _UNDETECTED * inside[:, None] * mix[regions.image], _UNDETECTED * elsewhere[
+        :, None
+    ] * mix
+
+
+def _mended(audit: Audit, baseline: Baseline, boxes: Boxes) -> np.ndarray:
+    """Photos x classes x effects: how ``boxes`` differ from the baseline, outside the audit."""
+    keys = [np.c_[b.xywh, b.image, b.label].view('V48')[:, 0] for b in (baseline.boxes, boxes)]
+    before, after = baseline.boxes[~np.isin(*keys)], boxes[~np.isin(*keys[::-1])]
+    rows, others, overlaps = pairs(before, after, _LOOSE_IOU)
+    changes = (
+        before[np.delete(np.arange(len(before)), rows)],
+        after[np.delete(np.arange(len(after)), others)],
+        after[others[overlaps < RIGHT_IOU]],
+    )
+    outside = (each[region_of(each, audit.regions) < 0] for each in changes)
+    return np.stack([tabulate(b.image, b.label, baseline.shape) for b in outside], axis=-1)
+
+
+def _missed_by_size(objects: Boxes, boxes: Boxes) -> list[SizeBand]:
+    """In up to three bands that hold about equally many objects."""
+    if not len(objects):
+        return []
+    sides, missed = objects.xywh[:, 2:].max(axis=1), np.ones(len(objects))
+    missed[pairs(objects, boxes, _LOOSE_IOU)[0]] = 0
+    ends = np.unique(np.quantile(sides, [1 / 3, 2 / 3, 1], method='lower'))
+    bands = np.searchsorted(ends, sides)
+    columns = ends, np.bincount(bands), np.bincount(bands, missed).astype(int)
+    return [*map(SizeBand, *(column.tolist() for column in columns))]
+
+
+def _folders(file_name: str) -> list[str]:
+    """All that hold the file."""
+    return [str(folder) for folder in PurePosixPath(file_name.replace('\\', '/')).parents][:-1]
+
+
+def _group_sums(table: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, the sum of the rows of its group."""
+    groups, sums = np.unique(groups, return_inverse=True)[1], np.zeros_like(table)
+    np.add.at(sums, groups, table)
+    return sums[groups]
+
+
+def _objects(labelled: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    return labelled - errors[..., SURPLUS] + errors[..., LACKING]
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Nothing is all of nothing."""
+    return np.divide(part, whole, out=np.ones(part.shape), where=whole > 0)
+
+
+def _intervals(draws: np.ndarray) -> list[Interval]:
+    """One for each column."""
+    ends = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
+    value, (low, high) = draws[0], np.quantile(draws[1:], ends, axis=0, method='nearest')
+    table = np.c_[np.minimum(low, value), value, np.maximum(high, value)].round(4)
+    return [Interval(*row) for row in table.tolist()]
