@@ -49,9 +49,11 @@ def with_boxes(picture: PIL.Image.Image, boxes: Boxes, scale: float) -> PIL.Imag
         for part in outline.parts if (outline := Outline.of(extra)) else ():
             points = (np.array(part.exterior.coords) * scale).ravel().tolist()
             pen.polygon(points, (*colour, 56), colour)
-        for line in _edges(*xyxy, dash=4 * width if origin == Origin.COMPLETED else None):
-            pen.line(line, (*_DARK, 100), width + 2)
-            pen.line(line, colour, width)
+        lines = list(_edges(*xyxy, dash=5 * width if origin == Origin.COMPLETED else None))
+        # A dark edge keeps the line visible on a background of its own colour.
+        for ink, thickness in ((*_DARK, 100), width + 2), (colour, width):
+            for line in lines:
+                pen.line(line, ink, thickness)
     return picture
 
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ..annotations import Annotations, Boxes, Origin
 from ..annotations.geometry import to_xywh
 from ..annotations.problems import counted
+from ..formats.notebook import ShowsLabels
 from .votes import Votes, first_of
 
 Coverage = Literal['partial', 'full']
@@ -67,7 +68,7 @@ class Posteriors:
 
 
 @dataclass(frozen=True, eq=False)
-class Consensus:
+class Consensus(ShowsLabels):
     """The objects that the annotators' boxes may stand for, a row each.
 
     Attributes:
@@ -125,6 +126,10 @@ class Consensus:
         """The input's images and classes, with the accepted candidates."""
         candidates = self.candidates
         return candidates.replace(boxes=candidates.boxes[self.accepted])
+
+    @property
+    def _shown(self) -> Annotations:
+        return self.fused
 
 
 class Aggregator(ABC):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..annotations import Annotations, Boxes
+from ..formats.notebook import ShowsLabels
 from . import advice
 from .held_out_scores import HeldOutScores
 from .quality import Quality
@@ -11,7 +12,7 @@ from .thresholds import Thresholds
 
 
 @dataclass(frozen=True, eq=False)
-class Completion:
+class Completion(ShowsLabels):
     """The outcome of completing a dataset.
 
     Attributes:
@@ -43,6 +44,10 @@ class Completion:
     def completed(self) -> Annotations:
         """The given boxes and the accepted ones."""
         return self.given.replace(boxes=Boxes.concatenate([self.given.boxes, self.accepted]))
+
+    @property
+    def _shown(self) -> Annotations:
+        return self.completed
 
     @property
     def candidates(self) -> Annotations:

@@ -14,7 +14,7 @@ export function setClasses(all) {
   known = all;
   const isNew = ({ id, name }) => !known.some((each) => each.id === id || each.name === name);
   classes.all = [...known, ...pending.filter(isNew)];
-  classes.byId = new Map(classes.all.map((each, label) => [each.id, { ...each, label }]));
+  classes.byId = new Map(classes.all.map((each) => [each.id, each]));
   if (!classes.byId.has(classes.pen)) classes.pen = classes.all[0]?.id ?? null;
   if (!classes.byId.has(classes.alone)) classes.alone = null;
   changed();
@@ -25,9 +25,10 @@ export function setPendingClasses(events) {
   setClasses(known);
 }
 
+export const labelOf = (id) => classes.all.indexOf(classes.byId.get(id));
 export const nameOf = (id) => classes.byId.get(id)?.name ?? id;
 export const nthColour = (n) => PALETTE[n] ?? `hsl(${(n * GOLDEN_ANGLE) % 360} 90% 70%)`;
-export const colourOf = (id) => nthColour(classes.byId.get(id)?.label ?? -1);
+export const colourOf = (id) => nthColour(labelOf(id));
 export const swatch = (colour) =>
   element('i', { className: 'swatch', style: `--colour: ${colour}` });
 

@@ -1,0 +1,72 @@
+import base64
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from mmcompletr.annotations import Boxes, Category, InputError
+from mmcompletr.formats.pictures import write_pictures
+
+YELLOW, BLUE = (255, 210, 63), (53, 208, 255)
+
+
+def pictures_in(html):
+    encoded = re.findall(r'base64,([^"]+)', html)
+    return [PIL.Image.open(io.BytesIO(base64.b64decode(each))) for each in encoded]
+
+
+def share_of(colour, pixels):
+    return np.mean(np.abs(np.array(pixels, int) - colour).max(axis=-1) < 50)
+
+
+def test_a_result_is_counted_and_tabled(completion, consensus):
+    assert completion.counts == {'pear': 4, 'fig': 1}
+    assert consensus.counts == {'pear': 1, 'fig': 1}
+    table = completion.to_pandas()
+    assert table.iloc[0, :8].tolist() == ['doubtful.png', 'pear', 20, 20, 60, 60, 1, 'drawn']
+    by_photo = table.groupby(['image', 'class'], observed=False).size()
+    assert by_photo.tolist() == [1, 0, 3, 1]
+
+
+def test_a_picture_has_people_s_boxes_solid_and_the_model_s_dashed(completion):
+    pixels = np.array(completion.picture('doubtful.png', side=400))
+    assert share_of(YELLOW, pixels[20, 20:80]) == 1
+    assert 0.4 < share_of(BLUE, pixels[120, 170:230]) < 0.8
+    assert share_of((0, 80, 0), pixels[15:85, 215:285]) == 1  # below the threshold
+    with pytest.raises(InputError, match=r"no image 'other\.png'"):
+        completion.picture('other.png')
+
+
+def test_a_picture_fills_an_outline(completion):
+    triangle = {'segmentation': [[100, 100, 300, 100, 100, 280]]}
+    given = completion.given.replace(boxes=Boxes.of([100, 100, 200, 180], extra=triangle))
+    pixels = np.array(replace(completion, given=given).picture(0, side=400))
+    assert (pixels[130, 130, 0] > 40, pixels[260, 280, 0] > 40) == (True, False)
+
+
+def test_a_notebook_shows_pictures_and_names_stay_text(completion, consensus):
+    given = completion.given.replace(categories=(Category(1, '<b>'), Category(2, 'fig')))
+    html = replace(completion, given=given)._repr_html_()
+    assert '5 boxes in 2 images: &lt;b&gt; 4, fig 1.' in html
+    assert [picture.width for picture in pictures_in(html)] == [640, 640]
+    assert len(pictures_in(consensus._repr_html_())) == 1  # on a blank sheet
+
+
+def test_written_pictures_stay_in_their_folder_and_follow_the_labels(completion, out):
+    labels = completion.completed
+    images = map(lambda im, name: replace(im, file_name=name), labels.images, ['../a.png', 'A.tif'])
+    labels = labels.replace(images=tuple(images))
+
+    def written(labels):
+        write_pictures(labels, out)
+        return {path.name: path.stat().st_ino for path in out.glob('*.jpg')}
+
+    first = written(labels)
+    second = written(labels.replace(boxes=labels.boxes[labels.boxes.label == 0]))
+    assert {name: first[name] == second[name] for name in first} == {
+        'a.jpg': True,
+        'A-2.jpg': False,
+    }
