@@ -19,7 +19,8 @@ from .configs import load_config
 from .work_folders import trained_in
 
 if TYPE_CHECKING:
-    from ..engine.resident_model import ImageSource, ResidentModel
+    from ..engine.completer import TrainedCompleter
+    from ..features.photo import ImageSource
 
 
 class Completer:
@@ -53,7 +54,7 @@ class Completer:
             self.thresholds = Thresholds.fixed(threshold, len(self.categories))
 
     def __call__(self, images: ImageSource | Sequence[ImageSource]) -> Boxes:
-        """The accepted boxes on a path, on an RGB array of uint8, or on a list of those.
+        """The accepted boxes on a path, a PIL image, an RGB array of uint8, or a list of those.
 
         A box's ``image`` is the position in that list.
         """
@@ -64,7 +65,7 @@ class Completer:
         """Likewise, with the near misses too."""
         several: Any = images if isinstance(images, list | tuple) else [images]
         try:
-            seen = self._model.sight(several)
+            seen = self._model(several)
         except InputError:
             raise_errors(_unreadable(several), abridge=False)
             raise
@@ -75,7 +76,7 @@ class Completer:
         return self.thresholds.candidates(found)
 
 
-def load_model(folder: RunFolder, device: str | None) -> ResidentModel:
+def load_model(folder: RunFolder, device: str | None) -> TrainedCompleter:
     config_file, weights_file = folder.model_files()
     if not weights_file.is_file():
         cfg, weights = trained_in(folder.root)
@@ -88,9 +89,9 @@ def load_model(folder: RunFolder, device: str | None) -> ResidentModel:
 
         weights = Weights.load(weights_file)
 
-    from ..engine.resident_model import ResidentModel
+    from ..engine.completer import TrainedCompleter
 
-    return ResidentModel(cfg, weights, device)
+    return TrainedCompleter(cfg, weights, device)
 
 
 def _unreadable(images: Sequence[ImageSource]) -> Iterator[Problem]:

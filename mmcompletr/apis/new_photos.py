@@ -48,7 +48,7 @@ def joined_by(
     findings = replace(findings, joined=tuple(photo.file_name for photo in photos))
     if not photos:
         return findings
-    seen = load_model(model, device).sight([photo.path for photo in photos if photo.path])
+    seen = load_model(model, device)([photo.path for photo in photos if photo.path])
     boxes = seen.replace(image=seen.image + len(findings.given.images))
     return replace(
         findings,

@@ -8,8 +8,8 @@ from mmengine.config import Config
 from .. import formats
 from ..annotations import Annotations, Boxes, Origin
 from ..engine.access import training_set
-from ..engine.detection import detect_in
 from ..engine.runner import build_runner
+from ..engine.search import detect_in
 from ..formats.loading import StrPath
 from ..labeling.merging import distinct, is_new
 from ..runs.outputs import protect_inputs
@@ -37,7 +37,7 @@ def pseudo_label(
     runner.load_checkpoint(str(checkpoint))
 
     drawn = labels.boxes[labels.boxes.origin != Origin.COMPLETED]
-    found = detect_in(runner, dataset.all_items).bare
+    found = Boxes.concatenate([*detect_in(runner, dataset.all_tiles).values()]).bare
     found = distinct(found[found.score >= threshold])
     keep = is_new(found, drawn) & dataset.reviewed.allows(found)
     if (dataset.sampling or {}).get('protocol') == 'partial-images':

@@ -36,7 +36,7 @@ from .training_data import DetectorData
 if TYPE_CHECKING:
     from mmengine.config import Config
 
-    from ..engine.resident_model import ResidentModel
+    from ..engine.completer import TrainedCompleter
     from ..engine.weights import Weights
 
 VALIDATION_FORMAT = 1
@@ -61,9 +61,9 @@ class Validation:
     ap50_by_class: dict[str, float]
 
     @classmethod
-    def of(cls, model: ResidentModel, truth: Annotations) -> Validation:
+    def of(cls, model: TrainedCompleter, truth: Annotations) -> Validation:
         thresholds = model.weights.thresholds
-        boxes = model.sight([image.path for image in truth.images if image.path]).boxes
+        boxes = model(image.path for image in truth.images if image.path).bare
         found = truth.replace(categories=model.weights.categories, boxes=boxes)
         accepted = found.replace(boxes=boxes[thresholds.accepts(boxes)])
         ranking, at_thresholds = score(found, truth), score(accepted, truth)
@@ -228,32 +228,33 @@ def _save_config(cfg: Config, weights: Weights, path: Path) -> None:
     save_config(cfg, path)
 
 
-def _trained(cfg: Config, data: DetectorData, work_dir: Path, device: str | None) -> ResidentModel:
+def _trained(
+    cfg: Config, data: DetectorData, work_dir: Path, device: str | None
+) -> TrainedCompleter:
     """With its thresholds. Only the part of the training that ``work_dir`` lacks is done."""
-    from ..engine.resident_model import ResidentModel
+    from ..engine.completer import TrainedCompleter
 
     cfg = _filled_in(cfg, data, work_dir)
     data.write(work_dir)
-    model = ResidentModel(cfg, _fitted_weights(cfg, device), device)
+    model = TrainedCompleter(cfg, _fitted_weights(cfg, device), device)
 
     categories, (paths, expected) = data.training.categories, data.counted_sample()
-    thresholds = thresholds_that_count(model.sight(paths).boxes, expected, len(categories))
+    thresholds = thresholds_that_count(model(paths).bare, expected, len(categories))
     model.weights = replace(model.weights, categories=categories, thresholds=thresholds)
     return model
 
 
 def _fitted_weights(cfg: Config, device: str | None) -> Weights:
-    import torch
 
     from ..engine import ProgressHook
     from ..engine.checkpoints import resume_latest
     from ..engine.runner import build_runner, usable_device
     from ..engine.weights import Weights
-    from ..models.backbones.frozen import precision_of
+    from ..features.engines import Engine
 
     cfg = copy.deepcopy(cfg)
     resume_latest(cfg)
-    amp = precision_of(usable_device(device)) != torch.float32
+    amp = Engine.for_device(usable_device(device), 'torch').precision != 'float32'
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device, amp) as runner:
         runner.register_hook(ProgressHook())
@@ -261,7 +262,7 @@ def _fitted_weights(cfg: Config, device: str | None) -> Weights:
         return Weights.of(runner, Thresholds((), 'fixed'))
 
 
-def _export(model: ResidentModel, cfg: Config, path: Path) -> list[str]:
+def _export(model: TrainedCompleter, cfg: Config, path: Path) -> list[str]:
     """Returns notes for the user."""
     from ..engine.onnx_export import export_onnx
     from ..features.tiling import Tiling

@@ -44,7 +44,7 @@ def trained_in(source: Path) -> tuple[Config, Weights]:
         thresholds=thresholds,
         **Scales.stored(metainfo)._asdict(),
     )
-    return _for_pictures(parse_config(checkpoint['meta']['cfg'], path)), weights
+    return parse_config(checkpoint['meta']['cfg'], path), weights
 
 
 def _checkpoint(source: Path) -> tuple[Path, dict]:
@@ -65,19 +65,3 @@ def _checkpoint(source: Path) -> tuple[Path, dict]:
     if not ours:
         raise InputError(f"{path} was not trained with one of mmcompletr's configs.")
     return path, checkpoint
-
-
-def _for_pictures(cfg: Config) -> Config:
-    """With the innermost training set on top, and a pipeline that needs no file and no labels."""
-    dataset = cfg.train_dataloader.dataset
-    while 'dataset' in dataset:
-        dataset = dataset.dataset
-    if not dataset.get('predict_pipeline'):
-        raise InputError('Give the training dataset a predict_pipeline in the config.')
-    dataset.predict_pipeline = [
-        dict(type='LoadTile') if step.type == 'LoadImageFromFile' else step
-        for step in dataset.predict_pipeline
-        if step.type != 'LoadAnnotations'
-    ]
-    cfg.train_dataloader.dataset = dataset
-    return cfg

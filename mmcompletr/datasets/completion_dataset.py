@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,24 +16,28 @@ from mmengine.dataset import Compose, force_full_init
 from ..annotations import Annotations, Boxes, InputError
 from ..annotations.geometry import area, intersection
 from ..annotations.sampling import sample
-from ..features.tiling import Scales, Tiling, centred_in
+from ..features.photo import Photo
+from ..features.store import Entry
+from ..features.tiling import Scales, Tile, Tiling, centred_in, cut
 from ..formats.loading import load_labels
 from ..labeling.review import apply_decisions, apply_review
 from ..labeling.targets import Targets, TargetStore
 from .patches import REJECTED, Patch, PatchPool
-from .tiles import TileBank
+from .transforms.loading import sample_of
 
 
 @DATASETS.register_module()
 class CompletionDataset(BaseDetDataset):
     """Labels in any format that mmcompletr reads. Each item is one tile of an image.
 
-    Besides MMDetection's usual keys, an item has its ``tile``, the ``targets`` behind its
-    ``instances``, and the dataset's ``pool`` of patches.
+    Besides MMDetection's usual keys, an item has its ``tile``, its ``cache_entry``, the ``targets``
+    behind its ``instances``, and the dataset's ``pool`` of patches.
 
     Attributes:
         labels: As corrected by the review, if there is one; ``unreviewed`` as they were read.
-        all_items: Every tile. Training and the hooks keep to ``working_items``.
+        all_tiles: Those of all ``photos``. Training and the hooks keep to ``working_tiles``.
+        entries: Where the cache holds each working tile's arrays, if it does.
+        proposals: MMDetection's keys ``proposals``, with ``_labels`` and ``_scores``, by tile.
 
     Args:
         ann_file: A label file or folder, or one for each annotator.
@@ -50,9 +54,9 @@ class CompletionDataset(BaseDetDataset):
 
     labels: Annotations
     store: TargetStore
-    data_list: list[dict]
-    all_items: list[dict]
-    working_items: list[dict]
+    data_list: list[Tile]
+    all_tiles: list[Tile]
+    working_tiles: list[Tile]
 
     def __init__(
         self,
@@ -73,11 +77,13 @@ class CompletionDataset(BaseDetDataset):
         self.format = format
         self.review = review
         self._loaded = loaded
+        self.entries: Mapping[Tile, Entry] = {}
+        self.proposals: dict[Tile, dict[str, np.ndarray]] = {}
         first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
         # Serialised items could not be revised.
         super().__init__(first, **{**kwargs, 'serialize_data': False})
 
-    def load_data_list(self) -> list[dict]:
+    def load_data_list(self) -> list[Tile]:
         self._load_labels()
         self._metainfo['classes'] = self.labels.class_names
         self.store = TargetStore.of(self.reviewed)
@@ -90,20 +96,20 @@ class CompletionDataset(BaseDetDataset):
             )
         if self.tiling and 'scale' not in self._metainfo and len(examples):
             self._metainfo.update(self.tiling.scales(examples)._asdict())
-        self.tiles = TileBank(self.tiling, Scales.stored(self._metainfo))
-        self.tiles.add_files(self.labels.images)
-        self.all_items = self.tiles.items
-        self.working_items = self.all_items
+        self.scales = Scales.stored(self._metainfo)
+        self.photos = [Photo.listed(image, index) for index, image in enumerate(self.labels.images)]
+        self.all_tiles = [t for photo in self.photos for t in cut(photo, self.tiling, self.scales)]
+        self.working_tiles = self.all_tiles
         self.revise()
-        return self.all_items
+        return self.all_tiles
 
-    def filter_data(self) -> list[dict]:
+    def filter_data(self) -> list[Tile]:
         if self.test_mode or not (self.filter_cfg or {}).get('filter_empty_gt'):
             return self.data_list
         return [
-            item
-            for item in self.data_list
-            if _has_objects(self.targets_in(item)) or self.is_complete(item)
+            tile
+            for tile in self.data_list
+            if _has_objects(self.targets_in(tile)) or self.is_complete(tile)
         ]
 
     @property
@@ -120,60 +126,63 @@ class CompletionDataset(BaseDetDataset):
         self._closed = self.reviewed.complete_classes.copy()
         self._closed[list(self.store.hidden_images)] = False
 
-    def work_on(self, items: list[dict]) -> None:
-        chosen = set(map(id, items))
-        self.working_items = items
-        self.data_list = [item for item in self.data_list if id(item) in chosen]
+    def work_on(self, tiles: list[Tile], entries: Mapping[Tile, Entry] | None = None) -> None:
+        chosen = set(tiles)
+        self.working_tiles, self.entries = tiles, entries or {}
+        self.data_list = [tile for tile in self.data_list if tile in chosen]
         self.revise()
 
-    def targets_in(self, item: dict) -> Targets:
-        """The targets that reach into an item's tile, in the image's pixels."""
-        targets = self.targets[self._rows[item['image_index']]]
-        corners, tile = targets.boxes.xyxy, item['tile']
+    def targets_in(self, tile: Tile) -> Targets:
+        """The targets that reach into a tile, in the image's pixels."""
+        targets = self.targets[self._rows[tile.photo.index]]
+        corners = targets.boxes.xyxy
         # What is too small for a coarse tile is background to it.
         visible = area(corners) >= tile.sides[0] ** 2
         return targets[visible & (intersection(corners, np.array(tile.window)) > 0)]
 
-    def targets_of(self, item: dict) -> Targets:
+    def targets_of(self, tile: Tile) -> Targets:
         """Those that are centred in the tile's core, and of a size that it answers for."""
-        targets, tile = self.targets_in(item), item['tile']
+        targets = self.targets_in(tile)
         return targets[centred_in(targets.boxes.xyxy, tile.core) & tile.suits(targets.boxes.xyxy)]
 
-    def drawn_in_working_items(self) -> Boxes:
+    def drawn_in_working_tiles(self) -> Boxes:
         """Hidden from training or not."""
         drawn = self.store.given.boxes[self.store.given.drawn]
         rows, keep = drawn.rows_by_image(), np.zeros(len(drawn), bool)
-        for item in self.working_items:
-            here = rows[item['image_index']]
-            keep[here] |= centred_in(drawn[here].xyxy, item['tile'].core)
+        for tile in self.working_tiles:
+            here = rows[tile.photo.index]
+            keep[here] |= centred_in(drawn[here].xyxy, tile.core)
         return drawn[keep]
 
-    def is_complete(self, item: dict) -> bool:
-        return self._closed[item['image_index']].all()
+    def is_complete(self, tile: Tile) -> bool:
+        return self._closed[tile.photo.index].all()
 
     @force_full_init
     def get_data_info(self, idx: int) -> dict:
-        # Upstream's deep copy would take longer than the rest of the pipeline.
-        item: dict = dict(self.data_list[idx], sample_idx=idx, predicting=self.test_mode)
-        targets, tile = self.targets_in(item), item['tile']
+        tile = self.data_list[idx]
+        targets, image = self.targets_in(tile), tile.photo.index
         corners = targets.boxes.xyxy
         ignored = targets.boxes.crowd | targets.rejected | ~centred_in(corners, tile.window)
         columns = (corners - tile.origin).tolist(), targets.boxes.label.tolist(), ignored.tolist()
-        item['instances'] = [
-            dict(bbox=bbox, bbox_label=label, ignore_flag=int(ignore))
-            for bbox, label, ignore in zip(*columns, strict=True)
-        ]
-        complete = self._closed[item['image_index']]
-        return dict(item, targets=targets, pool=self.pool, complete_classes=complete)
+        return dict(
+            sample_of(tile),
+            **self.proposals.get(tile, {}),
+            sample_idx=idx,
+            img_id=self.labels.images[image].id,
+            cache_entry=self.entries.get(tile),
+            instances=[
+                dict(bbox=bbox, bbox_label=label, ignore_flag=int(ignore))
+                for bbox, label, ignore in zip(*columns, strict=True)
+            ],
+            targets=targets,
+            pool=self.pool,
+            complete_classes=self._closed[image],
+        )
 
-    def for_prediction(self, items: Iterable[dict]) -> CompletionDataset:
-        """These tiles, even if training filters them out, through ``predict_pipeline``."""
-        if not self.predict_pipeline:
-            raise InputError('Give the training dataset a predict_pipeline in the config.')
+    def view(self, tiles: Iterable[Tile], pipeline: Sequence[dict]) -> CompletionDataset:
+        """These tiles, even if training filters them out, through another pipeline."""
         view = copy.copy(self)
-        view.data_list = list(items)
-        view.pipeline = Compose(self.predict_pipeline)
-        view.test_mode = True
+        view.data_list, view.pipeline, view.test_mode = list(tiles), Compose(pipeline), True
         return view
 
     def _examples(self) -> Boxes:
@@ -197,12 +206,12 @@ class CompletionDataset(BaseDetDataset):
 
     def _patches(self) -> list[Patch]:
         patches = []
-        for item in self.working_items:
-            targets = self.targets_of(item)
+        for tile in self.working_tiles:
+            targets = self.targets_of(tile)
             targets = targets[targets.drawn | targets.rejected]
             labels = np.where(targets.rejected, REJECTED, targets.boxes.label)
             for label, corners in zip(labels.tolist(), targets.boxes.xyxy.tolist(), strict=True):
-                patches.append(Patch(label, tuple(corners), item))
+                patches.append(Patch(label, tuple(corners), tile, self.entries.get(tile)))
         return patches
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from mmdet.registry import DATASETS
 
 from ..annotations import Boxes
+from ..features.tiling import Tile
 from ..formats.loading import load_labels
 from ..labeling.targets import Targets
 from ..labeling.training_labels import balanced_weights, chances, doubtful_places, searched_images
 from .completion_dataset import CompletionDataset
-from .transforms import LoadTile
+from .transforms.loading import LoadTile, sample_of
 from .working_set import most_instructive
 
 
@@ -35,7 +36,7 @@ class DetectorDataset(CompletionDataset):
         self.candidates, self.max_bytes = candidates, max_gb * 1e9
         super().__init__(*args, **kwargs)
 
-    def load_data_list(self) -> list[dict]:
+    def load_data_list(self) -> list[Tile]:
         self.data_list = super().load_data_list()
         self._searched = searched_images(self.labels)
         given, doubtful = self.store.given.boxes, self._doubtful()
@@ -44,13 +45,17 @@ class DetectorDataset(CompletionDataset):
         weights = np.r_[balanced_weights(given), np.zeros(len(doubtful))].astype(np.float32)
         self.revise(given=replace(targets, weights=weights).learnable(self.labels))
 
-        sizes = [3 * int(np.prod(item['tile'].size)) for item in self.all_items]
+        sizes = [3 * int(np.prod(tile.size)) for tile in self.all_tiles]
         chosen = filter(self.is_complete, most_instructive(self, sizes, self.max_bytes))
         self.work_on(list(chosen))
-        return [LoadTile()(dict(item)) for item in self.data_list]
+        self._loaded_tiles = {tile: LoadTile()(sample_of(tile)) for tile in self.data_list}
+        return self.data_list
 
-    def is_complete(self, item: dict) -> bool:
-        return self._searched[item['image_index']]
+    def get_data_info(self, idx: int) -> dict:
+        return super().get_data_info(idx) | self._loaded_tiles[self.data_list[idx]]
+
+    def is_complete(self, tile: Tile) -> bool:
+        return self._searched[tile.photo.index]
 
     def _examples(self) -> Boxes:
         return self.store.given.boxes[~self.store.given.boxes.crowd]

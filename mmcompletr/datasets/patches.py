@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from boltons.iterutils import bucketize
@@ -19,12 +19,13 @@ REJECTED = -1
 class Patch(NamedTuple):
     label: int
     corners: tuple[float, float, float, float]  # in the image's pixels
-    item: dict  # the dataset's item whose tile holds it
+    tile: Tile  # the one that holds it
+    entry: Any = None  # that tile's in the feature cache, if it has one
 
     @property
     def corners_in_tile(self) -> tuple[float, ...]:
         """In the tile's working pixels."""
-        return _in_tile(self.item['tile'], self.corners)
+        return _in_tile(self.tile, self.corners)
 
 
 @lru_cache(maxsize=2**14)
@@ -55,7 +56,7 @@ class PatchPool:
     @cached_property
     def _by_image(self) -> dict[tuple[int, int], list[Patch]]:
         patches = chain.from_iterable(self.by_class.values())
-        return bucketize(patches, lambda patch: (patch.label, patch.item['image_index']))
+        return bucketize(patches, lambda patch: (patch.label, patch.tile.photo.index))
 
     def __deepcopy__(self, memo: dict) -> PatchPool:
         # Every item refers to the pool, and some of MMDetection's transforms copy items deeply.

@@ -56,7 +56,7 @@ class TargetSampler(DefaultSampler):
             ],
             float,
         )
-        complete = np.array([dataset.is_complete(item) for item in dataset.data_list])
+        complete = np.array([dataset.is_complete(tile) for tile in dataset.data_list])
         known_empty = complete & (weights == 0)
         # However many there are, they get at most a quarter of the draws.
         weights[known_empty] = weights.sum() / max(3 * known_empty.sum(), np.count_nonzero(weights))

@@ -5,7 +5,6 @@ import torch
 from mmcv.transforms import BaseTransform
 from mmdet.datasets import ConcatDataset
 from mmdet.registry import DATASETS, TRANSFORMS
-from mmengine.dataset import Compose
 from torchvision.transforms import v2
 
 from ..annotations import InputError
@@ -17,14 +16,14 @@ class SemiSupervisedDataset(ConcatDataset):
 
     def __init__(self, dataset: dict, unlabelled_pipeline: list[dict]) -> None:
         self.dataset = labelled = DATASETS.build(dataset)
-        kept = set(map(id, labelled.data_list))
-        unlabelled = labelled.for_prediction(i for i in labelled.all_items if id(i) not in kept)
+        kept = set(labelled.data_list)
+        others = (tile for tile in labelled.all_tiles if tile not in kept)
+        unlabelled = labelled.view(others, unlabelled_pipeline)
         if not len(unlabelled):
             raise InputError(
                 f'{labelled.ann_file} leaves no image unlabelled. List some without boxes, or '
                 "sample it with the protocol 'partial-images'."
             )
-        unlabelled.pipeline = Compose(unlabelled_pipeline)
         super().__init__([labelled, unlabelled])
 
 

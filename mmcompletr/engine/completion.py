@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from boltons.iterutils import bucketize
 from mmengine.runner import Runner
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
 from ..features.tiling import centred_in
-from ..formats.npz import load_boxes_if_whole, save_boxes
 from ..fusion import Consensus
 from ..labeling.assessment import Assessor
 from ..labeling.findings import Findings
@@ -18,16 +16,15 @@ from ..labeling.merging import distinct
 from ..labeling.result import Completion
 from ..labeling.review import apply_decisions
 from ..labeling.thresholds import Thresholds
+from ..runs.detection_log import DetectionLog
 from .access import bare_model, find_hook, training_set
-from .detection import detect_in, latest_detections
+from .completer import required
 from .hooks.bdc import BDCHook
 from .hooks.class_patches import ClassPatchHook
 from .hooks.feature_cache import FeatureCacheHook
 from .hooks.thresholds import ThresholdHook
-from .progress import progress
+from .search import completer_of, in_order, latest_detections, search
 
-# An interrupted run loses the detections of at most this many images.
-IMAGES_PER_PART = 16
 # A tile whose objects use this share of a fixed number of queries has probably run out of them.
 SATURATION = 0.8
 
@@ -53,23 +50,35 @@ def search_training_set(
             raise InputError('The model was trained without ThresholdHook: give --threshold.')
         thresholds = Thresholds.fixed(fixed, dataset.num_classes)
 
-    seen = Boxes.concatenate(list(_detect_everywhere(runner, journal)))
     fusion, cache = find_hook(runner, BDCHook), find_hook(runner, FeatureCacheHook)
-    consensus = fusion.consensus(runner, seen.bare) if fusion else None
-    given, seen = consensus.fused if consensus else dataset.unreviewed, distinct(seen)
+    log, objects, votes = DetectionLog(journal) if journal else None, {}, {}
+    for photo, found in search(
+        completer_of(runner), dataset.photos, log, latest_detections(runner)
+    ):
+        objects[photo] = distinct(required(found))
+        if fusion:  # it weighs every class that an object was seen as
+            votes[photo] = required(found).bare
+    seen, given, consensus = in_order(objects), dataset.unreviewed, None
+    if fusion:
+        consensus = fusion.consensus(runner, in_order(votes))
+        given = consensus.fused
     in_force = thresholds if threshold is None else Thresholds.fixed(threshold, dataset.num_classes)
     given = given.noting(*_saturation(runner, seen.bare[in_force.accepts(seen.bare)]))
     held_out_scores = estimator.yardstick if estimator else None
     return Findings(
-        given, seen, thresholds, threshold, held_out_scores, consensus, cache and cache.directory
+        given,
+        seen,
+        thresholds,
+        threshold,
+        held_out_scores,
+        consensus,
+        cache and cache.store.directory,
     )
 
 
 def load_trained(runner: Runner, checkpoint: str) -> None:
     """Bring a new runner to where training left off, as far as completion needs."""
     runner.load_checkpoint(checkpoint)
-    if cache := find_hook(runner, FeatureCacheHook):
-        cache.use_existing(runner)
     if fusion := find_hook(runner, BDCHook):
         fusion.restore_posteriors(runner)
     # A completer that is only pre-trained has no classes until it is shown the drawn boxes.
@@ -77,36 +86,16 @@ def load_trained(runner: Runner, checkpoint: str) -> None:
         patches.embed_pool(runner)
 
 
-def _detect_everywhere(runner: Runner, journal: Path | None) -> Iterator[Boxes]:
-    """Tiles that the cache does not hold are streamed through the backbone."""
-    dataset = training_set(runner)
-    latest = latest_detections(runner)
-    working = set() if latest is None else set(map(id, dataset.working_items))
-    part_size = IMAGES_PER_PART * runner.world_size
-    parts = bucketize(dataset.all_items, lambda item: item['image_index'] // part_size)
-    for part, items in progress(parts.items(), 'Completing', unit='part'):
-        path = journal and journal / f'{part}.npz'
-        if path and (kept := load_boxes_if_whole(path)) is not None:
-            yield kept
-            continue
-        found = detect_in(runner, (item for item in items if id(item) not in working))
-        if latest is not None:
-            found = Boxes.concatenate([latest[latest.image // part_size == part], found])
-        if path:
-            save_boxes(found, path)
-        yield found
-
-
 def _saturation(runner: Runner, accepted: Boxes) -> Iterator[str]:
     cap = getattr(getattr(bare_model(runner), 'query_generator', None), 'num_queries', None)
     if cap is None:
         return
     dataset, rows, full = training_set(runner), accepted.rows_by_image(), {}
-    for item in dataset.all_items:
-        here = accepted[rows[item['image_index']]]
-        counts = np.bincount(here.label[centred_in(here.xyxy, item['tile'].core)], minlength=1)
+    for tile in dataset.all_tiles:
+        here = accepted[rows[tile.photo.index]]
+        counts = np.bincount(here.label[centred_in(here.xyxy, tile.core)], minlength=1)
         if counts.max() >= SATURATION * cap:
-            full[dataset.labels.images[item['image_index']].file_name] = True
+            full[dataset.labels.images[tile.photo.index].file_name] = True
     if full:
         yield (
             f"The model's {cap} queries are nearly used up on {counted(len(full), 'image')}, such "

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..datasets import CompletionDataset
+from ..features.tiling import Tile
 from ..labeling.proposals import fitted, lessons, proposer_share
 from ..models import LinearHeads
 
@@ -25,35 +26,35 @@ class HeadTeacher:
 
     def __init__(self, heads: LinearHeads, dataset: CompletionDataset, cell: int) -> None:
         self.heads, self.dataset, self.cell = heads, dataset, cell
-        self.items = dataset.working_items
-        self.proposing = 'proposal_entry' in self.items[0]
+        self.tiles, self.entries = dataset.working_tiles, dataset.entries
+        self.proposing = 'corners' in self.entries[self.tiles[0]].parts
         self._proposals = lru_cache(_TEACHING_TILES)(self._read_proposals)
 
     def survey(self, rng: np.random.Generator) -> None:
         """Learn the features' main directions. Of the labels, this takes only the sizes."""
         targets = self.dataset.targets
         sides = targets.boxes.xywh[targets.drawn, 2:]
-        items = [self.items[i] for i in rng.permutation(len(self.items))[:_SAMPLE_TILES]]
+        tiles = [self.tiles[i] for i in rng.permutation(len(self.tiles))[:_SAMPLE_TILES]]
         pooled = []
-        for item in items:
-            tile, count = item['tile'], _SAMPLE_BOXES // len(items)
+        for tile in tiles:
+            count = _SAMPLE_BOXES // len(tiles)
             centres = rng.random((count, 2)) * tile.size
             halves = rng.choice(sides, count) * tile.scale_factor / 2
-            pooled.append(self._pool(item, np.c_[centres - halves, centres + halves]))
+            pooled.append(self._pool(tile, np.c_[centres - halves, centres + halves]))
         self.heads.fit_sizes(self._tensor(sides))
         self.heads.describer.fit([torch.cat(block) for block in zip(*pooled, strict=True)])
         self.heads.object_weights = self.heads.object_weights[:0]
         if self.proposing:
-            embeddings = [item['proposal_entry'].load('embeddings')[::2] for item in items]
+            embeddings = [self.entries[tile].load('embeddings')[::2] for tile in tiles]
             self.heads.embedding.fit(self._tensor(np.concatenate(embeddings)))
 
     def teach(self, rng: np.random.Generator) -> None:
-        own = [self.dataset.targets_of(item) for item in self.items]
+        own = [self.dataset.targets_of(tile) for tile in self.tiles]
         rarity = 1 / self.dataset.targets.soft_labels[self.dataset.targets.drawn].sum(0).clip(1)
         worth = [rarity[targets.boxes.label[targets.drawn]].sum() for targets in own]
         teaching = sorted(np.argsort(np.negative(worth), kind='stable')[:_TEACHING_TILES].tolist())
         drawn = [(i, own[i][own[i].drawn]) for i in teaching if own[i].drawn.any()]
-        described = [self._class_inputs(self.items[i], t.boxes.xyxy) for i, t in drawn]
+        described = [self._class_inputs(self.tiles[i], t.boxes.xyxy) for i, t in drawn]
         self.heads.fit_classes(
             torch.cat(described).cpu().numpy(), np.concatenate([t.soft_labels for _, t in drawn])
         )
@@ -61,21 +62,22 @@ class HeadTeacher:
             self._teach_objects(teaching, np.sqrt(rarity), rng)
             fits = [
                 fitted(
-                    self.items[i]['tile'].working_corners(t.boxes.xyxy),
-                    self.items[i]['proposal_entry'].load('corners'),
+                    self.tiles[i].working_corners(t.boxes.xyxy),
+                    self.entries[self.tiles[i]].load('corners'),
                 )
                 for i, t in drawn
             ]
             self.heads.proposer_share.fill_(proposer_share(np.concatenate(fits).mean()))
         if self.heads.judges_proposals:
-            for index, item in enumerate(self.items):
+            for index, tile in enumerate(self.tiles):
                 corners, inputs = self._proposals(index)
                 rows, logits = self.heads.likely_proposals(corners, inputs)
-                item['proposals'] = corners[rows].cpu().numpy()
-                item['proposals_labels'] = (
-                    self.heads.class_probs(inputs[rows]).argmax(1).cpu().numpy()
+                labels = self.heads.class_probs(inputs[rows]).argmax(1)
+                self.dataset.proposals[tile] = dict(
+                    proposals=corners[rows].cpu().numpy(),
+                    proposals_labels=labels.cpu().numpy(),
+                    proposals_scores=logits.sigmoid().cpu().numpy(),
                 )
-                item['proposals_scores'] = logits.sigmoid().cpu().numpy()
 
     def _teach_objects(
         self, teaching: list[int], class_weights: np.ndarray, rng: np.random.Generator
@@ -84,8 +86,8 @@ class HeadTeacher:
         class_weights /= class_weights[everything.boxes.label[everything.drawn]].mean()
         parts = []
         for index in teaching:
-            item, (corners, inputs) = self.items[index], self._proposals(index)
-            known = self.dataset.targets_in(item)
+            tile, (corners, inputs) = self.tiles[index], self._proposals(index)
+            known = self.dataset.targets_in(tile)
             known = known[~known.boxes.crowd]
             found = _FOUND_WEIGHT * known.soft_labels.sum(axis=1)
             weights = np.select(
@@ -93,7 +95,7 @@ class HeadTeacher:
             )
             taught = lessons(
                 corners.cpu().numpy(),
-                item['tile'].working_corners(known.boxes.xyxy),
+                tile.working_corners(known.boxes.xyxy),
                 weights,
                 ~known.rejected,
             )
@@ -109,20 +111,21 @@ class HeadTeacher:
             self.heads.fit_objects(features.astype(np.float32), is_object, weights)
 
     def _read_proposals(self, index: int) -> tuple[Tensor, Tensor]:
-        item = self.items[index]
-        corners, embeddings = map(item['proposal_entry'].load, ('corners', 'embeddings'))
-        described = self.heads.describer(self._pool(item, corners))
-        sides = self._tensor((corners[:, 2:] - corners[:, :2]) / item['tile'].scale_factor)
+        tile = self.tiles[index]
+        corners, embeddings = map(self.entries[tile].load, ('corners', 'embeddings'))
+        described = self.heads.describer(self._pool(tile, corners))
+        sides = self._tensor((corners[:, 2:] - corners[:, :2]) / tile.scale_factor)
         inputs = self.heads.object_inputs(described, sides, self._tensor(embeddings))
         return self._tensor(corners), inputs.half()
 
-    def _class_inputs(self, item: dict, corners: np.ndarray) -> Tensor:
-        described = self.heads.describer(self._pool(item, item['tile'].working_corners(corners)))
+    def _class_inputs(self, tile: Tile, corners: np.ndarray) -> Tensor:
+        described = self.heads.describer(self._pool(tile, tile.working_corners(corners)))
         return self.heads.class_inputs(described, self._tensor(corners[:, 2:] - corners[:, :2]))
 
-    def _pool(self, item: dict, corners: np.ndarray) -> list[Tensor]:
-        entry = item['cache_entry']
-        maps = [self._tensor(entry.load(part), torch.half) for part in entry.parts[1:]]
+    def _pool(self, tile: Tile, corners: np.ndarray) -> list[Tensor]:
+        entry = self.entries[tile]
+        parts = [part for part in ('features', 'semantics') if part in entry.parts]
+        maps = [self._tensor(entry.load(part), torch.half) for part in parts]
         return self.heads.describer.pool(maps, self._tensor(corners) / self.cell)
 
     def _tensor(self, array: np.ndarray, dtype: torch.dtype = torch.float) -> Tensor:

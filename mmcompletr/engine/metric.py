@@ -11,7 +11,7 @@ from ..annotations import Boxes, Category, InputError
 from ..evaluation import average_precision, score
 from ..formats.loading import load_labels
 from ..labeling.merging import distinct
-from .detection import in_image
+from .completer import in_image
 
 
 @METRICS.register_module()

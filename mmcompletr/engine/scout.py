@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,14 +19,13 @@ from torch import Tensor
 
 from ..annotations import Boxes, InputError, Origin
 from ..annotations.geometry import share_inside, to_xywh
-from ..datasets.feature_cache import FeatureCache
-from ..datasets.tiles import TileBank
-from ..features.tiling import Scales, Tile, Tiling, centred_in
-from ..formats.images import measure_image
+from ..features.photo import Photo
+from ..features.store import Arrays
+from ..features.tiling import Scales, Tile, Tiling, centred_in, cut
 from ..labeling.merging import distinct
 from ..labeling.proposals import lessons
 from ..models import LinearHeads
-from .extractors import backbone_of, proposer_of
+from ..models.proposers.base import as_extractor
 from .runner import usable_device
 
 # A tile's longer side in the backbone's cells, and how far it reaches into its neighbours.
@@ -57,11 +55,9 @@ class Glimpse:
     embeddings: Tensor
 
     @classmethod
-    def of(cls, item: dict) -> Glimpse:
-        tokens, proposals = item['cache_entry'], item['proposal_entry']
-        maps = [torch.tensor(tokens.load(part)) for part in tokens.parts[1:]]
-        corners, embeddings = (torch.tensor(proposals.load(part)) for part in proposals.parts)
-        return cls(item['tile'], maps, corners, embeddings)
+    def of(cls, tile: Tile, arrays: Arrays) -> Glimpse:
+        *maps, corners, embeddings = map(torch.tensor, arrays.values())
+        return cls(tile, maps, corners, embeddings)
 
     def sides(self, corners: Tensor) -> Tensor:
         return (corners[:, 2:] - corners[:, :2]) / corners.new_tensor(self.tile.scale_factor)
@@ -85,30 +81,23 @@ class Scout:
     def __init__(self, cfg: Config, device: str | None = None) -> None:
         init_default_scope(cfg.default_scope)
         self._model: Any = MODELS.build(cfg.model).to(usable_device(device)).eval()
-        proposer = proposer_of(self._model)
-        if not (proposer and self._model.linear_heads):
+        backbone, proposer = self._model.backbone, getattr(self._model, 'proposer', None)
+        if not proposer:
             raise InputError(
                 f'{cfg.filename} has no proposer, so only training brings suggestions.'
             )
-        self._extractors = backbone_of(self._model), proposer
+        self._extractors = backbone, as_extractor(proposer, backbone.device)
         named = (hook for hook in cfg.custom_hooks if hook['type'] == 'FeatureCacheHook')
-        caching = HOOKS.build(next(named, dict(type='FeatureCacheHook')))
-        self._cache, self._max_bytes = FeatureCache(caching.directory), caching.max_bytes
+        self._store = HOOKS.build(next(named, dict(type='FeatureCacheHook'))).store
         self._heads: LinearHeads = self._model.linear_heads.cpu()
 
     def look(self, path: Path, zoom: int) -> list[Glimpse]:
         """The photo's longer side is cut into ``zoom`` tiles."""
-        size, cell = measure_image(path)[:2], self._model.backbone.cell
+        photo, cell = Photo.of(path), self._model.backbone.cell
         cells = zoom * (_CELLS - 2 * _MARGIN) + 2 * _MARGIN
-        bank = TileBank(
-            Tiling(cell, longest=_CELLS, margin=_MARGIN), Scales(cells * cell / max(size))
-        )
-        items, sizes = bank.cut(size, img_path=str(path)), {}
-        for item, extractor in product(items, self._extractors):
-            item[extractor.slot] = entry = TileBank.entry(item, extractor, self._cache)
-            sizes[entry] = extractor.size(item['tile'])
-        self._cache.make_room(sizes, self._max_bytes)
-        return list(map(Glimpse.of, TileBank.fill(items, self._extractors)))
+        tiling = Tiling(cell, longest=_CELLS, margin=_MARGIN)
+        tiles = cut(photo, tiling, Scales(cells * cell / max(photo.size)))
+        return [Glimpse.of(*each) for each in self._store.stream(tiles, self._extractors)]
 
     def survey(self, glimpses: Sequence[Glimpse], earlier: Survey | None) -> Survey:
         """The ``earlier`` one serves until there are twice as many tiles."""

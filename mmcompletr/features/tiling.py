@@ -6,12 +6,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ..annotations import Boxes
 from ..annotations.geometry import area
+from .photo import Photo
 
 # Each coarser scale is this many times smaller than the one before, and so costs a sixteenth.
 SCALE_STEP = 4
@@ -19,6 +21,7 @@ SCALE_STEP = 4
 _SIZE_OVERLAP = 1.3
 # How many times the work may grow for each share of the drawn boxes that is of a small class.
 _WORK_PER_SHARE = 40
+_NO_PHOTO = Photo(Path(), (0, 0))
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,23 @@ class Tile:
         size: The width and height that the window is resized to.
         sides: It answers for objects between these sizes, in the image's pixels. Tiles of other
             scales see the rest.
+        photo: Which image it is of. :func:`cut` fills that in.
     """
 
     window: tuple[float, float, float, float]
     core: tuple[float, float, float, float]
     size: tuple[int, int]
     sides: tuple[float, float] = (0, math.inf)
+    photo: Photo = _NO_PHOTO
 
     @classmethod
-    def whole(cls, width: int, height: int) -> Tile:
-        return cls(
-            (0, 0, width, height), (-math.inf, -math.inf, math.inf, math.inf), (width, height)
-        )
+    def whole(cls, width: int, height: int, photo: Photo = _NO_PHOTO) -> Tile:
+        plane = -math.inf, -math.inf, math.inf, math.inf
+        return cls((0, 0, width, height), plane, (width, height), photo=photo)
+
+    def pixels(self) -> np.ndarray:
+        """At its working size, in RGB."""
+        return self.photo.pixels(self.window, self.size)
 
     @property
     def origin(self) -> np.ndarray:
@@ -188,6 +196,14 @@ class Tiling:
             )
             for window, core in split_axis(cells, self.longest, self.margin)
         ]
+
+
+def cut(photo: Photo, tiling: Tiling | None, scales: Scales) -> list[Tile]:
+    """Without a ``tiling``, the one tile is the whole photo at its own size."""
+    if not tiling:
+        return [Tile.whole(*photo.size, photo)]
+    tiles = tiling.split(*photo.size, scales.scale or 1, scales.coarse_scales, scales.stretch)
+    return [replace(tile, photo=photo) for tile in tiles]
 
 
 def split_axis(length: int, longest: int, margin: int) -> list[tuple[slice, slice]]:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..annotations import InputError
-from .digests import file_digest
 
 
 class Pin(NamedTuple):
@@ -44,9 +43,10 @@ def model_folder(name: str) -> Path:
 
 
 def model_identity(name: str) -> str:
-    """Text that changes when the model's weights do. Nothing is loaded or downloaded for it."""
+    """Text that changes when the model's weights do. Nothing is read or downloaded for it."""
     if Path(name).is_dir():
-        return ' '.join(file_digest(p) for p in sorted(Path(name).iterdir()) if p.is_file())
+        files = sorted((path.name, path.stat()) for path in Path(name).iterdir() if path.is_file())
+        return repr([Path(name).resolve(), *((n, s.st_size, s.st_mtime_ns) for n, s in files)])
     return f'{name}@{PINS.get(name, _UNPINNED).revision}'
 
 

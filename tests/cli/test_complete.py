@@ -257,7 +257,11 @@ def test_a_doubtful_run_says_so_first_and_again_in_predict(
 
 
 def test_cached_features_and_detections_that_were_cut_short_are_made_again(finished_run, moved):
-    for path in (*finished_run.completion.cache.glob('*.features.npy'), *moved.rglob('*.npz')):
+    for path in (
+        *finished_run.completion.cache.glob('*.features.npy'),
+        *moved.rglob('*.npz'),
+        *moved.rglob('*.photo'),
+    ):
         path.write_bytes(path.read_bytes()[:200])
     assert command(finished_run, moved) == 0
     assert score(formats.read(moved / 'completed.json'), finished_run.completion.completed).f1 == 1

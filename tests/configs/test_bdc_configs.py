@@ -9,8 +9,8 @@ from mmengine.hooks import Hook
 from mmcompletr.annotations import InputError, Origin
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import find_hook, training_set
-from mmcompletr.engine.detection import detect
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.engine.search import detect
 from tests.fusion.training import SMALL_MODELS, small_config, write_crowd
 
 

@@ -106,8 +106,8 @@ def test_an_image_without_a_box_is_background_only_if_it_is_declared_complete(bu
     partial = only(truth, truth.boxes.image < 2).replace(images=images)
     assert set(samples(build(partial))) == {0, 1, 3}
     papers = build(partial, filter_cfg=dict(filter_empty_gt=True))
-    assert [item['image_index'] for item in papers.data_list] == [0, 1, 3]
-    assert len(papers.all_items) == 4
+    assert [tile.photo.index for tile in papers.data_list] == [0, 1, 3]
+    assert len(papers.all_tiles) == 4
 
 
 def test_a_tile_without_a_box_is_not_background(build, truth):
@@ -121,13 +121,19 @@ def test_hidden_boxes_and_images_are_out_of_training(build, truth):
     dataset.revise(held_out=truth.boxes[:2], hidden_images=(3,))
     assert set(samples(dataset)) == {0, 1, 2}
     assert sum(map(len, dataset.pool.by_class.values())) == 3 * 9 - 2
-    assert [dataset.is_complete(item) for item in dataset.all_items] == [True, True, True, False]
+    assert [dataset.is_complete(tile) for tile in dataset.all_tiles] == [True, True, True, False]
 
 
 def test_the_rarest_class_gets_into_a_small_cache_first(build, truth):
     boxes = Boxes.of([[0, 0, 40, 40]] * 3, image=[0, 1, 3], label=[0, 0, 1])
     dataset = build(truth.replace(boxes=boxes))
     for budget, images in ((0, [3]), (39, [0, 1, 3]), (40, [0, 1, 2, 3])):
-        assert [
-            item['image_index'] for item in most_instructive(dataset, [10] * 4, budget)
-        ] == images
+        assert [tile.photo.index for tile in most_instructive(dataset, [10] * 4, budget)] == images
+
+
+def test_a_bounded_subset_covers_the_classes_and_is_spread_over_the_photos(build, tmp_path):
+    truth = write_scenes(tmp_path, images=40, grid=1)
+    boxes = Boxes.of([[0, 0, 40, 40]] * 41, image=[*range(40), 1], label=[0] * 40 + [1])
+    chosen = most_instructive(build(truth.replace(boxes=boxes)), [1] * 40, 1e9, most=6)
+    images = [tile.photo.index for tile in chosen]
+    assert (len(images), 1 in images, {image // 10 for image in images}) == (6, True, {0, 1, 2, 3})

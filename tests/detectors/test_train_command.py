@@ -129,7 +129,7 @@ def test_a_cpu_with_bfloat16_trains_in_it(data, tmp_path, monkeypatch):
 
     precisions = set()
     monkeypatch.setattr(WeightedPointHead, 'forward', forward)
-    monkeypatch.setattr('mmcompletr.models.backbones.frozen.bfloat16_is_faster', lambda: True)
+    monkeypatch.setattr('torch.cpu.get_capabilities', lambda: dict(avx512_bf16=True), raising=False)
     assert command(data, tmp_path) == 0
     assert torch.bfloat16 in precisions
 

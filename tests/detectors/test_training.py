@@ -69,8 +69,8 @@ def test_unbiased_teacher_burns_in_and_then_learns_classes_from_its_average(scen
     steps = trained(runner)
 
     labelled, unlabelled = runner.train_dataloader.dataset.datasets
-    assert [item['image_index'] for item in labelled.data_list] == [1, 2, 3]
-    assert [item['image_index'] for item in unlabelled.data_list] == [0, 4, 5]
+    assert [tile.photo.index for tile in labelled.data_list] == [1, 2, 3]
+    assert [tile.photo.index for tile in unlabelled.data_list] == [0, 4, 5]
     from_teacher = [{name for name in step if 'unsup_loss' in name} for step in steps.losses]
     assert from_teacher == [set(), set(), {'unsup_loss_cls', 'unsup_loss_rpn_cls'}]
     assert steps.losses[-1]['unsup_loss_cls'] > 0

@@ -11,8 +11,8 @@ from mmcompletr.annotations import InputError
 from mmcompletr.apis import Completer
 from mmcompletr.apis.configs import load_config
 from mmcompletr.engine.access import training_set
-from mmcompletr.engine.detection import detect_in
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.engine.search import completer_of
 from mmcompletr.labeling.merging import distinct
 from tests.detectors.small import small_default_detector, small_detector
 from tests.fusion.training import small_config, write_crowd
@@ -57,7 +57,10 @@ def test_it_finds_what_the_runner_does(name, scenes, tmp_path, monkeypatch):
     # With the weights as they were saved, which may be a moving average.
     runner.model.load_state_dict(completer._model.weights.tensors)
     dataset = training_set(runner)
-    expected, labels = distinct(detect_in(runner, dataset.all_items[:1]).bare), dataset.labels
+    expected, labels = (
+        distinct(next(completer_of(runner).detect(dataset.all_tiles)).bare),
+        dataset.labels,
+    )
     found = completer(labels.images[0].path)
     assert completer.class_names == labels.class_names
     assert len(found) == len(expected) > 0

@@ -12,9 +12,9 @@ from mmengine.dist import barrier, get_rank
 from mmengine.runner import Runner
 
 from mmcompletr.apis import completion
-from mmcompletr.datasets.feature_cache import CacheEntry
-from mmcompletr.engine import BDCHook, detection
+from mmcompletr.engine import BDCHook, completer
 from mmcompletr.engine.access import bare_model, find_hook, training_set
+from mmcompletr.features.store import Entry
 
 
 def run_tool(name, *arguments):
@@ -31,9 +31,9 @@ def spy(owner, name):
 if __name__ == '__main__':
     # A runner prints its config many times, and laying that out takes longer than this training.
     Config.fromfile = partial(Config.fromfile, format_python_code=False)
-    with spy(Runner, 'train') as train, spy(CacheEntry, 'save') as save:
+    with spy(Runner, 'train') as train, spy(Entry, 'save') as save:
         run_tool('train.py', 'config.py')
-    with spy(detection, 'in_image') as detect, spy(completion, 'write_completion') as write:
+    with spy(completer, 'in_image') as detect, spy(completion, 'write_completion') as write:
         run_tool('complete.py', 'config.py', 'work/epoch_2.pth', '--out', 'two')
 
     (runner,) = train.call_args.args

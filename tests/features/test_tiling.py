@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.annotations.geometry import share_inside
-from mmcompletr.engine.detection import in_image
+from mmcompletr.engine.completer import in_image
 from mmcompletr.features.tiling import Tiling, centred_in
 from mmcompletr.labeling.merging import distinct
 

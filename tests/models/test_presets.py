@@ -58,7 +58,7 @@ def blind_priors(tmp_path_factory, tiny_backbone):
 
 
 def test_the_paper_preset_learns(paper):
-    from mmcompletr.engine.detection import detect
+    from mmcompletr.engine.search import detect
 
     runner, truth = paper
     assert score(truth.replace(boxes=detect(runner).bare), truth).ap50 > 0.9
@@ -73,7 +73,9 @@ def test_the_default_preset_finds_what_was_not_drawn(finished_run):
 def test_swapping_the_patch_swaps_the_detections_of_fixed_queries(preset, request):
     runner, truth = request.getfixturevalue(preset)
     model, dataset = runner.model.eval(), training_set(runner)
-    batch = model.data_preprocessor(pseudo_collate([dataset.for_prediction(dataset.all_items)[0]]))
+    batch = model.data_preprocessor(
+        pseudo_collate([dataset.view(dataset.all_tiles, dataset.predict_pipeline)[0]])
+    )
     encoded = model.encode(batch['inputs'], batch['data_samples'])
     first, second = (model.query_generator(encoded, p[None])[0] for p in model.class_embeddings)
     assert all(a is b or torch.equal(a, b) for a, b in zip(first, second, strict=True))
@@ -119,7 +121,9 @@ def test_a_resized_tile_keeps_its_coordinates(tmp_path):
 def test_the_paper_preset_too_completes_each_object_once(paper, monkeypatch):
     runner, _ = paper
     twice = Boxes.of([[40, 40, 3, 3], [40, 40, 3, 3.5]], score=[0.8, 0.9], label=[0, 1])
-    monkeypatch.setattr('mmcompletr.engine.completion.latest_detections', lambda _: twice)
+    first, second = training_set(runner).all_tiles
+    latest = {first: twice, second: twice[:0]}
+    monkeypatch.setattr('mmcompletr.engine.completion.latest_detections', lambda _: latest)
     assert complete_training_set(runner)[0].found.score.tolist() == [0.9]
 
 

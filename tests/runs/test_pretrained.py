@@ -63,12 +63,13 @@ def test_a_failed_download_gets_a_message(cached, held):
         model_folder(DINO)
 
 
-def test_a_local_folder_is_known_by_its_contents(cached, tmp_path):
-    for name in 'abc':
-        (tmp_path / name).mkdir()
-        (tmp_path / name / 'model.safetensors').write_text('other' if name == 'c' else 'same')
-    a, b, c = (model_identity(str(tmp_path / name)) for name in 'abc')
-    assert a == b != c
+def test_a_local_folder_is_known_without_reading_it(cached, tmp_path):
+    (tmp_path / 'a').mkdir()
+    (weights := tmp_path / 'a/model.safetensors').write_text('same')
+    before = model_identity(str(weights.parent))
+    assert model_identity(str(weights.parent)) == before
+    weights.write_text('other')
+    assert model_identity(str(weights.parent)) != before
     assert model_folder(str(tmp_path / 'a')) == tmp_path / 'a'
     assert PINS[DINO].revision in model_identity(DINO)
 

@@ -15,6 +15,8 @@ from mmcompletr.apis.configs import config_path, load_config
 from mmcompletr.apis.stages import run_once
 from mmcompletr.datasets import QueryPool
 from mmcompletr.datasets.patches import Patch, PatchPool
+from mmcompletr.features.photo import Photo
+from mmcompletr.features.tiling import Tile
 from mmcompletr.labeling.targets import Targets
 from tests.shapes import write_labels, write_scenes
 
@@ -147,10 +149,11 @@ def test_c_query_patches(plan, name, chances):
 @pytest.mark.parametrize('negatives', [True, False])
 def test_c_where_patches_come_from(same_image, own_share, negatives):
     step = QueryPool(dict(type='PooledPatches'), same_image=same_image, negatives=negatives)
-    step.loader = lambda patch, augment: patch.item['image_index']
+    tile_of = lambda image: Tile.whole(1, 1, Photo('', (1, 1), image))  # noqa: E731
+    step.loader = lambda patch, augment: patch.tile.photo.index
     sample = dict(
-        pool=PatchPool(Patch(c, (), dict(image_index=i)) for c in range(2) for i in range(4)),
-        image_index=0,
+        pool=PatchPool(Patch(c, (), tile_of(i)) for c in range(2) for i in range(4)),
+        tile=tile_of(0),
         targets=Targets.of(Boxes.of([[0, 0, 1, 1]], image=0, label=1), 2),
         gt_bboxes_labels=np.array([0]),
         gt_ignore_flags=np.array([False]),

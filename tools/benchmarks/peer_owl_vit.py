@@ -16,9 +16,9 @@ from transformers import OwlViTForObjectDetection, OwlViTImageProcessor
 
 from mmcompletr.annotations import Annotations, Boxes, Origin
 from mmcompletr.annotations.geometry import to_xywh
+from mmcompletr.features.engines import autocast
 from mmcompletr.formats.images import load_image
 from mmcompletr.formats.loading import load_labels
-from mmcompletr.models.backbones.frozen import fastest_precision
 
 MODEL = 'google/owlvit-base-patch32'
 DEVICE = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
@@ -36,7 +36,7 @@ class Proposals(NamedTuple):
 
 def propose(model: Any, processor: Any, pixels: np.ndarray) -> Proposals:
     inputs = processor(pixels, return_tensors='pt').pixel_values.to(DEVICE)
-    with fastest_precision(DEVICE):  # as our own frozen models
+    with autocast(DEVICE):  # in the fastest precision that torch has here
         grid, _ = model.image_embedder(inputs)
     grid = grid.float().cpu()
     features = grid.flatten(1, 2)

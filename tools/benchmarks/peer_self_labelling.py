@@ -4,8 +4,8 @@ import small_rcnn
 from peers import parse_arguments, write_candidates
 
 from mmcompletr.engine.access import training_set
-from mmcompletr.engine.detection import detect_in
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.engine.search import detect
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     runner = build_runner(cfg, 'cpu')
     runner.train()
     dataset = training_set(runner)
-    found = detect_in(runner, dataset.all_items).bare
+    found = detect(runner).bare
     write_candidates(dataset.labels, found, args.out / 'candidates.json')
 
 

@@ -7,7 +7,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 from PIL import Image
 
-from ..feature_cache import CacheEntry
+from ...features.store import Entry
 from ..patches import Patch, PatchPool
 
 # A close-up's side, in sides of the box in its middle.
@@ -46,13 +46,13 @@ class AddCloseUps(BaseTransform):
         return results
 
     def _load(self, patch: Patch) -> np.ndarray:
-        pixels = _close_up(patch.item['cache_entry'], patch.corners_in_tile, self.size)
+        pixels = _close_up(patch.entry, patch.corners_in_tile, self.size)
         mirrored = pixels[:: np.random.choice([1, -1])]
         return np.rot90(mirrored, np.random.randint(4)).transpose(2, 0, 1)
 
 
 @lru_cache(maxsize=2**12)
-def _close_up(entry: CacheEntry, corners: tuple[float, ...], size: int) -> np.ndarray:
+def _close_up(entry: Entry, corners: tuple[float, ...], size: int) -> np.ndarray:
     start, end = np.reshape(corners, (2, 2))
     margin = (end - start) * (CLOSE_UP_CONTEXT - 1) / 2
     window = (*(start - margin), *(end + margin))

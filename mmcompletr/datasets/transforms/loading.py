@@ -1,39 +1,48 @@
 """The first steps of a pipeline."""
 
+from pathlib import Path
+
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.registry import TRANSFORMS
 
-from ..tiles import pixels_of
+from ...features.extractor import PIXELS
+from ...features.tiling import Tile
+
+
+def sample_of(tile: Tile) -> dict:
+    """The keys that an MMDetection pipeline starts from."""
+    left, top, right, bottom = tile.window
+    path = tile.photo.source if isinstance(tile.photo.source, Path) else ''
+    return dict(
+        tile=tile, img_path=str(path), width=round(right - left), height=round(bottom - top)
+    )
 
 
 @TRANSFORMS.register_module()
 class LoadTile(BaseTransform):
-    """Loads a tile as displayed, at its working size, with what the cache holds for it.
+    """Loads a tile as displayed, at its working size, with what the frozen networks made of it.
 
     Required Keys:
 
     - tile, width, height
-    - img_path or picture
-    - cache_entry, proposal_entry, predicting (optional)
+    - cache_entry (optional, in training), or arrays (optional, from the ``Completer``)
 
     Added Keys:
 
     - img, img_shape, ori_shape, scale_factor
     - features (if cached)
-    - semantics, corners, embeddings (if cached, and only when predicting)
     """
 
     def transform(self, results: dict) -> dict:
-        tile, entry = results['tile'], results.get('cache_entry')
-        if entry:
+        tile = results['tile']
+        if entry := results.get('cache_entry'):
             results.update(img=entry.load('pixels'), features=entry.load('features'))
+        elif 'arrays' in results:
+            results['img'] = results['arrays'].pop('pixels')
         else:
-            results['img'] = pixels_of(results)
-        if results.get('predicting'):
-            for cached in filter(None, (entry, results.get('proposal_entry'))):
-                results |= {part: cached.load(part) for part in cached.parts if part != 'pixels'}
+            (results['img'],) = PIXELS.extract(tile.pixels())
         results['img_shape'] = results['img'].shape[:2]
         results['ori_shape'] = (results['height'], results['width'])
         results['scale_factor'] = tile.scale_factor

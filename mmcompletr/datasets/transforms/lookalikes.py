@@ -6,7 +6,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
 
-from ..feature_cache import CacheEntry
+from ...features.store import Entry
 from ..patches import REJECTED
 
 
@@ -61,5 +61,5 @@ class SpareLookalikes(BaseTransform):
 
 
 @lru_cache(maxsize=2**12)
-def _average_cell(entry: CacheEntry) -> np.ndarray:
+def _average_cell(entry: Entry) -> np.ndarray:
     return entry.load('features')[::2, ::2].mean(axis=(0, 1), dtype=np.float32)

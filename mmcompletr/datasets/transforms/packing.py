@@ -7,9 +7,6 @@ from mmdet.registry import TRANSFORMS
 
 _ARRAYS = (
     'features',
-    'semantics',
-    'corners',
-    'embeddings',
     'class_patches',
     'positive_patches',
     'negative_patches',
@@ -51,9 +48,9 @@ class PackTargets(PackDetInputs):
         # Cached pixels and features are read-only maps of their files until they are copied here.
         packed = super().transform(dict(results, img=np.array(results['img'])))
         sample = packed['data_samples']
-        for key in _ARRAYS:
-            if key in results:
-                sample.set_field(torch.from_numpy(np.array(results[key], order='C')), key)
+        arrays = {key: results[key] for key in _ARRAYS if key in results}
+        for key, array in (arrays | results.get('arrays', {})).items():
+            sample.set_field(torch.from_numpy(np.array(array, order='C')), key)
         if 'gt_bboxes_labels' in results:
             for instances in (sample.gt_instances, sample.ignored_instances):
                 targets = results['targets'][instances.labels.numpy()]

@@ -7,10 +7,8 @@ from mmdet.registry import TRANSFORMS
 from PIL import Image
 from torchvision import transforms
 
-from ...features.tiling import Tile
-from ..feature_cache import CacheEntry
+from ...features.store import Entry
 from ..patches import Patch
-from ..tiles import pixels_of
 
 
 @TRANSFORMS.register_module()
@@ -29,11 +27,10 @@ class CroppedPatches:
         )
 
     def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
-        box = Tile(patch.corners, patch.corners, (self.size, self.size))
-        pixels = pixels_of(patch.item, box)
+        pixels = patch.tile.photo.pixels(patch.corners, (self.size, self.size))
         if augment:
-            pixels = np.array(self.augmentation(Image.fromarray(pixels[..., ::-1])))[..., ::-1]
-        return pixels.transpose(2, 0, 1)
+            pixels = np.array(self.augmentation(Image.fromarray(pixels)))
+        return pixels[..., ::-1].transpose(2, 0, 1)
 
 
 @TRANSFORMS.register_module()
@@ -41,11 +38,11 @@ class PooledPatches:
     """The mean of the cached features under the box, which has seen its own image around it."""
 
     def __call__(self, patch: Patch, augment: bool) -> np.ndarray:
-        return _pool(patch.item['cache_entry'], patch.corners_in_tile)
+        return _pool(patch.entry, patch.corners_in_tile)
 
 
 @lru_cache(maxsize=2**14)
-def _pool(entry: CacheEntry, corners: tuple[float, ...]) -> np.ndarray:
+def _pool(entry: Entry, corners: tuple[float, ...]) -> np.ndarray:
     features = entry.load('features')
     cell = entry.load('pixels').shape[1] / features.shape[1]
     left, top, right, bottom = np.divide(corners, cell)

@@ -15,7 +15,7 @@ class QueryPool(BaseTransform):
 
     Required Keys:
 
-    - pool, targets, image_index
+    - pool, targets, tile
     - gt_bboxes_labels, gt_ignore_flags
 
     Added Keys:
@@ -60,7 +60,7 @@ class QueryPool(BaseTransform):
             patches = np.stack([self._sample(pool, label) for label in classes])
             return dict(results, target_label=target, class_patches=patches, patch_labels=classes)
         own = self.same_image and np.random.random() < self.same_image
-        positives = self._sample(pool, target, results['image_index'] if own else None)
+        positives = self._sample(pool, target, results['tile'].photo.index if own else None)
         results.update(target_label=target, positive_patches=positives)
         if self.negatives and (others := [label for label in pool.by_class if label != target]):
             negative = int(np.random.choice(others))

@@ -13,7 +13,7 @@ from ...fusion import Consensus, Posteriors, Predictions, build_aggregator
 from ...labeling.merging import distinct, same_object
 from ...labeling.targets import Targets
 from ..access import training_set
-from ..detection import detect
+from ..search import detect
 from .revising import RevisingHook
 
 # Detectors report nothing under a least score, so an absent class is unlikely, not impossible.

@@ -1,43 +1,47 @@
 """Filling the feature cache."""
 
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
+from mmdet.datasets import transforms as stock
 from mmdet.registry import HOOKS
 from mmengine.dist import barrier, broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...datasets.feature_cache import FeatureCache, default_directory
-from ...datasets.tiles import Extractor, TileBank
+from ...annotations import InputError
 from ...datasets.working_set import most_instructive
+from ...features.extractor import PIXELS, Extractor
+from ...features.store import FeatureStore
+from ...features.tiling import Tile
 from ...labeling.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
-from ...models.layers.descriptions import mean_under
-from ..access import bare_model, loading_workers, training_set
+from ...models.proposers.base import as_extractor
+from ..access import bare_model, training_set
 from ..distributed import place_on_machine
-from ..extractors import backbone_of, intactness_of, proposer_of
 from ..forecast import forecast
 from ..progress import announce, progress
 from ..schedulers import shorten_rounds
 
-# Merging and the proposer are tried on the tiles with the most drawn boxes, up to this many.
+# The proposer is tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
-# So many tiles are timed for the forecast. The first also loads the networks, and does not count.
-_TIMED_TILES = 3
-# A scene that allows fewer passes of merging is too full for them to be worth what they blur.
-_FEWEST_MERGES = 3
+# So many tiles are timed for the forecast.
+_TIMED_TILES = 4
+# Those of MMDetection's transforms that move no pixel.
+_STILL = (
+    stock.ColorTransform,
+    stock.FilterAnnotations,
+    stock.PhotoMetricDistortion,
+    stock.YOLOXHSVRandomAug,
+)
 
 
 @HOOKS.register_module()
 class FeatureCacheHook(Hook):
-    """Runs the frozen models once over the tiles to train on, and points each at its entries.
+    """Chooses the tiles to learn from, and runs the frozen networks once over those.
 
-    The drawn boxes on a few tiles first decide what that may cost: how far the backbone merges
-    its tokens, and whether a proposer fits them well enough to be used.
+    The drawn boxes on a few tiles first decide whether a proposer fits them well enough to be used.
 
     Args:
         directory: Where the cache lives; by default in the user's cache folder.
@@ -45,7 +49,7 @@ class FeatureCacheHook(Hook):
             entries make way for them.
         proposer_samples: The longest epoch of a ``TargetSampler`` if the proposer fits most
             boxes. Its own are then targets from the first step on, so less training suffices.
-        intactness: The share of the drawn boxes' tokens that merging has to leave them.
+        max_tiles: Training keeps to so many tiles. The others are searched once, afterwards.
     """
 
     priority = 30
@@ -55,111 +59,74 @@ class FeatureCacheHook(Hook):
         directory: str | None = None,
         max_gb: float = 6,
         proposer_samples: int = 450,
-        intactness: float = 0.85,
+        max_tiles: int | None = 128,
     ) -> None:
-        self.directory = Path(directory) if directory else default_directory()
-        self.max_bytes = max_gb * 1e9
+        self.store = FeatureStore(directory, max_gb)
         self.proposer_samples = proposer_samples
-        self.intactness = intactness
-        self._cache = FeatureCache(self.directory)
+        self.max_tiles = max_tiles
 
     def before_train(self, runner: Runner) -> None:
         dataset, model = training_set(runner), bare_model(runner)
-        # A model that is trained further keeps to the tokens that it knows.
-        if model.backbone.max_merges and not (runner.epoch or runner.cfg.get('load_from')):
-            model.backbone.merges.fill_(self._merges_allowed(runner))
-        extractors = [backbone_of(model)]
-        if proposer := proposer_of(model):
+        _refuse_moved_pixels(dataset.pipeline.transforms)
+        extractors = [PIXELS, model.backbone]
+        if getattr(model, 'proposer', None):
+            proposer = as_extractor(model.proposer, model.backbone.device)
             share = self._share_fitted(runner, proposer)
             if share >= USEFUL_SHARE:
                 extractors.append(proposer)
             if share >= RELIABLE_SHARE:
                 shorten_rounds(runner, self.proposer_samples)
-        sizes = [sum(each.size(item['tile']) for each in extractors) for item in dataset.all_items]
-        items = most_instructive(dataset, sizes, self.max_bytes)
-        missing = self._assign(items, extractors)
-        dataset.work_on(items)
-        runner.logger.info(f'Training on {len(items)} of {len(dataset.all_items)} tiles')
+        sizes = [sum(each.nbytes(*tile.size) for each in extractors) for tile in dataset.all_tiles]
+        tiles = most_instructive(dataset, sizes, self.store.max_bytes, self.max_tiles)
+        missing = self._reserve(tiles, extractors)
+        dataset.work_on(tiles, {tile: self.store.entry(tile, extractors) for tile in tiles})
+        runner.logger.info(f'Training on {len(tiles)} of {len(dataset.all_tiles)} tiles')
 
-        workers = loading_workers(model, runner.train_dataloader.num_workers)
-        done, times = TileBank.fill(missing, extractors, workers), []
+        done, times = self.store.stream(missing, extractors), []
         for _ in zip(range(_TIMED_TILES), done, strict=False):
             times.append(time.perf_counter())
-        left = len(missing) - len(times) + len(dataset.all_items) - len(items)
+        left = len(missing) - len(times) + len(dataset.all_tiles) - len(tiles)
         announce(runner, forecast(runner, left * max(np.diff(times), default=0)))
-        total = len(missing) - len(times)
-        for _ in progress(done, 'Extracting features', unit='tile', total=total):
+        for _ in progress(
+            done, 'Extracting features', unit='tile', total=len(missing) - len(times)
+        ):
             pass
         runner.logger.info(f'Extracted the features of {len(missing)} tiles')
         barrier()
 
-    def use_existing(self, runner: Runner) -> None:
-        """For a runner that only predicts: nothing is extracted ahead of its use."""
-        model = bare_model(runner)
-        entries = [
-            (item, extractor.slot, TileBank.entry(item, extractor, self._cache))
-            for extractor in filter(None, (backbone_of(model), proposer_of(model)))
-            for item in training_set(runner).all_items
-        ]
-        self._cache.reserve(entry for *_, entry in entries)
-        for item, slot, entry in entries:
-            if entry.exists():
-                item[slot] = entry
-
-    def _merges_allowed(self, runner: Runner) -> int:
-        model = bare_model(runner)
-        under_boxes = [
-            mean_under(torch.tensor(tokens), torch.tensor(drawn / model.backbone.cell).float())
-            for drawn, tokens in self._trial(runner, intactness_of(model))
-        ]
-        left = _first_process(torch.cat(under_boxes).mean(dim=0)[1:].numpy())
-        runner.logger.info(f'Passes of merging would leave the drawn boxes {left.round(2)}')
-        merges = int(np.sum(left >= self.intactness))
-        return merges if merges >= _FEWEST_MERGES else 0
-
     def _share_fitted(self, runner: Runner, proposer: Extractor) -> float:
-        fits = [fitted(drawn, corners) for drawn, corners in self._trial(runner, proposer)]
-        share = _first_process(np.concatenate(fits).mean())
-        runner.logger.info(f'The proposer fits {share:.0%} of the drawn boxes it was tried on')
-        return share
-
-    def _trial(self, runner: Runner, extractor: Extractor) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For a few tiles, the drawn boxes in working pixels and the extractor's first array."""
         dataset = training_set(runner)
-        drawn = [t.boxes.xyxy[t.drawn] for t in map(dataset.targets_of, dataset.all_items)]
-        fullest = np.argsort([-len(corners) for corners in drawn], kind='stable')[:TRIAL_TILES]
-        trial = [dict(dataset.all_items[i], drawn=drawn[i]) for i in fullest if len(drawn[i])]
-        missing = self._assign(trial, [extractor], max_bytes=np.inf)
-        done = TileBank.fill(missing, [extractor])
-        list(progress(done, 'Trying the models', total=len(missing), leave=False))
+        own = zip(dataset.all_tiles, map(dataset.targets_of, dataset.all_tiles), strict=True)
+        drawn = {tile: t.boxes.xyxy[t.drawn] for tile, t in own if t.drawn.any()}
+        trial = sorted(drawn, key=lambda tile: -len(drawn[tile]))[:TRIAL_TILES]
+        missing = self._reserve(trial, [proposer])
+        done = self.store.stream(missing, [proposer])
+        list(progress(done, 'Trying the proposer', total=len(missing), leave=False))
         barrier()
-        return [
-            (
-                item['tile'].working_corners(item['drawn']),
-                item[extractor.slot].load(extractor.parts[0]),
-            )
-            for item in trial
+        fits = [
+            fitted(tile.working_corners(drawn[tile]), self.store.get(tile, [proposer])['corners'])
+            for tile in trial
         ]
+        # The first process's serves all, as other machines may round otherwise.
+        broadcast_object_list(shares := [np.concatenate(fits).mean()])
+        runner.logger.info(f'The proposer fits {shares[0]:.0%} of the drawn boxes it was tried on')
+        return shares[0]
 
-    def _assign(
-        self, items: list[dict], extractors: Sequence[Extractor], max_bytes: float | None = None
-    ) -> list[dict]:
-        """Give the items their entries, and make room. Returns those left to this process."""
-        sizes = {}
-        for item in items:
-            for extractor in extractors:
-                item[extractor.slot] = entry = TileBank.entry(item, extractor, self._cache)
-                sizes[entry] = extractor.size(item['tile'])
+    def _reserve(self, tiles: list[Tile], extractors: Sequence[Extractor]) -> list[Tile]:
+        """Returns the tiles that are left to this process."""
         # Shared out within each machine, because machines need not share the cache's disk.
         place, processes = place_on_machine()
-        if place == 0:
-            self._cache.make_room(sizes, max_bytes or self.max_bytes)
+        self.store.reserve(tiles, extractors)
         barrier()
-        mine = items[place::processes]
-        return [item for item in mine if not all(item[e.slot].exists() for e in extractors)]
+        return [t for t in tiles[place::processes] if not self.store.entry(t, extractors).arrays()]
 
 
-def _first_process(value: Any) -> Any:
-    """Its value serves all, as other machines may round otherwise."""
-    broadcast_object_list(values := [value])
-    return values[0]
+def _refuse_moved_pixels(pipeline: Iterable[Any]) -> None:
+    for step in pipeline:
+        if isinstance(step, Iterable):  # a wrapper, such as RandomChoice
+            _refuse_moved_pixels(step)
+        elif type(step).__module__.startswith(('mmdet.', 'mmcv.')) and not isinstance(step, _STILL):
+            raise InputError(
+                f'The training pipeline has {type(step).__name__}, which would move the pixels and '
+                'boxes but not the cached features. Use MirrorCells and CropAroundTarget instead.'
+            )

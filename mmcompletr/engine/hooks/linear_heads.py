@@ -26,7 +26,7 @@ class LinearHeadsHook(RevisingHook):
         dataset, model = training_set(runner), bare_model(runner)
         if not getattr(model, 'linear_heads', None):
             return
-        if 'cache_entry' not in dataset.working_items[0]:
+        if not dataset.entries:
             raise InputError('LinearHeadsHook needs FeatureCacheHook.')
         self._teacher = HeadTeacher(model.linear_heads, dataset, model.backbone.cell)
 

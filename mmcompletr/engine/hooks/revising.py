@@ -11,7 +11,7 @@ from ...annotations import Boxes
 from ...labeling.rounds import Round, Steps, finish_round
 from ...labeling.targets import Targets, TargetStore
 from ..access import training_set
-from ..detection import detect
+from ..search import detect
 
 
 class RevisingHook(Hook):

@@ -1,11 +1,14 @@
 """Learning from the detector's own finds."""
 
+from itertools import starmap
+
 import numpy as np
 from mmdet.registry import HOOKS
 from mmengine.runner import Runner
 
 from ...annotations import Boxes, Origin
 from ...annotations.geometry import to_xywh
+from ...features.tiling import Tile
 from ...labeling.calibration import calibrate
 from ...labeling.merging import distinct
 from ...labeling.rounds import Round, SelfTraining
@@ -34,8 +37,8 @@ class SelfTrainingHook(RevisingHook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         dataset = training_set(runner)
-        if not runner.epoch and 'proposals' in dataset.working_items[0]:
-            found = distinct(Boxes.concatenate([*map(_proposals_in_image, dataset.working_items)]))
+        if not runner.epoch and dataset.proposals:
+            found = distinct(Boxes.concatenate([*starmap(_in_image, dataset.proposals.items())]))
             store = dataset.store
             calibration = calibrate(found, store.as_shown(dataset.reviewed), store.held_out)
             dataset.revise(found=self._step.targets(found, calibration))
@@ -53,14 +56,13 @@ class SelfTrainingHook(RevisingHook):
         return SelfTraining(self.min_chance, self.weight)
 
 
-def _proposals_in_image(item: dict) -> Boxes:
-    tile = item['tile']
-    corners = item['proposals'] / np.tile(tile.scale_factor, 2) + tile.origin
+def _in_image(tile: Tile, proposed: dict) -> Boxes:
+    corners = proposed['proposals'] / np.tile(tile.scale_factor, 2) + tile.origin
     boxes = Boxes.of(
         to_xywh(corners),
-        image=item['image_index'],
-        label=item['proposals_labels'],
-        score=item['proposals_scores'],
+        image=tile.photo.index,
+        label=proposed['proposals_labels'],
+        score=proposed['proposals_scores'],
         origin=Origin.COMPLETED,
     )
     return boxes[tile.answers_for(corners)]

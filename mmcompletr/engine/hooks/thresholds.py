@@ -42,7 +42,7 @@ class ThresholdHook(RevisingHook):
         if self.fixed is not None or runner.max_epochs == 1:
             return
         dataset = training_set(runner)
-        classes, drawn = dataset.pool.classes, dataset.drawn_in_working_items()
+        classes, drawn = dataset.pool.classes, dataset.drawn_in_working_tiles()
         rng = np.random.default_rng(runner.seed)
         held_out, hidden_images = hold_out(
             drawn, dataset.unreviewed.boxes, dataset.reviewed, self.hold_out, rng

@@ -21,9 +21,11 @@ from mmengine.model import stack_batch
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from ...features.extractor import Extractor
 from ..layers.nesting import unnested
 from ..layers.queries import BatchTargets, Encoded, PatchTargets, Queries
 from ..layers.resizable import resize_buffers
+from ..proposers.base import as_extractor
 
 
 @MODELS.register_module()
@@ -68,6 +70,15 @@ class CompleTR(DeformableDETR):
         # Buffers, so that a checkpoint predicts without the images that its patches came from.
         self.register_buffer('class_labels', torch.empty(0, dtype=torch.long))
         self.register_buffer('class_embeddings', torch.empty(0, self.embed_dims))
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        """The frozen networks whose arrays prediction takes from its samples."""
+        if not isinstance(self.backbone, Extractor):
+            return []
+        if self.proposer and self.linear_heads and self.linear_heads.judges_proposals:
+            return [self.backbone, as_extractor(self.proposer, self.backbone.device)]
+        return [self.backbone]
 
     def _init_layers(self) -> None:
         self.positional_encoding: Any = SinePositionalEncoding(**self.positional_encoding)
@@ -184,7 +195,7 @@ class CompleTR(DeformableDETR):
         return self.proposer((image * preprocessor.std + preprocessor.mean) / 255)
 
     def _run_frozen_models(self, images: Tensor, samples: SampleList) -> None:
-        """Give the samples what the cache did not."""
+        """Give the samples what they lack, as under MMEngine's loops, which know no cache."""
         heads = self.linear_heads
         assert heads
         for padded, sample in zip(images, samples, strict=True):

@@ -1,6 +1,6 @@
 """OWL-ViT as a source of boxes around whatever looks like an object."""
 
-from functools import cached_property
+import math
 from typing import Any
 
 import torch
@@ -8,52 +8,68 @@ from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_cxcywh_to_xyxy
 from torch import Tensor, nn
 
-from ...formats.pretrained import model_identity
-from ..backbones.frozen import fastest_precision, load_network, precision_of
+from .base import Proposer
+
+_CLIP_MEAN, _CLIP_STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 
 @MODELS.register_module()
-class OwlViTProposer(nn.Module):
-    """Gives a box and an embedding for each of its tokens, 576 for B/32. It needs no prompt.
-
-    Another proposer needs the same ``settings`` and ``forward``. The weights are loaded on first
-    use, and are no part of a checkpoint.
+class OwlViTProposer(Proposer):
+    """Gives a box and an embedding for each of its tokens. It needs no prompt.
 
     Args:
-        pretrained: A model's name on the Hugging Face Hub, or a local folder.
+        tokens: An image keeps its shape, and is scaled to about so many tokens. By default it is
+            stretched to the square that the network was trained on, which has 576 for B/32.
+        kwargs: The ``engine`` and ``precision`` of :class:`Extractor`.
     """
 
-    def __init__(self, pretrained: str) -> None:
-        super().__init__()
-        self.pretrained = pretrained
+    def __init__(self, pretrained: str, tokens: int | None = None, **kwargs: Any) -> None:
+        super().__init__(pretrained, **kwargs)
+        self.tokens = tokens
+
+    def build(self) -> nn.Module:
+        return _Heads(self.load('OwlViTForObjectDetection'))
 
     def settings(self, device: torch.device) -> str:
-        """Everything besides the image that the proposals depend on."""
-        return repr((type(self).__name__, model_identity(self.pretrained), precision_of(device)))
+        return repr((super().settings(device), self.tokens))
 
-    @cached_property
-    def network(self) -> Any:
-        network = load_network('OwlViTForObjectDetection', self.pretrained, 'proposer')
-        del network.owlvit.text_model
-        return network
-
-    @torch.no_grad()
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """From RGB values of 0 to 1, channels first, to corners in pixels and their embeddings."""
-        from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+        """Corners in pixels, and their embeddings."""
+        # A config.json leaves out what is the default of transformers.
+        vision = dict(image_size=768, patch_size=32) | self.config['vision_config']
+        (height, width), patch = image.shape[1:], vision['patch_size']
+        rows = columns = vision['image_size'] // patch
+        if self.tokens:
+            per_pixel = math.sqrt(self.tokens / (height * width))
+            rows, columns = (max(round(side * per_pixel), 1) for side in (height, width))
+        size = rows * patch, columns * patch
+        resized = nn.functional.interpolate(image[None].cpu(), size, mode='bicubic', antialias=True)
+        mean, std = torch.tensor([_CLIP_MEAN, _CLIP_STD])[..., None, None]
+        (offsets,), (embeddings,) = self.run((resized - mean) / std)
 
-        network = self.network.to(image.device)
-        side = network.config.vision_config.image_size
-        # Stretched to a square, as in its training.
-        square = nn.functional.interpolate(image[None], side, mode='bicubic', antialias=True)
-        mean, std = image.new_tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]
-        with fastest_precision(image.device):
-            grid, _ = network.image_embedder((square - mean) / std)
-        with torch.autocast(image.device.type, enabled=False):
-            tokens = grid.float().flatten(1, 2)
-            boxes = network.box_predictor(tokens, grid)[0]
-            embeddings = nn.functional.normalize(network.class_predictor(tokens)[1][0], dim=-1)
-        height, width = image.shape[1:]
+        # Outside the network, whose 16 bits would move a box by several pixels.
+        boxes = (offsets + _priors(rows, columns).to(offsets)).sigmoid()
         corners = bbox_cxcywh_to_xyxy(boxes).clamp(0, 1) * boxes.new_tensor([width, height] * 2)
         # Half precision is what the cache holds, so cached and fresh proposals are the same.
-        return corners, embeddings.half()
+        return corners, nn.functional.normalize(embeddings, dim=-1).half()
+
+
+class _Heads(nn.Module):
+    """Each token's box, in logits from its prior, and its embedding."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+        del network.owlvit.text_model
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        grid, _ = self.network.image_embedder(images, interpolate_pos_encoding=True)
+        tokens = grid.flatten(1, 2)
+        return self.network.box_head(tokens), self.network.class_head.dense0(tokens)
+
+
+def _priors(rows: int, columns: int) -> Tensor:
+    """A box of one token's size at each token's far corner, as logits of shares of the image."""
+    ends = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1) + 1
+    shares = torch.cat([ends, torch.ones_like(ends)], dim=1) / torch.tensor([columns, rows] * 2)
+    return ((shares + 1e-4) / (1 - shares + 1e-4)).log()

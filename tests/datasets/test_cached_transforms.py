@@ -1,13 +1,9 @@
-import os
-import shutil
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 from mmdet.structures.bbox import HorizontalBoxes
 
-from mmcompletr.annotations import Boxes, InputError
+from mmcompletr.annotations import Boxes
 from mmcompletr.datasets import (
     AddCloseUps,
     CropAroundTarget,
@@ -15,69 +11,24 @@ from mmcompletr.datasets import (
     PooledPatches,
     SpareLookalikes,
 )
-from mmcompletr.datasets.feature_cache import FeatureCache
 from mmcompletr.datasets.patches import Patch, PatchPool
+from mmcompletr.features.store import Entry
 from mmcompletr.features.tiling import Tile
 from mmcompletr.labeling.targets import Targets
 
 TILE = Tile.whole(56, 28)
-PARTS = 'pixels', 'features'
 
 
-def entry_in(folder, digest='x', tile=TILE, settings=''):
-    return FeatureCache(folder).entry(settings, PARTS, digest, tile)
-
-
-def saved(folder, digest, features=None):
-    entry = entry_in(folder, digest)
-    features = np.zeros((2, 4, 1000)) if features is None else features
-    entry.save(np.zeros((28, 56, 3), np.uint8), features.astype(np.float16))
+def saved(folder, features, pixels=None):
+    entry = Entry(folder, (('pixels', 'key'), ('features', 'key')))
+    pixels = np.zeros((28, 56, 3), np.uint8) if pixels is None else pixels
+    entry.save(dict(pixels=pixels, features=features.astype(np.float16)))
     return entry
 
 
-def test_an_entry_depends_on_content_tile_and_settings(tmp_path):
-    changes = {}, {}, dict(digest='y'), dict(tile=Tile.whole(28, 28)), dict(settings='b')
-    assert len({entry_in(tmp_path, **change) for change in changes}) == 4
-
-
-def test_the_longest_unused_entries_make_way_and_other_files_stay(tmp_path):
-    wanted, old, recent = entries = [saved(tmp_path, name) for name in 'abc']
-    (tmp_path / 'mine.npy').write_bytes(bytes(100_000))
-    for age, entry in enumerate(entries):
-        for part in PARTS:
-            os.utime(entry.path(part), (age, age))
-    size = sum(wanted.path(part).stat().st_size for part in PARTS)
-    FeatureCache(tmp_path).make_room({wanted: size}, 2.05 * size)
-    assert (wanted.exists(), old.exists(), recent.exists()) == (True, False, True)
-    assert (tmp_path / 'mine.npy').exists()
-
-
-def test_entries_stay_for_as_long_as_another_run_uses_them(tmp_path):
-    theirs, other_run = saved(tmp_path, 'a'), FeatureCache(tmp_path)
-    other_run.reserve([theirs])
-    FeatureCache(tmp_path).make_room({}, 0)
-    assert theirs.exists()
-    del other_run
-    FeatureCache(tmp_path).make_room({}, 0)
-    assert not theirs.exists()
-
-
-@pytest.mark.parametrize('length', [0, 20, 1000])
-def test_an_entry_that_was_cut_short_counts_as_missing(tmp_path, length):
-    entry = saved(tmp_path, 'a')
-    os.truncate(entry.path('features'), length)
-    assert not entry.exists()
-
-
-def test_a_full_disk_is_told_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(shutil, 'disk_usage', lambda _: SimpleNamespace(free=1e9))
-    with pytest.raises(InputError, match=r'needs 3\.2 GB more .* 1\.0 GB are free'):
-        FeatureCache(tmp_path).make_room({entry_in(tmp_path): 3e9}, 6e9)
-
-
 def test_a_patch_is_the_mean_of_the_cells_under_its_box(tmp_path):
-    entry = saved(tmp_path, 'x', np.arange(8).reshape(2, 4, 1))
-    patch = Patch(0, (14, 0, 35, 14), dict(cache_entry=entry, tile=TILE))
+    entry = saved(tmp_path, np.arange(8).reshape(2, 4, 1))
+    patch = Patch(0, (14, 0, 35, 14), TILE, entry)
     assert PooledPatches()(patch, augment=False) == pytest.approx([(1 + 2 / 2) / 1.5])
 
 
@@ -85,7 +36,7 @@ def test_a_patch_is_the_mean_of_the_cells_under_its_box(tmp_path):
 def test_lookalikes_are_trusted_by_the_number_of_drawn_boxes(tmp_path, drawn, least):
     features = np.array([[0, 10, 0, 3], [-10, 0, 0, 0]]).reshape(2, 4, 1)
     results = dict(
-        cache_entry=saved(tmp_path, 'x', features),
+        cache_entry=saved(tmp_path, features),
         features=features,
         pool=PatchPool([Patch(0, (), {})] * drawn),
         target_label=0,
@@ -147,8 +98,8 @@ def test_a_close_up_has_its_box_in_the_middle_third(tmp_path):
     pixels = np.zeros((56, 112, 3), np.uint8)
     pixels[20:36, 40:72] = 255
     tile = Tile((100, 0, 156, 28), (100, 0, 156, 28), (112, 56))
-    (entry := entry_in(tmp_path, tile=tile)).save(pixels, np.zeros((4, 8, 1)))
-    pool = PatchPool([Patch(0, (120, 10, 136, 18), dict(cache_entry=entry, tile=tile))])
+    entry = saved(tmp_path, np.zeros((4, 8, 1)), pixels)
+    pool = PatchPool([Patch(0, (120, 10, 136, 18), tile, entry)])
     close_ups = AddCloseUps(count=8, size=12)(dict(pool=pool))['close_ups']
     assert close_ups.shape == (8, 3, 12, 12)
     assert ((close_ups > 127) == np.pad(np.ones((4, 4), bool), 4)).all()
