@@ -82,6 +82,39 @@ def declare(page, complete=True):
     expect(box).to_be_checked(checked=complete)
 
 
+def confirm(page):
+    """Confirms the grid's page, once all of it counts as seen."""
+    next_frame(page)
+    page.locator('#tiles').scroll_into_view_if_needed()
+    expect(page.locator('#settle')).to_be_enabled()
+    expect(page.locator('#settle-text')).to_have_text('Confirm page')
+    page.click('#settle')
+
+
+def expect_all_in_reach(page, selector='button, select, input, h1, h2'):
+    """Nothing that is shown is cut off, unless it can be scrolled to."""
+    next_frame(page)
+    cut = page.evaluate(
+        """(selector) => [...(document.querySelector('dialog[open]') ?? document)
+          .querySelectorAll(selector)].filter((each) => each.checkVisibility()).filter((each) => {
+            const box = each.getBoundingClientRect();
+            let [across, down] = [true, true];
+            for (let up = each.parentElement; up; up = up.parentElement) {
+              const [style, frame] = [getComputedStyle(up), up.getBoundingClientRect()];
+              if (across && (style.overflowX === 'hidden' || up === document.body)
+                && (box.left < frame.left - 1 || box.right > frame.right + 1)) return true;
+              if (down && style.overflowY === 'hidden' && box.bottom > frame.bottom + 1) return true;
+              across &&= style.overflowX !== 'auto';
+              down &&= style.overflowY !== 'auto';
+              if (up.matches('dialog')) break;
+            }
+            return each.matches('button:not(.crop)') && each.scrollWidth > each.clientWidth + 1;
+          }).map((each) => each.id || each.outerHTML)""",
+        selector,
+    )
+    assert not cut
+
+
 class Stage:
     """The open image, addressed in its own pixels."""
 
