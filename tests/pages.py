@@ -103,7 +103,8 @@ def expect_all_in_reach(page, selector='button, select, input, h1, h2'):
               const [style, frame] = [getComputedStyle(up), up.getBoundingClientRect()];
               if (across && (style.overflowX === 'hidden' || up === document.body)
                 && (box.left < frame.left - 1 || box.right > frame.right + 1)) return true;
-              if (down && style.overflowY === 'hidden' && box.bottom > frame.bottom + 1) return true;
+              if (down && style.overflowY === 'hidden' && box.bottom > frame.bottom + 1)
+                return true;
               across &&= style.overflowX !== 'auto';
               down &&= style.overflowY !== 'auto';
               if (up.matches('dialog')) break;

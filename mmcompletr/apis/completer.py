@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..annotations import Boxes, InputError
 from ..annotations.problems import Problem, raise_errors
+from ..features.photo import ImageSource, Photo
 from ..formats.images import measure_image
 from ..formats.loading import StrPath
+from ..formats.notebook import Detections
 from ..labeling.clues import Clues
 from ..labeling.learned import Learned
 from ..labeling.thresholds import Thresholds, check_threshold
@@ -20,7 +22,6 @@ from .work_folders import trained_in
 
 if TYPE_CHECKING:
     from ..engine.completer import TrainedCompleter
-    from ..features.photo import ImageSource
 
 
 class Completer:
@@ -53,17 +54,18 @@ class Completer:
         if threshold is not None:
             self.thresholds = Thresholds.fixed(threshold, len(self.categories))
 
-    def __call__(self, images: ImageSource | Sequence[ImageSource]) -> Boxes:
+    def __call__(self, images: ImageSource | Sequence[ImageSource]) -> Detections:
         """The accepted boxes on a path, a PIL image, an RGB array of uint8, or a list of those.
 
         A box's ``image`` is the position in that list.
         """
         found = self.candidates(images)
-        return found[self.thresholds.accepts(found)]
+        photos = (Photo.of(image).source for image in _as_list(images))
+        return Detections.on(photos, found[self.thresholds.accepts(found)], self.categories)
 
     def candidates(self, images: ImageSource | Sequence[ImageSource]) -> Boxes:
         """Likewise, with the near misses too."""
-        several: Any = images if isinstance(images, list | tuple) else [images]
+        several = _as_list(images)
         try:
             seen = self._model(several)
         except InputError:
@@ -92,6 +94,10 @@ def load_model(folder: RunFolder, device: str | None) -> TrainedCompleter:
     from ..engine.completer import TrainedCompleter
 
     return TrainedCompleter(cfg, weights, device)
+
+
+def _as_list(images: Any) -> Sequence[ImageSource]:
+    return images if isinstance(images, list | tuple) else [images]
 
 
 def _unreadable(images: Sequence[ImageSource]) -> Iterator[Problem]:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import base64
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL.Image
 
-from ..annotations import Annotations, InputError
+from ..annotations import Annotations, Boxes, Category, Image, InputError
 from ..annotations.problems import counted
+from .images import measure_image
 from .pictures import as_jpeg, picture_of, with_key
 from .writing import plain_boxes
 
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
 
 # A notebook stores every picture that it shows.
 _PHOTOS_SHOWN, _SHOWN_SIDE = 6, 640
+_COPY_SIDE = 1280
 
 
 class ShowsLabels(ABC):
@@ -65,7 +70,7 @@ class ShowsLabels(ABC):
         names = [each.file_name for each in labels.images]
         if image not in (names if isinstance(image, str) else range(len(names))):
             raise InputError(f'There is no image {image!r} among the {len(names):,} here.')
-        return _picture(labels, names.index(image) if isinstance(image, str) else image, side)
+        return self._picture(labels, names.index(image) if isinstance(image, str) else image, side)
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
         printer.text(self._headline)
@@ -76,7 +81,7 @@ class ShowsLabels(ABC):
         numbers = np.bincount(labels.boxes.image, minlength=len(images))
         fullest = sorted(np.argsort(-numbers, kind='stable')[:_PHOTOS_SHOWN].tolist())
         more = f' These {len(fullest)} have the most.' if len(fullest) < len(images) else ''
-        pictures = ((_picture(labels, i, _SHOWN_SIDE), images[i].file_name) for i in fullest)
+        pictures = ((self._picture(labels, i, _SHOWN_SIDE), images[i].file_name) for i in fullest)
         return gallery(self._headline + more, pictures, 2 * _SHOWN_SIDE // 3)
 
     @property
@@ -86,10 +91,54 @@ class ShowsLabels(ABC):
         images = counted(len(self._shown.images), 'image')
         return f'{counted(sum(counts.values()), "box")} in {images}{f": {each}" * bool(each)}.'
 
+    def _picture(self, labels: Annotations, index: int, side: int) -> PIL.Image.Image:
+        boxes = labels.boxes[labels.boxes.image == index]
+        picture = picture_of(labels.images[index], boxes, side, self._copy_of(index))
+        return with_key(picture, boxes, labels.class_names)
 
-def _picture(labels: Annotations, index: int, side: int) -> PIL.Image.Image:
-    boxes = labels.boxes[labels.boxes.image == index]
-    return with_key(picture_of(labels.images[index], boxes, side), boxes, labels.class_names)
+    def _copy_of(self, image: int) -> bytes | None:
+        """The picture of an image that has no file."""
+        return None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Detections(Boxes, ShowsLabels):
+    """Boxes that know their photos and classes.
+
+    Of a photo in memory they keep a small JPEG, so that a film's results do not hold its frames.
+    """
+
+    _photos: Annotations
+    _copies: Mapping[int, bytes]
+
+    @classmethod
+    def on(
+        cls,
+        photos: Iterable[Path | PIL.Image.Image],
+        boxes: Boxes,
+        categories: tuple[Category, ...],
+    ) -> Detections:
+        images, copies = [], {}
+        for index, photo in enumerate(photos):
+            if isinstance(photo, Path):
+                images.append(
+                    Image(index, str(photo), *measure_image(photo)[:2], path=photo.absolute())
+                )
+            else:
+                images.append(Image(index, str(index), *photo.size))
+                copies[index] = as_jpeg(photo.reduce(math.ceil(max(photo.size) / _COPY_SIDE)))
+        labels = Annotations(tuple(images), categories, Boxes.of())
+        return cls(**vars(boxes), _photos=labels, _copies=copies)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Detections:
+        return replace(self, **vars(super().__getitem__(rows)))
+
+    @property
+    def _shown(self) -> Annotations:
+        return self._photos.replace(boxes=self)
+
+    def _copy_of(self, image: int) -> bytes | None:
+        return self._copies.get(image)
 
 
 def gallery(headline: str, pictures: Iterable[tuple[PIL.Image.Image, str]], width: int) -> str:

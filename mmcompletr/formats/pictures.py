@@ -65,11 +65,13 @@ def _edges(x: float, y: float, right: float, bottom: float, dash: int | None) ->
         yield from np.linspace(start, end, pieces + 1).reshape(-1, 4).tolist()
 
 
-def picture_of(image: Image, boxes: Boxes, side: int) -> PIL.Image.Image:
-    """With a longer side of ``side``. A blank sheet stands in for a photo that is not at hand."""
+def picture_of(image: Image, boxes: Boxes, side: int, copy: bytes | None = None) -> PIL.Image.Image:
+    """With a longer side of ``side``, from the photo's file, or a ``copy``, or on a blank sheet."""
     size = np.array([image.width or 1, image.height or 1])
     scale = side / size.max()
     width, height = np.maximum(size * scale, 1).round().astype(int).tolist()
+    if copy:
+        return with_boxes(PIL.Image.open(io.BytesIO(copy)).resize((width, height)), boxes, scale)
     if image.path and image.path.is_file():
         return with_boxes(load_reduced(image.path, side).resize((width, height)), boxes, scale)
     return with_boxes(PIL.Image.new('RGB', (width, height), '#262c35'), boxes, scale)

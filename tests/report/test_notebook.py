@@ -8,6 +8,7 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Boxes, Category, InputError
+from mmcompletr.formats.notebook import Detections
 from mmcompletr.formats.pictures import write_pictures
 
 YELLOW, BLUE = (255, 210, 63), (53, 208, 255)
@@ -53,6 +54,14 @@ def test_a_notebook_shows_pictures_and_names_stay_text(completion, consensus):
     assert '5 boxes in 2 images: &lt;b&gt; 4, fig 1.' in html
     assert [picture.width for picture in pictures_in(html)] == [640, 640]
     assert len(pictures_in(consensus._repr_html_())) == 1  # on a blank sheet
+
+
+def test_detections_show_on_files_and_on_pictures_in_memory(completion):
+    photos = completion.given.images[0].path, PIL.Image.new('RGB', (4000, 3000), 'red')
+    found = Detections.on(photos, completion.found, completion.given.categories)
+    assert found[found.score > 0.8].counts == {'pear': 1, 'fig': 1}
+    corners = [picture.getpixel((600, 400)) for picture in pictures_in(found._repr_html_())]
+    np.testing.assert_allclose(corners, [(0, 40, 0), (255, 0, 0)], atol=3)
 
 
 def test_written_pictures_stay_in_their_folder_and_follow_the_labels(completion, out):
