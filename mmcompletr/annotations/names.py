@@ -12,14 +12,15 @@ from urllib.parse import parse_qsl, unquote
 
 from .split_names import split_named
 
-# These are listed, so that they do not vanish, but Pillow cannot decode them.
-UNREADABLE_SUFFIXES = frozenset(
-    {'.arw', '.cr2', '.cr3', '.dcm', '.dicom', '.dng', '.heic', '.heif', '.jxl', '.nef'}
+# What a camera writes, and people keep beside a converted copy. Only HEIC can be decoded, but the
+# others are listed too, so that they do not vanish.
+ORIGINAL_SUFFIXES = frozenset(
+    {'.arw', '.cr2', '.cr3', '.dcm', '.dicom', '.dng', '.heic', '.heif', '.hif', '.jxl', '.nef'}
 )
 JPEG_ALIASES = frozenset({'.jfif', '.jif', '.jpe', '.mpo', '.pjpeg'})
 IMAGE_SUFFIXES = frozenset(
     {'.avif', '.bmp', '.gif', '.jp2', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp'}
-    | {'.pbm', '.pgm', '.pnm', '.ppm', *JPEG_ALIASES, *UNREADABLE_SUFFIXES}
+    | {'.pbm', '.pgm', '.pnm', '.ppm', *JPEG_ALIASES, *ORIGINAL_SUFFIXES}
 )
 IMAGE_FOLDERS = ('images', 'jpegimages')
 

@@ -10,7 +10,7 @@ from ..annotations import InputError
 from ..annotations.names import (
     IMAGE_FOLDERS,
     IMAGE_SUFFIXES,
-    UNREADABLE_SUFFIXES,
+    ORIGINAL_SUFFIXES,
     NameIndex,
     as_path,
 )
@@ -37,10 +37,10 @@ class ImageFolder:
 
     @cached_property
     def files(self) -> list[PurePosixPath]:
-        """All of them, less a camera's originals that have a readable copy beside them."""
+        """All of them, less a camera's originals that have a converted copy beside them."""
         images = (path for path in walk(self.root) if path.suffix.lower() in IMAGE_SUFFIXES)
         files = [PurePosixPath(path.relative_to(self.root).as_posix()) for path in images]
-        originals = {file for file in files if file.suffix.lower() in UNREADABLE_SUFFIXES}
+        originals = {file for file in files if file.suffix.lower() in ORIGINAL_SUFFIXES}
         copied = {file.with_suffix('') for file in files if originals and file not in originals}
         return [f for f in files if f not in originals or f.with_suffix('') not in copied]
 

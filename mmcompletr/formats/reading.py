@@ -12,7 +12,7 @@ from ..annotations.names import IMAGE_FOLDERS, as_path, without_suffix
 from ..annotations.problems import Problem
 from ..annotations.split_names import split_mentioned, split_of_folders
 from .image_folder import ImageFolder
-from .images import Frame, count_pages
+from .images import Frame
 from .values import XYWH, flag, number, rotated, text, unflipped
 
 ORIGINS = {origin.name.lower(): origin for origin in Origin}
@@ -264,8 +264,9 @@ class Reading:
                     raise InputError(f'two names lead to one file ({claimed[file]} too is {file})')
                 frame = self.folder.frame(file)
                 self._compare_sizes(image, frame)
-                if (pages := count_pages(self.folder.root / file)) > 1:
-                    self.warn(f'only the first page of the image is read (it has {pages})')
+                if frame.unread:
+                    shown = 'only the first page and three bands of the image are read'
+                    self.warn(f'{shown} (it has {frame.unread} more)')
                 self.tally[TURNED] += frame.orientation != 1
                 self.images[i] = replace(
                     image,

@@ -1,14 +1,17 @@
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 
 from mmcompletr.annotations import InputError
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.formats.images import load_image, load_reduced, measure_image
 from mmcompletr.formats.loading import load_labels, unlabelled_images
 
+ODD = Path(__file__).parent / 'odd_files'
 # Where EXIF says that the stored top left corner is displayed, as (row, column).
 CORNERS = {
     1: (0, 0),
@@ -66,7 +69,7 @@ def test_a_stray_pixel_does_not_darken_a_10_bit_image(side, stray):
 
 @pytest.mark.parametrize('mode', ['RGB', 'RGBA', 'P', 'I;16'])
 def test_reducing_in_strips_gives_the_whole_picture_upright(mode, monkeypatch):
-    monkeypatch.setattr('mmcompletr.formats.images._STRIP_PIXELS', 5000)
+    monkeypatch.setattr('mmcompletr.formats.bands._STRIP_VALUES', 5000)
     ramp = PIL.Image.linear_gradient('L').resize((400, 200))
     exif = PIL.Image.Exif()
     exif[0x0112] = 6
@@ -74,6 +77,83 @@ def test_reducing_in_strips_gives_the_whole_picture_upright(mode, monkeypatch):
     expected = PIL.Image.fromarray(load_image(Path('a.png'))).reduce(4)
     assert expected.size == (50, 100)
     np.testing.assert_array_equal(load_reduced(Path('a.png'), 100), expected)
+
+
+def test_an_iphones_photo_is_read_upright():
+    pixels = load_image(ODD / 'turned.heic')
+    assert (pixels.shape, measure_image(ODD / 'turned.heic')[:2]) == ((128, 64, 3), (64, 128))
+    assert pixels[0, -1].min() > 200 and pixels[0, 0].max() < 50
+
+
+def test_a_jpeg_decodes_to_no_less_than_is_needed(photo):
+    path = photo('a.jpg', (800, 400), orientation=6)
+    assert load_image(path, enough=0.2).shape == (200, 100, 3)
+    assert load_reduced(path, 120).size == (60, 120)
+
+
+@pytest.mark.parametrize(
+    ('folder', 'right'),
+    [
+        ('tif-rgb16', lambda values: values * (255 / 4095)),
+        ('tif-nodata', lambda values: values.clip(0)[..., None].repeat(3, 2) * (255 / 30)),
+        ('tif-rgbn', lambda values: values[..., :3]),
+    ],
+)
+def test_a_scientific_tiff_shows_its_real_values(folder, right):
+    path = ODD / folder / 'photos/a.tif'
+    np.testing.assert_allclose(load_image(path), right(tifffile.imread(path)), atol=0.51)
+
+
+RAMP = np.arange(64 * 3).reshape(8, 8, 3).astype(np.uint16) + 64
+DEEP = np.rint(RAMP * (4095 / 255)).astype(np.uint16)
+GREY = {'photometric': 'minisblack'}
+
+
+@pytest.mark.parametrize(
+    ('values', 'options', 'unread'),
+    [
+        (DEEP, {'photometric': 'rgb', 'compression': 'lzw', 'predictor': True}, 0),
+        (DEEP, {**GREY, 'planarconfig': 'contig', 'bigtiff': True, 'tile': (16, 16)}, 0),
+        (DEEP.transpose(2, 0, 1), {**GREY, 'planarconfig': 'separate'}, 0),
+        (np.dstack([DEEP, DEEP]), {**GREY, 'planarconfig': 'contig', 'compression': 'zstd'}, 3),
+        (np.dstack([DEEP, DEEP[..., 0]]), {'photometric': 'rgb'}, 0),
+        (RAMP.astype(np.uint8), {**GREY, 'planarconfig': 'contig'}, 0),
+        (RAMP / 255, {'photometric': 'rgb'}, 0),
+        (DEEP.transpose(2, 0, 1), {'imagej': True, 'metadata': {'axes': 'CYX'}}, 0),
+        ([DEEP.transpose(2, 0, 1)] * 2, {**GREY, 'ome': True, 'metadata': {'axes': 'ZCYX'}}, 3),
+        (np.rot90(DEEP), {'photometric': 'rgb', 'extratags': [(274, 'H', 1, 6)]}, 0),
+    ],
+    ids=range(10),
+)
+def test_every_layout_of_three_bands_gives_the_same_picture(values, options, unread):
+    tifffile.imwrite('a.tif', np.array(values), **options)
+    np.testing.assert_array_equal(load_image(Path('a.tif')), RAMP)
+    assert measure_image(Path('a.tif')).unread == unread
+
+
+def test_a_deep_colour_png_is_scaled_like_a_tiff(put):
+    np.testing.assert_array_equal(load_image(put('a.png', imagecodecs.png_encode(DEEP))), RAMP)
+
+
+@pytest.mark.parametrize('gap', [np.nan, -9999, -3.4e38])
+def test_heights_fill_the_range_whatever_marks_their_gaps(gap):
+    tifffile.imwrite('a.tif', np.float32([[gap, 1200, 1206, 1230]]))
+    assert load_image(Path('a.tif'))[0, :, 0].tolist() == [0, 0, 51, 255]
+
+
+def test_the_clear_border_of_a_mosaic_is_white():
+    tifffile.imwrite('a.tif', np.uint8([[[9, 9, 9, 255], [9, 9, 9, 0]]]), photometric='rgb')
+    assert load_image(Path('a.tif'))[0, :, 0].tolist() == [9, 255]
+
+
+def test_a_tiff_is_refused_when_cut_or_past_the_limit(put, monkeypatch):
+    tifffile.imwrite('a.tif', DEEP, photometric='rgb')
+    for length in (6, 100, -20):
+        with pytest.raises(InputError, match=r'cut.tif cannot be read'):
+            measure_image(put('cut.tif', Path('a.tif').read_bytes()[:length]))
+    monkeypatch.setattr('mmcompletr.formats.images.MAX_PIXELS', 63)
+    with pytest.raises(InputError, match='more than the limit'):
+        load_image(Path('a.tif'))
 
 
 @pytest.mark.parametrize(('second', 'notes'), [((100, 50), 1), ((50, 25), 0)])
