@@ -131,24 +131,29 @@ def train(
     """
     folder = RunFolder(Path(out))
     check_seed(seed)
+    # An export follows its model, as those of labels do.
+    onnx = onnx or (folder.onnx.exists() and folder.onnx.name in folder.written())
+    if onnx and not (find_spec('onnx') and find_spec('onnxscript')):
+        raise InputError("Writing model.onnx needs an extra: pip install 'mmcompletr[onnx]'")
     data = DetectorData.load(labels, images, val, format)
     if compare:
         _check_comparable(data)
     cfg = _configure(config, seed, device)
-    # An export follows its model, as those of labels do.
-    if onnx := onnx or (folder.onnx.exists() and folder.onnx.name in folder.written()):
+    if onnx:
         _check_exportable(cfg)
 
     outputs = [folder.config, folder.weights, folder.work_dir, folder.validation, folder.onnx]
     inputs = [*data.training.input_files, *(data.validation or data.training).input_files]
     with writing(folder, 'train', outputs, [*inputs, Path(cfg.filename)]):
+        notes = [*data.training.notes, *_drop_unsafe_augmentations(cfg, data.training)]
         trained_on = data.fingerprint(cfg.to_dict())
         work_dir = folder.train_on(trained_on)
 
         model = _trained(cfg, data, work_dir, device)
         model.weights.save(folder.draft.weights)
         _save_config(_filled_in(cfg, data, folder.work_dir), model.weights, folder.draft.config)
-        notes = [*data.training.notes, *(_export(model, cfg, folder.draft.onnx) if onnx else ())]
+        if onnx:
+            _export(model, cfg, folder.draft.onnx)
 
         validation = without_added = None
         if data.validation:
@@ -203,11 +208,40 @@ def _check_comparable(data: DetectorData) -> None:
 
 
 def _check_exportable(cfg: Config) -> None:
-    head, tiling = cfg.model.get('bbox_head', {}), cfg.train_dataloader.dataset.get('tiling')
-    if head.get('type') != 'WeightedPointHead' or tiling is None:
-        raise InputError('Only a detector with the head and tiling of the default has an export.')
-    if not (find_spec('onnx') and find_spec('onnxscript')):
-        raise InputError("Writing model.onnx needs an extra: pip install 'mmcompletr[onnx]'")
+    """The graph has these steps written into it, and would ignore a change to one."""
+
+    def steps(cfg: Config) -> dict:
+        model, dataset = cfg.model, cfg.train_dataloader.dataset
+        colours = {**model.get('data_preprocessor', {})}
+        nms = {**model.get('test_cfg', {}).get('nms', {}), 'iou_threshold': None}
+        return {
+            'head': model.get('bbox_head', {}).get('type'),
+            'data_preprocessor': {**colours, 'mean': 'mean' in colours, 'std': None},
+            'kind of NMS': nms,
+            "tiling's cell": (dataset.get('tiling') or {}).get('cell'),
+            'predict_pipeline': dataset.get('predict_pipeline'),
+        }
+
+    default = steps(load_config(config_path('detectors/default')))
+    if changed := [name for name, step in steps(cfg).items() if step != default[name]]:
+        raise InputError(
+            f'Only a detector with the {changed[0]} of detectors/default has an export, as '
+            'model.onnx would not give the boxes of `predict`.'
+        )
+
+
+def _drop_unsafe_augmentations(cfg: Config, labels: Annotations) -> list[str]:
+    """Returns notes for the user."""
+    from ..datasets.augmentations import unsafe_steps
+
+    dataset = cfg.train_dataloader.dataset
+    unsafe = list(unsafe_steps(dataset.get('pipeline', ()), labels))
+    for each in unsafe:
+        dataset.pipeline = [step for step in dataset.pipeline if step != each.step]
+    return [
+        f'Trained without {kind}, which would blur what sets these apart: {", ".join(classes)}.'
+        for _, kind, classes in unsafe
+    ]
 
 
 def _filled_in(cfg: Config, data: DetectorData, work_dir: Path) -> Config:
@@ -262,18 +296,11 @@ def _fitted_weights(cfg: Config, device: str | None) -> Weights:
         return Weights.of(runner, Thresholds((), 'fixed'))
 
 
-def _export(model: TrainedCompleter, cfg: Config, path: Path) -> list[str]:
-    """Returns notes for the user."""
+def _export(model: TrainedCompleter, cfg: Config, path: Path) -> None:
     from ..engine.onnx_export import export_onnx
     from ..features.tiling import Tiling
 
     export_onnx(model.model, model.weights, Tiling(**cfg.train_dataloader.dataset.tiling), path)
-    if not model.weights.coarse_scales:
-        return []
-    return [
-        'model.onnx sees an image at one scale. On images of several tiles, it may therefore miss '
-        'the very largest objects, which `predict` looks for at a coarser one.'
-    ]
 
 
 def _write_validation(

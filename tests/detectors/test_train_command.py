@@ -3,6 +3,8 @@
 import json
 import shlex
 import shutil
+import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,10 +18,14 @@ from PIL import Image as Picture
 from mmcompletr.annotations import Boxes, InputError, Origin
 from mmcompletr.annotations.geometry import to_xywh
 from mmcompletr.apis import Completer, predict, train
-from mmcompletr.apis.configs import config_path, load_config, save_config
+from mmcompletr.apis.configs import config_path, load_config, save_config, without_layout
 from mmcompletr.cli.main import main
 from mmcompletr.cli.summary import print_completion
+from mmcompletr.engine.onnx_export import export_onnx
+from mmcompletr.engine.runner import build_model
+from mmcompletr.engine.weights import Weights
 from mmcompletr.evaluation import score
+from mmcompletr.features.tiling import Tiling
 from mmcompletr.formats.images import load_image
 from mmcompletr.models import WeightedPointHead
 from tests.detectors.small import shrunk, small_default_detector
@@ -84,19 +90,57 @@ def test_mmdetections_own_inference_takes_it(data, trained):
     assert score(truth.replace(boxes=boxes), truth).ap50 > 0.9
 
 
-@pytest.mark.parametrize('part', [np.s_[:], np.s_[:140, 60:]], ids=['whole', 'oblong'])
-def test_onnxruntime_finds_the_same_boxes(data, trained, part):
-    image = np.ascontiguousarray(load_image(data.images / '9.png')[part])
-    session = onnxruntime.InferenceSession(trained.onnx)
+def assert_same_boxes(run, image, at_least):
+    session = onnxruntime.InferenceSession(run / 'model.onnx')
     corners, scores, labels = session.run(None, dict(image=image))
-    expected = Completer(data.out)(image)
-    assert len(corners) == len(expected) >= 3
+    expected = Completer(run)(image)
+    assert len(corners) == len(expected) >= at_least
     order = np.abs(corners - expected.xyxy[:, None]).sum(axis=2).argmin(axis=1)
     np.testing.assert_allclose(corners[order], expected.xyxy, atol=0.5)
     np.testing.assert_allclose(scores[order], expected.score, atol=0.02)
     assert labels[order].tolist() == expected.label.tolist()
     classes = session.get_modelmeta().custom_metadata_map['classes']
     assert json.loads(classes) == ['disc', 'square']
+    return expected
+
+
+@pytest.mark.parametrize('part', [np.s_[:], np.s_[:140, 60:]], ids=['whole', 'oblong'])
+def test_onnxruntime_finds_the_same_boxes(data, trained, part):
+    assert_same_boxes(data.out, np.ascontiguousarray(load_image(data.images / '9.png')[part]), 3)
+
+
+def test_onnxruntime_also_tiles_stretches_and_looks_at_a_coarser_scale(data, trained, tmp_path):
+    cfg, weights = load_config(data.out / 'config.py'), Weights.load(data.out / 'model.safetensors')
+    cfg.train_dataloader.dataset.tiling.update(longest=12, margin=2, largest_side=3)
+    weights = replace(weights, coarse_scales=(weights.scale / 4, weights.scale / 16), stretch=2)
+    save_config(without_layout(cfg), tmp_path / 'config.py')
+    weights.save(tmp_path / 'model.safetensors')
+    tiling = Tiling(**cfg.train_dataloader.dataset.tiling)
+    export_onnx(build_model(cfg, weights, 'cpu').eval(), weights, tiling, tmp_path / 'model.onnx')
+
+    scene = Picture.open(write_scenes(tmp_path / 'new', images=1, grid=12, seed=5).images[0].path)
+    scene.paste(Picture.open(data.images / '9.png').resize((840, 840)).crop((0, 0, 560, 280)))
+    found = assert_same_boxes(tmp_path, np.array(scene.resize((1188, 594))), 100)
+    assert found.xywh[:, 2].max() > 200
+    assert_same_boxes(tmp_path, np.array(Picture.open(data.images / '9.png').resize((297, 148))), 5)
+
+
+def test_onnxruntime_refuses_pixels_of_16_bits(trained):
+    with pytest.raises(Exception, match='uint8'):
+        onnxruntime.InferenceSession(trained.onnx).run(None, dict(image=np.ones((9, 9, 3), 'u2')))
+
+
+def test_a_missing_extra_is_named_before_anything_is_read(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, 'onnxscript', None)
+    with pytest.raises(InputError, match=r'mmcompletr\[onnx\]'):
+        train('missing.json', 'missing', tmp_path, onnx=True)
+
+
+def test_an_export_that_would_differ_is_refused(data, tmp_path):
+    soft = "model['test_cfg'] = dict(nms=dict(type='soft_nms'))"
+    config = small_default_detector(tmp_path / 'soft.py', more=soft)
+    with pytest.raises(InputError, match='kind of NMS'):
+        train(data.labels, data.images, tmp_path / 'out', config=config, onnx=True)
 
 
 def test_onnxruntime_finds_nothing_on_an_empty_image(trained):
