@@ -5,20 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import shapely
+import torch
 from numpy.typing import ArrayLike
-from PIL import Image as Picture
 
 from ..annotations.geometry import area, to_xyxy
 from ..annotations.outlines import Outline
-from ..formats.digests import file_digest
-from ..formats.images import load_image, measure_image
+from .photo import Photo
 from .sam import CELL, PRETRAINED, STRIDES, Sam
-from .tiling import Tile, Tiling
+from .store import FeatureStore
+from .tiling import Scales, Tile, Tiling, cut
 
 # Lengths are in cells. Attention makes larger tiles cost more for each pixel.
 _TILING = Tiling(cell=CELL, typical_side=1.6, max_scale=2, longest=28, margin=3)
@@ -94,13 +93,13 @@ class Outliner:
     """
 
     def __init__(self, device: str | None = None, pretrained: str = PRETRAINED) -> None:
-        self._sam = Sam(pretrained, device)
-        self._encoded = lru_cache(maxsize=16)(self._encode)
+        self._sam = Sam(pretrained).to(device or ('cuda' if torch.cuda.is_available() else 'cpu'))
+        self._store = FeatureStore()
 
     def prepare(self, path: Path, side: float | None = None) -> None:
         """Do the slow part ahead, so that any click on the photo is answered at once."""
-        for tile in next(_pyramid(path, side)):
-            self._encoded(path, file_digest(path), tile)
+        for tile in next(_pyramid(Photo.of(path), side)):
+            self._store.get(tile, [self._sam])
 
     def outline(
         self,
@@ -129,43 +128,37 @@ class Outliner:
         """For a box's ``corners``, or ``clicks`` (rows of x, y and whether inside), or both."""
         clicks = np.empty((0, 3)) if clicks is None else clicks
         extent = _extent([*clicks[:, :2], *(() if corners is None else corners.reshape(2, 2))])
-        tile = _tile_that_holds(extent, path, side)
+        tile = _tile_that_holds(extent, Photo.of(path), side)
         scale, origin = np.array(tile.scale_factor), tile.origin[:2]
         window = _around(tile.working_corners(extent), tile, whole=corners is None)
         logits, quality = self._sam.decode(
-            self._encoded(path, file_digest(path), tile),
+            self._store.get(tile, [self._sam]),
             window,
             None if corners is None else tile.working_corners(corners),
             np.c_[(clicks[:, :2] - origin) * scale, clicks[:, 2]],
         )
         return Masks(logits, quality, origin + window[:2] / scale, STRIDES[0] / scale)
 
-    def _encode(self, path: Path, digest: str, tile: Tile) -> list[np.ndarray]:
-        picture = Picture.fromarray(load_image(path))
-        resized = picture.resize(tile.size, Picture.Resampling.BICUBIC, tile.window)
-        return self._sam.encode(np.array(resized))
 
-
-def _pyramid(path: Path, side: float | None) -> Iterator[list[Tile]]:
+def _pyramid(photo: Photo, side: float | None) -> Iterator[list[Tile]]:
     """The tiles at the scale for ``side``, then at half of it, until the photo is one tile.
 
     Scales move in half octaves, so that a few more boxes keep what is cached.
     """
-    size = measure_image(path)[:2]
-    scale = _TILING.longest * CELL / max(size)
+    scale = _TILING.longest * CELL / max(photo.size)
     if side:
-        wanted = max(_TILING.typical_side * CELL / side, _LEAST_EXTENT / max(size))
+        wanted = max(_TILING.typical_side * CELL / side, _LEAST_EXTENT / max(photo.size))
         scale = 2 ** (round(2 * math.log2(wanted)) / 2)
     scale = min(scale, _TILING.max_scale)
-    while len(tiles := _TILING.split(*size, scale)) > 1:
+    while len(tiles := cut(photo, _TILING, Scales(scale))) > 1:
         yield tiles
         scale /= 2
     yield tiles
 
 
-def _tile_that_holds(corners: np.ndarray, path: Path, side: float | None) -> Tile:
-    corners = corners.clip(0, np.tile(measure_image(path)[:2], 2))
-    for tiles in _pyramid(path, side):
+def _tile_that_holds(corners: np.ndarray, photo: Photo, side: float | None) -> Tile:
+    corners = corners.clip(0, np.tile(photo.size, 2))
+    for tiles in _pyramid(photo, side):
         windows = np.array([tile.window for tile in tiles])
         room = np.c_[corners[:2] - windows[:, :2], windows[:, 2:] - corners[2:]]
         # Where the photo ends, no other tile would show more.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from ..formats.pretrained import model_folder
+from .extractor import Extractor
+from .store import Arrays
 
 PRETRAINED = 'facebook/sam2.1-hiera-tiny'
 # In pixels: of the three grids that the encoder gives. Masks have the first.
@@ -19,41 +20,34 @@ CELL = 32
 _MEAN, _STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
-class Sam:
-    """SAM was trained on squares of 1024 pixels, but is as good on a tile of its own shape."""
+class Sam(Extractor):
+    """The encoder is the extractor, and :meth:`decode` turns what it extracted into masks.
 
-    def __init__(self, pretrained: str = PRETRAINED, device: str | None = None) -> None:
-        self.pretrained = pretrained
-        self.device = torch.device(device or ('cuda' if torch.cuda.is_available() else 'cpu'))
+    SAM was trained on squares of 1024 pixels, but is as good on a tile of its own shape.
+    """
+
+    parts = ('fine', 'middle', 'coarse')
+    example = (1, 3, 3 * CELL, 5 * CELL)
+
+    def build(self) -> nn.Module:
+        return _Encoder(self.load('Sam2Model'))
+
+    def extract(self, pixels: np.ndarray) -> list[np.ndarray]:
+        """Rows x columns x channels, in half precision."""
+        image = torch.tensor((pixels - _MEAN) / _STD, dtype=torch.float).permute(2, 0, 1)
+        grids = self.run(image[None])
+        return [grid[0].permute(1, 2, 0).half().contiguous().cpu().numpy() for grid in grids]
 
     @cached_property
-    def model(self) -> Any:
-        import transformers
-
-        transformers.logging.disable_progress_bar()
-        folder = model_folder(self.pretrained)
-        # The checkpoint is that of the video model, whose other parts are not needed.
-        config = transformers.Sam2Config.from_json_file(folder / 'config.json')
-        return transformers.Sam2Model.from_pretrained(folder, config=config).to(self.device).eval()
-
-    @torch.inference_mode()
-    def encode(self, pixels: np.ndarray) -> list[np.ndarray]:
-        model = self.model
-        normalised = torch.tensor((pixels - _MEAN) / _STD, dtype=torch.float, device=self.device)
-        fine, middle, coarse = model.vision_encoder(
-            normalised.permute(2, 0, 1)[None]
-        ).fpn_hidden_states
-        grids = (
-            model.mask_decoder.conv_s0(fine),
-            model.mask_decoder.conv_s1(middle),
-            coarse + model.no_memory_embedding.view(1, -1, 1, 1),
-        )
-        return [grid[0].permute(1, 2, 0).half().cpu().numpy() for grid in grids]
+    def _decoder(self) -> Any:
+        model = self.load('Sam2Model')
+        del model.vision_encoder
+        return model.to(self.device)
 
     @torch.inference_mode()
     def decode(
         self,
-        grids: Sequence[np.ndarray],
+        arrays: Arrays,
         window: np.ndarray,
         corners: np.ndarray | None,
         clicks: np.ndarray,
@@ -68,12 +62,13 @@ class Sam:
             corners: Of a box around the object.
             clicks: Rows of x, y and whether the point lies on the object.
         """
-        model, size = self.model, np.array(grids[-1].shape[1::-1]) * STRIDES[-1]
+        model, grids = self._decoder, [arrays[part] for part in self.parts]
+        size = np.array(grids[-1].shape[1::-1]) * STRIDES[-1]
 
-        def tensor(values: np.ndarray) -> torch.Tensor:
+        def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float, device=self.device)
 
-        def prompt(points: np.ndarray) -> torch.Tensor:
+        def prompt(points: np.ndarray) -> Tensor:
             return tensor(points / size * model.prompt_encoder.input_image_size - 0.5)
 
         *details, embedding = (
@@ -82,7 +77,7 @@ class Sam:
             for left, top, right, bottom in [window // stride]
         )
         cells = np.meshgrid(*map(np.arange, *(window // STRIDES[-1]).reshape(2, 2)))
-        places = (np.stack(cells, axis=-1) + 0.5) * STRIDES[-1] / size
+        places = tensor((np.stack(cells, axis=-1) + 0.5) * STRIDES[-1] / size)
         prompts, _ = model.prompt_encoder(
             input_points=prompt(clicks[:, :2])[None, None] if len(clicks) else None,
             input_labels=tensor(clicks[:, 2]).long()[None, None],
@@ -91,12 +86,23 @@ class Sam:
         )
         logits, quality, *_ = model.mask_decoder(
             image_embeddings=embedding,
-            image_positional_embeddings=model.shared_image_embedding(tensor(places)).permute(
-                2, 0, 1
-            )[None],
+            image_positional_embeddings=model.shared_image_embedding(places).permute(2, 0, 1)[None],
             sparse_prompt_embeddings=prompts,
             dense_prompt_embeddings=model.prompt_encoder.no_mask_embed.weight.view(1, -1, 1, 1),
             multimask_output=True,
             high_resolution_features=details,
         )
         return logits[0, 0].cpu().numpy(), quality[0, 0].cpu().numpy()
+
+
+class _Encoder(nn.Module):
+    """With the decoder's first steps, which no prompt changes, and which shrink the grids."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        fine, middle, coarse = self.model.vision_encoder(images).fpn_hidden_states
+        decoder, no_memory = self.model.mask_decoder, self.model.no_memory_embedding
+        return decoder.conv_s0(fine), decoder.conv_s1(middle), coarse + no_memory.view(1, -1, 1, 1)
