@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +53,8 @@ class Frame(NamedTuple):
         return self.width, self.height
 
 
-def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
-    """The image as displayed: height x width x RGB, in bytes.
+def load_picture(path: Path, *, enough: float = 1) -> Image.Image:
+    """The image as displayed, in RGB. The pixels of a plain file are in memory only once.
 
     Args:
         enough: The share of its width and height that is needed. A JPEG then decodes faster, to a
@@ -63,7 +63,12 @@ def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
     with _opened(path) as (image, _):
         image.draft(None, (math.ceil(image.width * enough), math.ceil(image.height * enough)))
         ImageOps.exif_transpose(image, in_place=True)
-        return np.array(_as_rgb(image))
+        return _as_rgb(image)
+
+
+def load_image(path: Path, *, enough: float = 1) -> np.ndarray:
+    """Likewise, as height x width x RGB."""
+    return np.array(load_picture(path, enough=enough))
 
 
 def as_displayed(image: Image.Image) -> np.ndarray:
@@ -73,18 +78,15 @@ def as_displayed(image: Image.Image) -> np.ndarray:
 
 def load_reduced(path: Path, side: int) -> Image.Image:
     """The image as displayed, in RGB, with a longer side of at most ``side``."""
-    with _opened(path) as (image, _):
-        if image.format not in _JPEG:
-            ImageOps.exif_transpose(image, in_place=True)
-            image = image if image.mode == 'L' else _as_rgb(image)
-        image.thumbnail((side, side), reducing_gap=1)
-        return _as_rgb(ImageOps.exif_transpose(image))
+    picture = load_picture(path, enough=min(side / max(measure_image(path)[:2]), 1))
+    picture.thumbnail((side, side), reducing_gap=1)
+    return picture
 
 
 def converted(path: Path, suffix: str) -> bytes:
     """A ``.png`` or ``.jpg`` file of the image as displayed."""
     kind = Image.registered_extensions()[suffix]
-    Image.fromarray(load_image(path)).save(file := io.BytesIO(), kind, quality=95, compress_level=3)
+    load_picture(path).save(file := io.BytesIO(), kind, quality=95, compress_level=3)
     return file.getvalue()
 
 
@@ -127,10 +129,10 @@ def _opened(path: Path) -> Iterator[tuple[Image.Image, int]]:
         with path.open('rb') as file:
             is_tiff = file.read(4) in _TIFF_STARTS
             picture, unread = read_tiff(path, MAX_PIXELS) if is_tiff else (None, 0)
-            with closing(picture or Image.open(file)) as image:
-                if not is_tiff and image.format not in _FROM_PHONES:
-                    unread = getattr(image, 'n_frames', 1) - 1
-                yield _shallow(image, path), unread
+            image = picture or Image.open(file)
+            if not is_tiff and image.format not in _FROM_PHONES:
+                unread = getattr(image, 'n_frames', 1) - 1
+            yield _shallow(image, path), unread
     except Image.DecompressionBombError as error:
         raise InputError(f'{path} has more than the limit of {MAX_PIXELS:,} pixels') from error
     except Image.UnidentifiedImageError as error:
