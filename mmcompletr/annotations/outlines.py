@@ -13,7 +13,11 @@ import shapely
 import skimage.measure
 from numpy.typing import ArrayLike
 
+from .boxes import Boxes
 from .geometry import to_xywh
+
+# Among a box's further fields: no person made its outline.
+BY_MODEL = {'outlined_by': 'model'}
 
 
 @dataclass(frozen=True)
@@ -106,3 +110,9 @@ class Outline:
     @cached_property
     def _hull(self) -> np.ndarray:
         return shapely.get_coordinates(self.region.convex_hull)
+
+
+def peoples_outlines(boxes: Boxes) -> np.ndarray:
+    """Which objects have an outline that a person gave."""
+    given = (e and BY_MODEL.keys().isdisjoint(e) and Outline.of(e) for e in boxes.extra)
+    return np.array([*map(bool, given)], bool) & ~boxes.crowd

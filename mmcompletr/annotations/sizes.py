@@ -25,6 +25,7 @@ _UNITS = {
     'km': 'km|kilomet(er|re)s?',
     'in': 'in|inch(es)?|"',
     'ft': 'ft|foot|feet',
+    'px': 'px|pixels?',
 }
 _NUMBER = r'(?P<number>(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?)'
 _PIXELS, _PER, _UNIT = '(px|pix|pixels?)', r'(/|per)', r'(?P<unit>[^\W\d]+?|")'

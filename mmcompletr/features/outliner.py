@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from ..annotations.geometry import area, to_xyxy
 from ..annotations.outlines import Outline
+from ..formats.pretrained import SAM
 from .photo import Photo
-from .sam import CELL, PRETRAINED, STRIDES, Sam
+from .sam import CELL, STRIDES, Sam
 from .store import FeatureStore
 from .tiling import Scales, Tile, Tiling, cut
 
@@ -92,7 +93,7 @@ class Outliner:
     object on the photo, which sets the scale. Without it, the photo is one tile.
     """
 
-    def __init__(self, device: str | None = None, pretrained: str = PRETRAINED) -> None:
+    def __init__(self, device: str | None = None, pretrained: str = SAM) -> None:
         self._sam = Sam(pretrained).to(device or ('cuda' if torch.cuda.is_available() else 'cpu'))
         self._store = FeatureStore()
 

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from .extractor import Extractor
 from .store import Arrays
 
-PRETRAINED = 'facebook/sam2.1-hiera-tiny'
 # In pixels: of the three grids that the encoder gives. Masks have the first.
 STRIDES = (4, 8, 16)
 # A tile's sides are multiples of this.

@@ -228,7 +228,7 @@ def _image_entry(image: Image, viewers: list[str]) -> dict[str, Any]:
 
 
 def _box_entries(labels: Annotations, shift: int) -> Iterator[dict[str, Any]]:
-    rows = zip(_box_ids(labels), labels.boxes.image.tolist(), plain_boxes(labels), strict=True)
+    rows = zip(box_ids(labels), labels.boxes.image.tolist(), plain_boxes(labels), strict=True)
     for id, image, box in rows:
         attributes = {**box.extra.get('attributes', {}), 'origin': box.origin}
         if box.annotator:
@@ -246,7 +246,7 @@ def _box_entries(labels: Annotations, shift: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _box_ids(labels: Annotations) -> Iterator[int]:
+def box_ids(labels: Annotations) -> Iterator[int]:
     """Evaluators store matched ids as numbers, with 0 for no match: only ids above 0 will do."""
     ids: list[Any] = [extra.get('id') if extra else None for extra in labels.boxes.extra]
     unused = {id for id in ids if isinstance(id, int) and id > 0}

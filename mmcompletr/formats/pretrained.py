@@ -13,9 +13,10 @@ class Pin(NamedTuple):
     files: tuple[str, ...] = ('config.json', 'model.safetensors')
 
 
+SAM = 'facebook/sam2.1-hiera-tiny'
 PINS = {
     'facebook/dinov2-small': Pin('ed25f3a31f01632728cabb09d1542f84ab7b0056'),
-    'facebook/sam2.1-hiera-tiny': Pin('de431c4043854a71d8101e17995dfe596bf101a5'),
+    SAM: Pin('de431c4043854a71d8101e17995dfe596bf101a5'),
     'google/owlvit-base-patch32': Pin(
         'cbc355fb364588351c5d51c7f74465e8e7ec6f72',
         (

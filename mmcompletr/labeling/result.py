@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..annotations import Annotations, Boxes
+from ..annotations.sizes import PixelSize, Sizes
 from ..formats.notebook import ShowsLabels
 from . import advice
 from .held_out_scores import HeldOutScores
@@ -35,6 +36,7 @@ class Completion(ShowsLabels):
     quality: Quality | None = None
     answers: int = 0
     next_step: str | None = None
+    pixel_size: PixelSize | None = None
 
     @property
     def accepted(self) -> Boxes:
@@ -44,6 +46,11 @@ class Completion(ShowsLabels):
     def completed(self) -> Annotations:
         """The given boxes and the accepted ones."""
         return self.given.replace(boxes=Boxes.concatenate([self.given.boxes, self.accepted]))
+
+    @property
+    def sizes(self) -> Sizes:
+        """Of the boxes of :attr:`completed`."""
+        return Sizes.of(self.completed.boxes, self.pixel_size)
 
     @property
     def _shown(self) -> Annotations:

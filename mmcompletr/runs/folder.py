@@ -82,6 +82,14 @@ class RunFolder:
         return self.root / 'counts.csv'
 
     @property
+    def objects(self) -> Path:
+        return self.root / 'objects.csv'
+
+    @property
+    def outlines(self) -> Path:
+        return self.root / 'outlines.json'
+
+    @property
     def estimates(self) -> Path:
         return self.root / 'estimates.csv'
 
@@ -127,6 +135,8 @@ class RunFolder:
             *report_paths(self.root),
             self.annotators,
             self.counts,
+            self.objects,
+            self.outlines,
             self.estimates,
             self.totals,
         ]

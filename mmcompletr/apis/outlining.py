@@ -1,0 +1,155 @@
+"""Giving a result's objects their outlines and sizes, each time that it is written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel, ValidationError
+from tqdm import tqdm
+
+from ..annotations import Boxes, InputError
+from ..annotations.outlines import peoples_outlines
+from ..annotations.sizes import PixelSize
+from ..features.outline_style import Style
+from ..features.tracer import Traced, Tracer
+from ..formats.coco import box_ids
+from ..formats.files import csv_bytes, read_json, write_atomically
+from ..formats.pretrained import SAM, model_folder
+from ..formats.table import as_text
+from ..formats.writing import plain_boxes
+from ..labeling.result import Completion
+from ..runs.folder import RunFolder
+
+OUTLINES_FORMAT = 1
+_COLUMNS = (
+    *('image', 'id', 'class', 'origin', 'annotator', 'score'),
+    *('box_x', 'box_y', 'box_width', 'box_height'),
+    *('area', 'length', 'width', 'unit', 'measured_on', 'at_edge'),
+)
+# In pixels: an object this near the photo's edge is probably cut off by it.
+_EDGE = 1.5
+
+
+class Record(BaseModel):
+    """What ``outlines.json`` holds, so that a later save needs SAM only for new boxes.
+
+    Attributes:
+        wanted: None leaves it to the labels: outlines are wanted if people gave any.
+    """
+
+    format_version: int = OUTLINES_FORMAT
+    wanted: bool | None = None
+    pixel_size: PixelSize | None = None
+    style: Style | None = None
+    photos: Traced = {}
+
+    @classmethod
+    def of(cls, folder: RunFolder) -> Record:
+        if not folder.outlines.is_file():
+            return cls()
+        try:
+            record = cls.model_validate(read_json(folder.outlines))
+        except ValidationError as error:
+            raise InputError(f'{folder.outlines} is damaged. Delete it, and run again.') from error
+        if record.format_version > OUTLINES_FORMAT:
+            raise InputError(f'{folder.outlines} is from a newer mmcompletr: upgrade to open it.')
+        return record
+
+
+@dataclass(frozen=True)
+class Outlining:
+    """What a command was asked for. Whatever is None stays as it was in the folder.
+
+    Attributes:
+        style: That of another run, for photos that have no labels to learn one from.
+    """
+
+    wanted: bool | None = None
+    pixel_size: PixelSize | None = None
+    style: Style | None = None
+    device: str | None = None
+
+    @classmethod
+    def checked(cls, wanted: bool | None, pixel_size: str | None, device: str | None) -> Outlining:
+        """This fails now, and not after a training."""
+        size = None if pixel_size is None else PixelSize.parse(pixel_size)
+        if wanted:
+            model_folder(SAM)
+        return cls(wanted, size, device=device)
+
+    def after(self, run: RunFolder) -> Outlining:
+        """For new photos. They may be at another magnification, so no pixel size carries over."""
+        record = Record.of(run)
+        wanted = record.style is not None if self.wanted is None else self.wanted
+        size = self.pixel_size or PixelSize()
+        return replace(self, wanted=wanted, pixel_size=size, style=record.style or Style())
+
+    def apply(
+        self, completion: Completion, folder: RunFolder, detections: Boxes, retrained: bool
+    ) -> Completion:
+        """With outlines, tightened boxes and the pixel size. It drafts ``outlines.json``.
+
+        Args:
+            detections: All of the model's, also those on drawn boxes.
+            retrained: They come from a new model, so the style is learned again.
+        """
+        earlier = Record.of(folder)
+        record = Record(
+            wanted=earlier.wanted if self.wanted is None else self.wanted,
+            pixel_size=self.pixel_size or earlier.pixel_size,
+        )
+        wanted = record.wanted
+        if peoples_outlines(completion.given.boxes).any() if wanted is None else wanted:
+            tracer = Tracer(completion.completed, self.device, _progress)
+            record.style = self.style or (None if retrained else earlier.style)
+            style = record.style or tracer.learn(detections)
+            if not tracer.error:
+                record.style = style
+            if earlier.style and earlier.style.outlines_as(style):
+                tracer.known = earlier.photos
+            completion, record.photos = _outlined(completion, tracer, style), tracer.used
+        if record != Record() or folder.outlines.exists():
+            write_atomically(folder.draft.outlines, record.model_dump_json().encode())
+        return replace(completion, pixel_size=record.pixel_size)
+
+
+def objects_table(completion: Completion) -> bytes:
+    """A row for each object, under its id in ``completed.json``. Boxes stay in pixels."""
+    labels, sizes = completion.completed, completion.sizes
+    people = labels.boxes.by
+    rows: list[Iterable] = [_COLUMNS]
+    for row, (id, box) in enumerate(zip(box_ids(labels), plain_boxes(labels), strict=True)):
+        if box.crowd:
+            continue
+        image, (x, y, width, height) = labels.images[labels.boxes.image[row]], box.xywh
+        right, bottom = image.size or (math.inf, math.inf)
+        at_edge = min(x, y, right - x - width, bottom - y - height) <= _EDGE
+        who = people[row] or box.annotator or ''
+        rows.append(
+            [
+                *(as_text(image.file_name), id, as_text(labels.class_names[box.label])),
+                *(box.origin, as_text(who), round(box.score, 4), *box.xywh),
+                *(f'{column[row]:.6g}' for column in (sizes.area, sizes.length, sizes.width)),
+                *(sizes.unit, 'outline' if sizes.outlined[row] else 'box', int(at_edge)),
+            ]
+        )
+    # Excel knows UTF-8 only by its byte order mark.
+    return csv_bytes(rows, 'utf-8-sig')
+
+
+def _outlined(completion: Completion, tracer: Tracer, style: Style) -> Completion:
+    """Only boxes that no person has settled move."""
+    found, accepted = completion.found, completion.thresholds.accepts(completion.found)
+    added = tracer.outlined(found[accepted], style, tighten=True)
+    xywh, extra = found.xywh.copy(), found.extra.copy()
+    xywh[accepted], extra[accepted] = added.xywh, added.extra
+    given = completion.given.replace(boxes=tracer.outlined(completion.given.boxes, style))
+    if tracer.error:
+        given = given.noting(f'Some objects have no outline yet. {tracer.error}')
+    return replace(completion, given=given, found=found.replace(xywh=xywh, extra=extra))
+
+
+def _progress(photos: list) -> Iterable:
+    return tqdm(photos, 'Outlining', unit='photo', leave=False, delay=2, disable=None)
