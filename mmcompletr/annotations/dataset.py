@@ -26,6 +26,7 @@ class Image:
         extra: Fields that we carry along without using.
         size_is_extent: The size is unknown, and the extent of the boxes stands in for it.
         split: The part of the dataset that it belongs to. An image of none is trained on.
+        found_as: The file's path below the folder of images, which ``file_name`` may only hint at.
         digest: Of the file's content, once a run has taken it in.
     """
 
@@ -39,6 +40,7 @@ class Image:
     size_is_extent: bool = False
     split: Split | None = None
     digest: str | None = None
+    found_as: str | None = field(default=None, compare=False)
 
     @property
     def size(self) -> tuple[int, int] | None:

@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from typing_extensions import Unpack
+
 from ..annotations import Annotations, InputError
 from ..annotations.splits import check_share
 from ..formats.loading import StrPath, label_paths, load_labels
+from ..formats.reading import Choices
 from ..fusion import build_aggregator
 from ..labeling.assessment import Assessment, Assessor
 from ..labeling.findings import Findings
@@ -58,6 +61,7 @@ def complete(
     to: str | None = None,
     val: float | None = None,
     only_train: bool = True,
+    **choices: Unpack[Choices],
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
 
@@ -84,7 +88,7 @@ def complete(
     check_threshold(threshold)
     check_share(val)
     check_seed(seed)
-    drawn = load_labels(labels, images, format)
+    drawn = load_labels(labels, images, format, **choices)
     spared = only_train and bool(drawn.held_out.any())
     training = drawn.select_images(~drawn.held_out) if spared else drawn
     if not training.images:
@@ -105,6 +109,7 @@ def complete(
         format=format,
         val=val,
         no_only_train=not only_train,
+        **choices,
     )
 
     outputs = folder.all_of_a_run(to)

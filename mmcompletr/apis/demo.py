@@ -28,5 +28,5 @@ def demo(out: StrPath, *, seed: int | None = None) -> Completion:
     with TemporaryDirectory() as temporary:
         formats.write(drawn, Path(temporary, 'labels.json'))
         skimage.io.imsave(Path(temporary, 'coins.png'), photo)
-        write_folder(folder, {path.name: path for path in Path(temporary).iterdir()})
+        write_folder(folder, {path.name: path.read_bytes for path in Path(temporary).iterdir()})
     return complete(folder / 'labels.json', folder, out, seed=seed)

@@ -15,9 +15,9 @@ def evaluate(found: StrPath, truth: StrPath, *, images: StrPath | None = None) -
 
     ``found`` may also be a list of COCO results, with the ids of a COCO file ``truth``.
     """
-    full = load_labels(truth, images)
+    full = load_labels(truth, images, empty_files='checked')
     if not is_results_list(Path(found)):
-        boxes = load_labels(found, images)
+        boxes = load_labels(found, images, empty_files='checked', trust_predictions=True)
     elif [source.format for source in find_sources(Path(truth))] == ['coco']:
         boxes = read_results(Path(found), full)
     else:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ..annotations import Annotations, InputError
 from ..annotations.problems import counted
 from ..formats.files import FORMAT_VERSION, csv_bytes, read_json, write_atomically
 from ..formats.loading import StrPath, load_labels
+from ..formats.reading import Choices
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
 from ..labeling.review import apply_review, keep_review
@@ -43,6 +45,7 @@ def fuse(
     format: str | None = None,
     to: str | None = None,
     review: StrPath | None = None,
+    **choices: Unpack[Choices],
 ) -> Consensus:
     """Write ``fused.json``, ``candidates.json``, ``annotators.csv`` and a report into ``out``.
 
@@ -66,7 +69,7 @@ def fuse(
         weights_file = Path(weights)
         weights = _read_weights(weights_file)
     aggregator = build_aggregator(method, coverage, weights)
-    drawn = load_labels(labels, images, format)
+    drawn = load_labels(labels, images, format, **choices)
     arguments = as_arguments(
         labels,
         images=images and Path(images),

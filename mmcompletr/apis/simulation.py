@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from typing_extensions import Unpack
+
 from ..annotations import Annotations
 from ..formats.loading import StrPath, load_labels
+from ..formats.reading import Choices
 from ..fusion.simulation import SETTINGS, Team, simulate_crowd
 from .exporting import export
 
@@ -18,6 +21,7 @@ def simulate(
     seed: int = 0,
     images: StrPath | None = None,
     format: str | None = None,
+    **choices: Unpack[Choices],
 ) -> Annotations:
     """Write what ``teams`` would draw to the COCO file ``out``, and return it.
 
@@ -26,5 +30,5 @@ def simulate(
         images: The folder of images, for their sizes.
         format: The format of ``labels``, instead of the one that it is recognised as.
     """
-    clean = load_labels(labels, images, format)
+    clean = load_labels(labels, images, format, **choices)
     return export(simulate_crowd(clean, teams, share, seed).labels, Path(out))

@@ -7,16 +7,28 @@ import numpy as np
 from ..annotations import Annotations, Boxes
 from ..annotations.joining import join_subsets
 from ..annotations.problems import counted
-from ..annotations.splits import hold_out
+from ..annotations.splits import hold_out, leaked
 
 
 def with_validation(labels: Annotations, share: float | None) -> Annotations:
-    """Hold out ``share`` of the labelled images, with their duplicates, and say so in the notes."""
-    if share is None:
+    """Hold out ``share`` of the labelled images, with their duplicates, and say so in the notes.
+
+    Without a share, the splits stay as they are, and a note tells of copies across them.
+    """
+    if share is None and (labels.held_out.all() or not labels.held_out.any()):
         return labels
     from ..formats.duplicates import photo_ids  # SciPy is slow to import
 
-    return hold_out(labels, share, photo_ids(labels.images))
+    photos = photo_ids(labels.images)
+    if share is not None:
+        return hold_out(labels, share, photos)
+    if not (copies := leaked(labels, photos)):
+        return labels
+    copy, original = (labels.images[i] for i in min(copies.items()))
+    return labels.noting(
+        f'Training has {counted(len(copies), "image")} that validation or test has too, which '
+        f'flatters scores: {copy.file_name} is a copy of {original.file_name}. --val moves them.'
+    )
 
 
 def with_held_out(trained_on: Annotations, held_out: Annotations) -> Annotations:

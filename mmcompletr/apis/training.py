@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ..annotations import Annotations, Boxes, InputError
 from ..evaluation import score
 from ..formats.files import json_bytes, write_atomically
 from ..formats.loading import StrPath
+from ..formats.reading import Choices
 from ..labeling.thresholds import Thresholds
 from ..labeling.training_labels import added, thresholds_that_count
 from ..runs.folder import RunFolder
@@ -112,6 +114,7 @@ def train(
     compare: bool = False,
     seed: int | None = None,
     format: str | None = None,
+    **choices: Unpack[Choices],
 ) -> Training:
     """Train a detector, and write it into ``out`` for :func:`predict` and :class:`Completer`.
 
@@ -135,7 +138,7 @@ def train(
     onnx = onnx or (folder.onnx.exists() and folder.onnx.name in folder.written())
     if onnx and not (find_spec('onnx') and find_spec('onnxscript')):
         raise InputError("Writing model.onnx needs an extra: pip install 'mmcompletr[onnx]'")
-    data = DetectorData.load(labels, images, val, format)
+    data = DetectorData.load(labels, images, val, format, **choices)
     if compare:
         _check_comparable(data)
     cfg = _configure(config, seed, device)

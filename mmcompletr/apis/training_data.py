@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ..annotations import Annotations, Boxes, Image, InputError, Origin
 from ..annotations.problems import counted
 from ..formats import coco
 from ..formats.duplicates import photo_ids
 from ..formats.loading import UNLISTED, StrPath, label_paths, load_labels
+from ..formats.reading import Choices
 from ..labeling.holding_out import images_to_hide
 from ..labeling.learned import read_about
 from ..labeling.merging import same_object
@@ -51,11 +53,12 @@ class DetectorData:
         images: StrPath,
         val: StrPath | None = None,
         format: str | None = None,
+        **choices: Unpack[Choices],
     ) -> DetectorData:
         paths = [_labels_in(path) for path in label_paths(labels)]
-        whole, run = load_labels(paths, images, format), _run_behind(paths)
+        whole, run = load_labels(paths, images, format, **choices), _run_behind(paths)
         _refuse_unfused(whole)
-        validation = _named_validation(val, images) if val else _own_validation(whole, run)
+        validation = _named_validation(val, images, choices) if val else _own_validation(whole, run)
         training = _without(whole, validation)
         if training.boxes.crowd.all():
             raise InputError(
@@ -174,9 +177,9 @@ def _refuse_unfused(labels: Annotations) -> None:
         )
 
 
-def _named_validation(path: StrPath, images: StrPath) -> Annotations:
+def _named_validation(path: StrPath, images: StrPath, choices: Choices) -> Annotations:
     """The user vouches for these labels, but cannot for the boxes of a model."""
-    labels = load_labels(file := _labels_in(Path(path)), images)
+    labels = load_labels(file := _labels_in(Path(path)), images, **choices)
     _refuse_unfused(labels)
     if (in_val := _in_val(labels)).any():
         labels = labels.select_images(in_val)

@@ -1,15 +1,16 @@
 """Arguments and output that several commands share."""
 
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..formats.reading import EMPTY_FILES, Choices
 from ..formats.registry import FORMATS, READERS
 
 
 def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None:
-    """Add ``LABELS... --images --format``, the arguments of ``load_labels``."""
+    """Add ``LABELS... --images --format`` and the other arguments of ``load_labels``."""
     parser.add_argument(
         'labels',
         type=Path,
@@ -22,6 +23,31 @@ def add_labels(parser: ArgumentParser, *, images_required: bool = False) -> None
     )
     parser.add_argument(
         '--format', choices=READERS, help='the format of LABELS (default: recognise it)'
+    )
+    add_choices(parser)
+
+
+def add_choices(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--empty-files',
+        choices=EMPTY_FILES,
+        help='what an empty label file means (default: checked, unless most are empty)',
+    )
+    parser.add_argument(
+        '--skip-missing', action='store_true', help='leave out the images that cannot be found'
+    )
+    parser.add_argument(
+        '--trust-predictions',
+        action='store_true',
+        help='boxes with a score and no origin were checked by people, and count as drawn',
+    )
+
+
+def choices(args: Namespace) -> Choices:
+    return Choices(
+        empty_files=args.empty_files,
+        skip_missing=args.skip_missing,
+        trust_predictions=args.trust_predictions,
     )
 
 

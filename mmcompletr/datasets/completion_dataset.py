@@ -92,7 +92,8 @@ class CompletionDataset(BaseDetDataset):
             raise InputError(
                 f'{self.ann_file} leaves no box to learn from'
                 f'{" after sampling" if self.sampling else ""}: draw a few of each class. '
-                'Crowd boxes and boxes with no area do not count.'
+                "Crowd boxes, boxes with no area and a model's boxes do not count. If people have "
+                'checked boxes that carry a score, give --trust-predictions.'
             )
         if self.tiling and 'scale' not in self._metainfo and len(examples):
             self._metainfo.update(self.tiling.scales(examples)._asdict())

@@ -1,8 +1,8 @@
 """Zip files as labelling tools export them, unpacked for as long as the program runs."""
 
-import os
 import shutil
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -17,6 +17,8 @@ MAX_MEMBERS = 1_000_000
 MAX_GROWTH, SMALL_BYTES = 200, 256 << 20
 
 _NAMES_IN_UTF8 = 0x800
+# A name with these was written in another code page than 437, and the file does not say which.
+_NO_LETTERS = set(bytes(range(0xA6, 0x100)).decode('cp437')) - set('ßµ°²±·«»')
 _unpacked: list[tuple[TemporaryDirectory[str], Path]] = []
 
 
@@ -71,9 +73,19 @@ def _check_size(path: Path, members: list[ZipInfo]) -> None:
 
 
 def _place_of(member: ZipInfo, archive: Path) -> Path:
-    # macOS writes UTF-8 names without saying so, and the zip module then takes them for cp437.
-    marked = member.flag_bits & _NAMES_IN_UTF8
-    name = as_path(member.filename if marked else os.fsdecode(member.filename.encode('cp437')))
+    name = as_path(member.filename if member.flag_bits & _NAMES_IN_UTF8 else _name(member, archive))
     if name.is_absolute() or Path(name).anchor or '..' in name.parts:
         raise InputError(f'{archive} holds a path that leads outside it ({member.filename}).')
     return Path(name)
+
+
+def _name(member: ZipInfo, archive: Path) -> str:
+    """macOS writes UTF-8 without saying so, and Windows its code page, by default 437."""
+    with suppress(UnicodeError):
+        return member.filename.encode('cp437').decode()
+    if _NO_LETTERS.intersection(member.filename):
+        raise InputError(
+            f'{archive} does not say how its names are encoded ({member.filename}). Unpack it on '
+            'the machine that packed it, and give the folder, or pack it with names in UTF-8.'
+        )
+    return member.filename

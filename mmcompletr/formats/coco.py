@@ -10,8 +10,9 @@ from typing import Any
 from ..annotations import Annotations, Image, InputError
 from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
-from .reading import ENCLOSED, Reading
-from .values import XYWH, author, enclosing, expect, flag, number, side, text, whole
+from .reading import Reading
+from .shapes import Shape, around
+from .values import author, expect, flag, number, side, text, whole
 from .writing import plain_boxes, split_field
 
 SUFFIX = '.json'
@@ -57,8 +58,7 @@ def read(reading: Reading) -> None:
             if 'mmcompletr_format' not in info and _is_cvats_mask(entry, attributes):
                 attributes['iscrowd'] = 0
                 reading.tally["CVAT's masks, which are single objects despite their iscrowd"] += 1
-            xywh = bbox_of(reading, entry)
-            reading.add_box(images[image_id], classes[class_id], xywh, attributes, extra)
+            reading.add_box(images[image_id], classes[class_id], shape_of(entry), attributes, extra)
 
 
 def _read_categories(reading: Reading, entries: list[Any], boxes: list[Any]) -> dict[Any, str]:
@@ -163,15 +163,14 @@ def _is_cvats_mask(entry: dict[str, Any], attributes: dict[str, Any]) -> bool:
     )
 
 
-def bbox_of(reading: Reading, entry: dict[str, Any]) -> XYWH:
-    bbox, outlines = entry.get('bbox'), entry.get('segmentation')
-    if not bbox and outlines and isinstance(outlines, list):
-        reading.tally[ENCLOSED] += 1
-        outlines = [expect(outline, list, 'each segmentation') for outline in outlines]
-        return enclosing([number(v, 'segmentation') for outline in outlines for v in outline])
+def shape_of(entry: dict[str, Any]) -> Shape:
+    bbox, rings = entry.get('bbox'), entry.get('segmentation')
+    if not bbox and rings and isinstance(rings, list):
+        points = (value for ring in rings for value in expect(ring, list, 'each segmentation'))
+        return Shape(around(points).xywh, rings, enclosed=True)
     if len(expect(bbox, list, 'bbox')) != 4:
         raise InputError(f'bbox must hold 4 numbers (found {len(entry["bbox"])})')
-    return [number(value, 'bbox') for value in entry['bbox']]
+    return Shape([number(value, 'bbox') for value in entry['bbox']])
 
 
 def as_id(value: Any, what: str) -> int | str:

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..annotations import Annotations, Image, InputError
-from ..annotations.checks import check_boxes
 from ..annotations.joining import match_images
 from ..annotations.problems import raise_errors, warning_notes
-from .coco import as_id, bbox_of
+from .coco import as_id, shape_of
 from .files import read_json, squeezed_head
 from .reading import Reading
 from .values import expect
@@ -36,10 +35,9 @@ def read_results(path: Path, truth: Annotations) -> Annotations:
                 raise InputError(f'the truth has no such image (image_id {image_id})')
             if not isinstance(class_id, int) or class_id not in classes:
                 raise InputError(f'the truth has no such category (category_id {class_id})')
-            xywh, attributes = bbox_of(reading, entry), {'score': entry.get('score')}
-            reading.add_box(images[image_id], classes[class_id], xywh, attributes)
-    found = reading.labels()
-    problems = [*reading.problems, *check_boxes(found, reading.box_places)]
+            attributes = {'score': entry.get('score'), 'origin': 'completed'}
+            reading.add_box(images[image_id], classes[class_id], shape_of(entry), attributes)
+    found, problems = reading.finish()
     raise_errors(problems)
     return found.noting(*warning_notes(problems))
 

@@ -7,26 +7,25 @@ from typing import Any, NamedTuple
 from ..annotations import InputError
 from ..annotations.names import names_an_image, short_names
 from .reading import REPEATED, Reading
-from .values import XYWH, enclosing, expect, numbers
-
-Json = dict[str, Any]
+from .shapes import Shape
+from .values import Json
 
 
 class Answer(NamedTuple):
-    """``boxes`` holds a class, which may be empty, and a box for each shape."""
+    """``shapes`` holds a class, which may be empty, with each shape."""
 
     place: str
     image: str
     size: tuple[int | None, int | None]
     worker: str
-    boxes: list[tuple[str, XYWH]]
+    shapes: list[tuple[str, Shape]]
 
 
 def add_answers(
     reading: Reading, answers: Sequence[Answer], unanswered: Sequence[str] = ()
 ) -> None:
     """Add each worker's last answer for each image. One without boxes says that they looked."""
-    if not any(answer.boxes for answer in answers) and not reading.problems:
+    if not any(answer.shapes for answer in answers) and not reading.problems:
         raise InputError(f'{reading.path}: no answer holds a box or an outline.')
     names = short_names([*(answer.image for answer in answers), *unanswered])
     latest = {(names[answer.image], answer.worker): answer for answer in answers}
@@ -41,18 +40,10 @@ def add_answers(
                 continue
             image = reading.add_image(name, *answer.size)
             reading.add_view(image, worker)
-            for label, xywh in answer.boxes:
-                reading.add_box(
-                    image, label or reading.unnamed_class(), xywh, {'annotator': worker}
-                )
+            for label, shape in answer.shapes:
+                reading.add_box(image, label, shape, {'annotator': worker})
     for url in unanswered:
         reading.add_image(names[url])
-
-
-def around_points(points: Any) -> XYWH:
-    """The box around a list of objects with x and y."""
-    listed = [expect(point, dict, 'each point') for point in expect(points, list, 'the outline')]
-    return enclosing([value for point in listed for value in numbers(point, 'x', 'y')])
 
 
 def image_among(fields: Mapping[str, Any]) -> str | None:

@@ -2,34 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import numpy as np
+import pycocotools.mask
+
 from ..annotations import Annotations, Image, InputError
 from ..annotations.split_names import split_mentioned
 from .files import write_atomically
+from .images import MAX_PIXELS
 from .markup import document, element, escaped, leaves, read_xml
-from .reading import ENCLOSED, NOT_BOXES, Reading
-from .values import (
-    XYWH,
-    around_ellipse,
-    attribute_text,
-    attribute_value,
-    enclosing,
-    from_corners,
-    number,
-    side,
-    text,
-    to_corners,
-)
+from .reading import NOT_BOXES, Drawn, Reading
+from .shapes import Shape, around, as_json, ellipse, from_corners, polygon, to_corners
+from .values import Json, attribute_text, attribute_value, number, numbers, side, text, whole
 from .writing import Box, boxes_by_image, losses
 
 SUFFIX = '.xml'
 
 _CORNERS = ('xtl', 'ytl', 'xbr', 'ybr')
 _SHAPES = ('box', 'polygon', 'ellipse', 'mask')
+_MASK = ('left', 'top', 'width', 'height')
+# CVAT's own fields of a shape, which are whole numbers and 0 if unset.
+_FIELDS = ('occluded', 'group_id', 'z_order')
 
 
 def read(reading: Reading) -> None:
@@ -55,38 +53,53 @@ def read(reading: Reading) -> None:
                 split=split_mentioned(subset or tasks_subset),
                 extra={'cvat_subset': subset} if subset else {},
             )
-            for shape_position, shape in enumerate(listed, 1):
-                if shape.tag not in _SHAPES:
-                    reading.tally[NOT_BOXES] += 1
-                    continue
-                with reading.at(f'image {position}, {shape.tag} {shape_position}'):
-                    _read_shape(reading, image, shape)
+            drawn = []
+            for number_in_image, node in enumerate(listed, 1):
+                reading.tally[NOT_BOXES] += node.tag not in _SHAPES
+                if node.tag in _SHAPES:
+                    with reading.at(f'image {position}, {node.tag} {number_in_image}'):
+                        shape, label = _shape(node, reading.images[image]), node.get('label', '')
+                        drawn.append(Drawn(reading.place, label, shape, _attributes(node)))
+            reading.add_grouped(image, drawn)
 
 
-def _read_shape(reading: Reading, image: int, shape: Element) -> None:
-    def numbers(*keys: str) -> list[float]:
-        return [number(shape.get(key), key) for key in keys]
-
-    attributes: dict[str, Any] = {
+def _attributes(node: Element) -> Json:
+    attributes = {
         attribute.get('name', ''): attribute_value((attribute.text or '').strip())
-        for attribute in shape.iterfind('attribute')
+        for attribute in node.iterfind('attribute')
     }
-    if shape.get('occluded') == '1':
-        attributes['occluded'] = True
-    degrees = number(shape.get('rotation') or 0, 'rotation')
-    xywh: XYWH
-    if shape.tag == 'box':
-        xywh = from_corners(*numbers(*_CORNERS))
-        if degrees:
-            attributes['rotation'] = degrees
-    elif shape.tag == 'polygon':
-        xywh = enclosing([number(v, 'points') for v in re.split('[,;]', shape.get('points', ''))])
-    elif shape.tag == 'ellipse':
-        xywh = around_ellipse(numbers('cx', 'cy', 'rx', 'ry'), degrees)
-    else:
-        xywh = numbers('left', 'top', 'width', 'height')
-    reading.tally[ENCLOSED] += shape.tag != 'box'
-    reading.add_box(image, shape.get('label') or reading.unnamed_class(), xywh, attributes)
+    for key in _FIELDS:
+        if value := attribute_value(node.get(key, '')):
+            attributes[key] = value == 1 if key == 'occluded' else value
+    if node.tag == 'box' and (degrees := number(node.get('rotation') or 0, 'rotation')):
+        attributes['rotation'] = degrees
+    if node.get('source') == 'auto' and not attributes.get('origin'):  # and unedited since
+        attributes['origin'] = 'auto'
+    return attributes
+
+
+def _shape(node: Element, image: Image) -> Shape:
+    if node.tag == 'box':
+        return from_corners(*numbers(node.attrib, *_CORNERS))
+    if node.tag == 'polygon':
+        return polygon(re.split('[,;]', node.get('points', '')))
+    if node.tag == 'ellipse':
+        degrees = number(node.get('rotation') or 0, 'rotation')
+        return ellipse(*numbers(node.attrib, 'cx', 'cy', 'rx', 'ry'), degrees=degrees)
+    xywh = [whole(node.get(key), key) for key in _MASK]
+    runs = [whole(run, 'each run of rle') for run in node.get('rle', '0').split(',')]
+    return Shape(xywh, _as_coco_mask(runs, *xywh, image=image), enclosed=True)
+
+
+def _as_coco_mask(runs: list[int], *xywh: int, image: Image) -> Json | None:
+    """CVAT's runs go along the rows of the box, and COCO's down the columns of the image."""
+    (x, y, width, height), (columns, rows) = xywh, image.size or (0, 0)
+    fits = min(*xywh, *runs) >= 0 and x + width <= columns and y + height <= rows
+    if not fits or sum(runs) != width * height or not 0 < columns * rows <= MAX_PIXELS:
+        return None
+    mask, values = np.zeros((rows, columns), np.uint8, order='F'), np.arange(len(runs)) % 2
+    mask[y : y + height, x : x + width] = values.repeat(runs).reshape(height, width)
+    return as_json(pycocotools.mask.encode(mask))
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
@@ -94,11 +107,14 @@ def write(labels: Annotations, path: Path) -> list[str]:
     attribute_names: dict[str, Any] = {}
     for frame, (image, boxes) in enumerate(boxes_by_image(labels)):
         size = {'width': image.width, 'height': image.height} if image.size else {}
-        shapes = (_box(box, labels.class_names[box.label]) for box in boxes)
-        frames.append(element('image', *shapes, id=frame, **_name_and_subset(image), **size))
+        taken = {str(box.all_attributes.get('group_id')) for box in boxes}
+        groups = (group for group in count(1) if str(group) not in taken)
+        shapes = []
         for box in boxes:
-            attribute_names |= box.all_attributes
-    attribute_names.pop('occluded', None)
+            fields, attributes = _fields(box, labels.class_names[box.label])
+            attribute_names |= attributes
+            shapes += _elements(box, fields, attributes, groups)
+        frames.append(element('image', *shapes, id=frame, **_name_and_subset(image), **size))
     task = element(
         'task',
         leaves(size=len(frames), mode='annotation'),
@@ -110,7 +126,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
     return losses(
         labels,
         'CVAT XML',
-        *('crowd flags', 'outlines', 'empty answers'),
+        *('crowd flags', 'empty answers'),
         *('checked-and-empty marks', 'completeness marks'),
     )
 
@@ -125,19 +141,52 @@ def _name_and_subset(image: Image) -> dict[str, str]:
     return {'name': name, 'subset': image.split} if image.split else {'name': name}
 
 
-def _box(box: Box, label: str) -> str:
+def _fields(box: Box, label: str) -> tuple[Json, Json]:
+    """What CVAT has fields for, and the other attributes."""
     attributes = box.all_attributes
-    occluded = attributes.pop('occluded', 0) in (1, '1')
-    source = 'manual' if box.origin == 'drawn' else 'auto'
-    left, top, right, bottom = map(attribute_text, to_corners(box.xywh))
+    fields = {
+        'label': label,
+        'source': 'manual' if box.origin == 'drawn' else 'auto',
+        'occluded': 0,
+    }
+    for key in _FIELDS:
+        if isinstance(value := attributes.get(key), int) and (value or key == 'occluded'):
+            fields[key] = int(attributes.pop(key))
+    return fields, attributes
+
+
+def _elements(box: Box, fields: Json, attributes: Json, groups: Iterator[int]) -> list[str]:
+    """An outline stands alone if it spans its box, and otherwise in a group with it."""
+    outlines, extent = _outlines(box) if box.extra.get('segmentation') else ([], None)
+    spanned = extent is not None and np.allclose(extent, box.xywh, rtol=0, atol=1e-6)
+    corners = dict(zip(_CORNERS, to_corners(box.xywh), strict=True))
+    shapes = outlines if spanned else [('box', corners), *outlines]
+    if len(shapes) > 1 and 'group_id' not in fields:
+        fields = fields | {'group_id': next(groups)}
     listed = ''.join(
-        f'  <attribute name="{escaped(name)}">{escaped(value)}</attribute>\n'
+        f'\n  <attribute name="{escaped(name)}">{escaped(value)}</attribute>'
         for name, value in attributes.items()
     )
-    return (
-        f'<box label="{escaped(label)}" source="{source}" occluded="{occluded:d}" '
-        f'xtl="{left}" ytl="{top}" xbr="{right}" ybr="{bottom}">\n{listed}</box>\n'
-    )
+    return [element(tag, listed, **fields, **geometry) for tag, geometry in shapes]
+
+
+def _outlines(box: Box) -> tuple[list[tuple[str, Json]], Any]:
+    """The tag and the geometry of each piece, and the box around them."""
+    from ..annotations.outlines import Outline  # slow to import
+
+    if not Outline.of(box.extra):
+        return [], None
+    if isinstance(given := box.extra['segmentation'], list):
+        rings = [np.array(ring, float).reshape(-1, 2) for ring in given if np.size(ring) > 4]
+        points = (';'.join(','.join(map(attribute_text, xy)) for xy in r.tolist()) for r in rings)
+        extent = around(np.concatenate(rings).ravel().tolist()).xywh
+        return [('polygon', {'points': each}) for each in points], extent
+    if isinstance(given['counts'], list):
+        given = pycocotools.mask.frPyObjects(given, *given['size'])
+    x, y, width, height = extent = pycocotools.mask.toBbox(given).astype(int).tolist()
+    pixels = pycocotools.mask.decode(given)[y : y + height, x : x + width].ravel()
+    runs = np.diff(np.flatnonzero(np.diff(pixels, prepend=0, append=2)), prepend=0)
+    return [('mask', dict(zip(_MASK, extent, strict=True), rle=', '.join(map(str, runs))))], extent
 
 
 def _label(name: str, attribute_names: Iterable[str]) -> str:

@@ -1,7 +1,8 @@
-"""Finding the images that are one photo: copies, also resized or saved again, and augmentations."""
+"""Finding the images that are one photo: copies, also resized or mirrored, and augmentations."""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,17 @@ def _look_alike(paths: dict[int, Path]) -> Iterator[tuple[int, int]]:
     sketches = {i: s for i, path in paths.items() if np.ptp(s := _sketch(path)) >= _MIN_CONTRAST}
     if not sketches:
         return
-    index, points = list(sketches), np.array(list(sketches.values()))
-    distances, nearest = KDTree(points).query(
-        points, _NEIGHBOURS, p=np.inf, distance_upper_bound=_TOLERANCE
-    )
-    for row, column in np.argwhere(np.isfinite(distances)):
-        yield index[row], index[nearest[row, column]]
+    index, upright = list(sketches), np.array(list(sketches.values()))
+    tree = KDTree(upright.reshape(len(index), -1))
+    for side, turns in product((upright, upright[:, ::-1]), range(4)):
+        points = np.rot90(side, turns, axes=(1, 2)).reshape(len(index), -1)
+        distances, nearest = tree.query(
+            points, _NEIGHBOURS, p=np.inf, distance_upper_bound=_TOLERANCE
+        )
+        for row, column in np.argwhere(np.isfinite(distances)):
+            yield index[row], index[nearest[row, column]]
 
 
 def _sketch(path: Path) -> np.ndarray:
     grey = load_reduced(path, 256).convert('F')
-    return np.asarray(grey.resize(_SKETCH_SIZE, PIL.Image.Resampling.BILINEAR)).ravel()
+    return np.asarray(grey.resize(_SKETCH_SIZE, PIL.Image.Resampling.BILINEAR))

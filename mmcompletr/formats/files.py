@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -48,14 +48,16 @@ def squeezed_head(path: Path) -> bytes:
     return re.sub(rb'[^!-~]', b'', read_head(path)).lower()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str = 'UTF-8') -> str:
     try:
-        return read_bytes(path).decode('utf-8-sig')
+        return read_bytes(path).decode(encoding).removeprefix('\ufeff')
     except UnicodeDecodeError as error:
         line = error.object.count(b'\n', 0, error.start) + 1
         raise InputError(
-            f'{path}, line {line}: the encoding is not UTF-8; save the file as UTF-8'
+            f'{path}, line {line}: the encoding is not {encoding}; save the file as UTF-8'
         ) from error
+    except LookupError as error:
+        raise InputError(f'{path}: unknown encoding {encoding}; save the file as UTF-8') from error
 
 
 def read_json(path: Path) -> Any:
@@ -194,11 +196,11 @@ def _place_for_copy(path: Path) -> Path:
     return next(c for c in copies if not c.exists() or filecmp.cmp(c, path, shallow=False))
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes | Path]) -> None:
-    """Write contents, or copy files, into a folder that is new, empty or ours."""
+def write_folder(folder: Path, files: Mapping[str, bytes | Callable[[], bytes]]) -> None:
+    """Write into a folder that is new, empty or ours. Large contents are made one at a time."""
     claim_folder(folder, files)
     for relative, content in files.items():
-        put_file(folder / relative, content.read_bytes() if isinstance(content, Path) else content)
+        put_file(folder / relative, content() if callable(content) else content)
 
 
 def claim_folder(folder: Path, files: Collection[str]) -> None:

@@ -20,6 +20,12 @@ from .files import walk
 from .images import Frame, measure_image
 
 
+class MissingImage(InputError):
+    def __init__(self, name: str, where: str) -> None:
+        super().__init__(f'the image is missing ({where})')
+        self.name = name
+
+
 class ImageFolder:
     """The images below one folder, or in a zip file, by their paths relative to it."""
 
@@ -69,7 +75,7 @@ class ImageFolder:
         if len(found) > 1:
             raise InputError(f'several files could be meant ({", ".join(map(str, found[:5]))})')
         if not found:
-            raise InputError(f'the image is missing (not in {self.root})')
+            raise MissingImage(name, f'not in {self.root}')
         return found[0]
 
     def frame(self, file: PurePosixPath) -> Frame:

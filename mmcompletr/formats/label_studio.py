@@ -10,22 +10,21 @@ from urllib.parse import quote
 from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
-from ..annotations.checks import check_boxes
 from ..annotations.names import as_path, is_url, names_an_image, short_names
 from ..annotations.problems import raise_errors
 from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .markup import element
-from .reading import ENCLOSED, NOT_BOXES, REPEATED, Reading
+from .reading import NOT_BOXES, REPEATED, Reading
+from .shapes import Shape, ellipse, flattened, polygon, rotated
 from .values import (
-    XYWH,
-    around_ellipse,
+    Json,
+    attribute_text,
+    attribute_value,
     author,
-    enclosing,
     expect,
     flag,
     number,
-    rotated,
     side,
     text,
     tidy,
@@ -37,15 +36,14 @@ MODEL_VERSION = 'mmcompletr'
 # The names in a project's labelling config. Those that came in are used on the way back.
 DEFAULT_CONFIG = {'image_key': 'image', 'to_name': 'image', 'from_name': 'label'}
 
-Json = dict[str, Any]
-
 _SHAPES = ('rectangle', 'polygon', 'ellipse')
+_QUESTIONS = ('choices', 'textarea', 'rating', 'number', 'taxonomy', 'datetime')
 _ACCEPTED = (
     'Our proposals accepted unchanged, which are not independent votes and keep their origin'
 )
 _ADOPTED = 'Other proposals submitted unchanged, which count as drawn but are not independent votes'
 _ONLY_IDS = 'Tasks whose predicted boxes are missing from the export, as nobody submitted them'
-_OUR_META = re.compile(r'(origin|annotator|iscrowd):\s(.+)', re.DOTALL)
+_NAMED_LINE = re.compile(r'(.+?):\s(.+)', re.DOTALL)
 
 
 def read(reading: Reading) -> None:
@@ -98,8 +96,8 @@ def read_annotation(annotation: Json, image: Image) -> Annotations:
     reading.extra['label_studio'] = {}
     index = reading.add_image(image.file_name, image.width, image.height)
     _read_regions(reading, index, annotation, 'the annotation', None, submitted=True)
-    labels = reading.labels()
-    raise_errors([*reading.problems, *check_boxes(labels, reading.box_places)])
+    labels, problems = reading.finish()
+    raise_errors(problems)
     return labels
 
 
@@ -179,9 +177,13 @@ def _read_regions(
     for position, parts in enumerate(regions.values()):
         with reading.at(f'{place}, region {parts[0].get("id") or position}'):
             shapes = [part for part in parts if _shape(part) in _SHAPES]
-            reading.tally[NOT_BOXES] += not shapes
+            answers = _answers(parts)
+            if not shapes and answers:
+                said = reading.images[image].extra.get('attributes', {})
+                reading.describe_image(image, said | answers)
+            reading.tally[NOT_BOXES] += not shapes and not answers
             for shape in shapes:
-                attributes = _attributes(shape)
+                attributes = answers | _attributes(shape)
                 unchanged = shape.get('origin') == 'prediction'
                 if not submitted:
                     attributes.setdefault('origin', 'completed')
@@ -191,8 +193,8 @@ def _read_regions(
                 else:
                     attributes.update(annotator=who, origin='drawn', score=1)
                     reading.tally[_ADOPTED] += unchanged
-                xywh = _pixels(reading, shape, _size(reading, image, shape))
-                reading.add_box(image, _label(reading, shape, parts), xywh, attributes)
+                drawn = _in_pixels(shape, _size(reading, image, shape))
+                reading.add_box(image, _label(reading, shape, parts), drawn, attributes)
     return len(regions)
 
 
@@ -200,16 +202,27 @@ def _shape(result: Json) -> str:
     return str(result.get('type')).lower().removesuffix('labels')
 
 
+def _answers(parts: list[Json]) -> Json:
+    """What was chosen, typed or rated, by the name of the control that asked."""
+    answers = {}
+    for part in parts:
+        kind, value = part.get('type'), part.get('value')
+        if kind in _QUESTIONS and isinstance(value, dict):
+            given = value.get('text' if kind == 'textarea' else kind)
+            alone = isinstance(given, list) and len(given) == 1
+            answers[str(part.get('from_name'))] = given[0] if alone else given  # type: ignore[index]
+    return answers
+
+
 def _attributes(shape: Json) -> Json:
+    """From the region's meta text, where we write a line for each."""
     meta = shape.get('meta')
     lines = meta.get('text') if isinstance(meta, dict) else None
-    matches = (
-        _OUR_META.fullmatch(str(line)) for line in (lines if isinstance(lines, list) else [])
-    )
-    return {
-        'score': shape.get('score'),
-        **{match[1]: match[2] for match in matches if match},
-    }
+    attributes = {}
+    for line in map(str, lines if isinstance(lines, list) else []):
+        name, value = m.groups() if (m := _NAMED_LINE.fullmatch(line)) else ('description', line)
+        attributes[name] = attribute_value(value)
+    return attributes | {'score': shape.get('score')}
 
 
 def _label(reading: Reading, shape: Json, parts: list[Json]) -> str:
@@ -225,7 +238,7 @@ def _label(reading: Reading, shape: Json, parts: list[Json]) -> str:
             if others:
                 reading.warn(f'a region has several labels, of which the first counts ({names})')
             return text(first, 'the label')
-    return reading.unnamed_class()
+    return ''
 
 
 def _size(reading: Reading, image: int, shape: Json) -> tuple[int, int]:
@@ -234,7 +247,7 @@ def _size(reading: Reading, image: int, shape: Json) -> tuple[int, int]:
     return reading.size_of(image, 'boxes are in percent, and original_width is missing')
 
 
-def _pixels(reading: Reading, shape: Json, size: tuple[int, int]) -> XYWH:
+def _in_pixels(shape: Json, size: tuple[int, int]) -> Shape:
     value = expect(shape.get('value'), dict, 'value')
 
     def scaled(percents: list[Any], what: str) -> list[float]:
@@ -244,16 +257,11 @@ def _pixels(reading: Reading, shape: Json, size: tuple[int, int]) -> XYWH:
         return scaled([value.get(key) for key in keys], f'each of {", ".join(keys)}')
 
     kind, degrees = _shape(shape), number(value.get('rotation') or 0, 'rotation')
-    reading.tally[ENCLOSED] += kind != 'rectangle' or degrees != 0
     if kind == 'polygon':
-        points = [
-            expect(p, list, 'each point') for p in expect(value.get('points'), list, 'points')
-        ]
-        return enclosing(scaled([percent for point in points for percent in point], 'each point'))
+        return polygon(scaled(flattened(value.get('points')), 'each point'))
     if kind == 'ellipse':
-        return around_ellipse(fields('x', 'y', 'radiusX', 'radiusY'), degrees)
-    xywh = fields('x', 'y', 'width', 'height')
-    return rotated(xywh, degrees, pivot=(0, 0)) if degrees else xywh
+        return ellipse(*fields('x', 'y', 'radiusX', 'radiusY'), degrees=degrees)
+    return rotated(fields('x', 'y', 'width', 'height'), degrees, pivot=(0, 0))
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
@@ -270,7 +278,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
     write_atomically(config_path(path), interface)
     return [
         f'Set {config_path(path)} as the labelling interface of the Label Studio project.',
-        *losses(labels, 'Label Studio', 'crowd flags', 'outlines', 'attributes'),
+        *losses(labels, 'Label Studio', 'crowd flags', 'outlines'),
     ]
 
 
@@ -283,7 +291,7 @@ def _task(
 ) -> Json:
     url = image.file_name
     if not is_url(url):
-        url = f'/data/local-files/?d={quote(str(as_path(url)))}'
+        url = f'/data/local-files/?d={quote(str(image.found_as or as_path(url)))}'
     width, height = image.size or (None, None)
     results = [
         result
@@ -312,6 +320,7 @@ def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> lis
     size = required_size(image, 'Label Studio')
     percents = (100 * value / size[i % 2] for i, value in enumerate(box.xywh))
     value = {**dict(zip(('x', 'y', 'width', 'height'), percents, strict=True)), 'rotation': 0}
+    lines = [f'{k}: {attribute_text(v)}' for k, v in box.all_attributes.items() if k != 'score']
     region = {
         'id': id,
         'to_name': config['to_name'],
@@ -320,7 +329,7 @@ def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> lis
         'image_rotation': 0,
         'origin': 'prediction',
         'score': box.score,
-        'meta': {'text': [f'{k}: {v}' for k, v in box.attributes.items() if k != 'score']},
+        'meta': {'text': lines},
     }
     kind = 'labels' if 'rectangle_name' in config else 'rectanglelabels'
     named = {'type': kind, 'from_name': config['from_name'], 'value': {**value, kind: [label]}}

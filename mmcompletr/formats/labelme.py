@@ -2,86 +2,74 @@
 
 import math
 from pathlib import Path
-from typing import Any
-
-from boltons.iterutils import bucketize
 
 from ..annotations import InputError
-from .files import read_json, walk
-from .reading import EMPTY_FILES, ENCLOSED, NOT_BOXES, OTHER_FILES, Reading
-from .values import XYWH, around_ellipse, enclosing, expect, flag, number, side, text
-
-Json = dict[str, Any]
+from .files import read_json
+from .reading import NOT_BOXES, OTHER_FILES, Drawn, Reading
+from .shapes import Shape, around, ellipse, flattened, polygon
+from .values import Json, expect, flag, number, side, text
 
 # A mask's two points are the corners of its box.
-_OUTLINES = ('polygon', 'rotation', 'oriented_rectangle', 'quadrilateral', 'mask')
+_ENCLOSED = ('rotation', 'oriented_rectangle', 'quadrilateral', 'mask')
 _MARKS = ('point', 'points', 'line', 'linestrip', 'cuboid')
 
 
 def read(reading: Reading) -> None:
-    alone = reading.path.is_file()
-    root = reading.path.parent if alone else reading.path
-    for file in [reading.path] if alone else [f for f in walk(root) if f.suffix.lower() == '.json']:
+    for file in reading.files_of_images('.json'):
         with reading.in_file(file):
             content = read_json(file)
-            if alone or (isinstance(content, dict) and content.keys() & {'shapes', 'imagePath'}):
-                _read_file(reading, file, root, expect(content, dict, 'the file'))
+            is_labelme = isinstance(content, dict) and content.keys() & {'shapes', 'imagePath'}
+            if is_labelme or file == reading.path:
+                _read_file(reading, file, expect(content, dict, 'the file'))
             else:
                 reading.tally[OTHER_FILES] += 1
-    if not alone:
+    if reading.path.is_dir():
         reading.add_unlabelled_images()
 
 
-def _read_file(reading: Reading, file: Path, root: Path, content: Json) -> None:
-    shapes = [expect(s, dict, 'each shape') for s in expect(content.get('shapes'), list, 'shapes')]
+def _read_file(reading: Reading, file: Path, content: Json) -> None:
+    entries = expect(content.get('shapes'), list, 'shapes')
     size = (side(content.get(key), key) for key in ('imageWidth', 'imageHeight'))
-    image = reading.add_image_of(file.relative_to(root), str(content.get('imagePath') or ''), *size)
-    if not shapes:
-        reading.add_view(image)
-        reading.tally[EMPTY_FILES] += 1
-    for parts in bucketize(range(len(shapes)), lambda i: _object_of(shapes[i], i)).values():
-        with reading.at(f'shapes[{parts[0]}]', file):
-            _read_object(reading, image, [shapes[i] for i in parts])
+    image = reading.add_image_of(file, str(content.get('imagePath') or ''), *size)
+    reading.describe_image(image, _remarks(content))
+    if not entries:
+        reading.add_empty_file(image, vouched=content.get('checked') is True)
+    drawn = []
+    for position, entry in enumerate(entries):
+        with reading.at(f'shapes[{position}]', file):
+            if shape := _shape(expect(entry, dict, 'the shape')):
+                label = text(entry['label'], 'label') if entry.get('label') else ''
+                drawn.append(Drawn(reading.place, label, shape, _attributes(entry)))
+            reading.tally[NOT_BOXES] += not shape
+    reading.add_grouped(image, drawn)
 
 
-def _kind(shape: Json) -> str:
-    return str(shape.get('shape_type') or 'polygon').strip().lower()
-
-
-def _object_of(shape: Json, position: int) -> int | str:
-    """The polygons of one group and class are the visible pieces of one object."""
-    if _kind(shape) == 'polygon' and shape.get('group_id') is not None:
-        return f'{shape["group_id"]} {shape.get("label")}'
-    return position
-
-
-def _read_object(reading: Reading, image: int, parts: list[Json]) -> None:
-    shape, kind = parts[0], _kind(parts[0])
+def _shape(entry: Json) -> Shape | None:
+    kind = str(entry.get('shape_type') or 'polygon').strip().lower()
     if kind in _MARKS:
-        reading.tally[NOT_BOXES] += 1
-        return
-    if kind not in ('rectangle', 'circle', *_OUTLINES):
+        return None
+    points = [number(value, 'each coordinate') for value in flattened(entry.get('points'))]
+    if kind == 'polygon':
+        return polygon(points)
+    if kind == 'rectangle' or kind in _ENCLOSED:
+        return around(points)._replace(enclosed=kind in _ENCLOSED)
+    if kind != 'circle':
         raise InputError(f'unknown shape_type ({kind!r})')
-    coordinates = [
-        number(value, 'each coordinate')
-        for part in parts
-        for point in expect(part.get('points'), list, 'points')
-        for value in expect(point, list, 'each point')
-    ]
-    attributes = {
-        **expect(shape.get('flags') or {}, dict, 'flags'),
-        **(shape['attributes'] if isinstance(shape.get('attributes'), dict) else {}),
-        **({'difficult': True} if flag(shape.get('difficult'), 'difficult') else {}),
-        'score': shape.get('score'),
-    }
-    reading.tally[ENCLOSED] += kind != 'rectangle'
-    name = text(shape['label'], 'label') if shape.get('label') else reading.unnamed_class()
-    xywh = _around_circle(coordinates) if kind == 'circle' else enclosing(coordinates)
-    reading.add_box(image, name, xywh, attributes)
-
-
-def _around_circle(coordinates: list[float]) -> XYWH:
-    if len(coordinates) != 4:
+    if len(points) != 4:
         raise InputError('a circle needs its centre and one point of its edge')
-    radius = math.dist(coordinates[:2], coordinates[2:])
-    return around_ellipse([*coordinates[:2], radius, radius], 0)
+    radius = math.dist(points[:2], points[2:])
+    return ellipse(points[0], points[1], radius, radius)
+
+
+def _attributes(entry: Json) -> Json:
+    return {
+        **_remarks(entry),
+        **(entry['attributes'] if isinstance(entry.get('attributes'), dict) else {}),
+        **({'difficult': True} if flag(entry.get('difficult'), 'difficult') else {}),
+        **{key: entry[key] for key in ('group_id', 'score') if entry.get(key) is not None},
+    }
+
+
+def _remarks(entry: Json) -> Json:
+    described = {'description': entry['description']} if entry.get('description') else {}
+    return expect(entry.get('flags') or {}, dict, 'flags') | described

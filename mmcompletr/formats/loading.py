@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
+from typing_extensions import Unpack
+
 from ..annotations import Annotations, InputError
 from ..annotations.checks import check_classes, with_extents_for_sizes
 from ..annotations.joining import join, join_subsets
@@ -12,7 +14,7 @@ from ..annotations.problems import Problem, counted, raise_errors, warning_notes
 from ..annotations.split_names import without_split
 from .archives import as_given, is_zip
 from .image_folder import ImageFolder
-from .reading import Reading
+from .reading import Choices, Reading
 from .recognition import find_sources
 from .registry import examine_dataset
 from .sources import Source, as_datasets
@@ -23,7 +25,10 @@ UNLISTED = 'that no label file lists.'
 
 
 def load_labels(
-    paths: StrPath | Sequence[StrPath], images: StrPath | None = None, format: str | None = None
+    paths: StrPath | Sequence[StrPath],
+    images: StrPath | None = None,
+    format: str | None = None,
+    **choices: Unpack[Choices],
 ) -> Annotations:
     """Read label files into one checked dataset, with any warnings in its ``notes``.
 
@@ -32,17 +37,21 @@ def load_labels(
             its own or they are the splits of one dataset.
         images: The folder of images. With it, each image gets its path and its real size.
         format: The format of all files, instead of the one that each is recognised as.
+        choices: See :class:`Choices`.
 
     Raises:
         InputError: With every error that was found.
     """
-    labels, problems = check(paths, images, format)
+    labels, problems = check(paths, images, format, **choices)
     raise_errors(problems)
     return with_extents_for_sizes(labels.noting(*warning_notes(problems)))
 
 
 def check(
-    paths: StrPath | Sequence[StrPath], images: StrPath | None = None, format: str | None = None
+    paths: StrPath | Sequence[StrPath],
+    images: StrPath | None = None,
+    format: str | None = None,
+    **choices: Unpack[Choices],
 ) -> tuple[Annotations, list[Problem]]:
     """All that can be read of the label files, and every problem with them and their images."""
     given = label_paths(paths)
@@ -54,7 +63,7 @@ def check(
     parts = {}
     for name, dataset in zip(_short_names(datasets), datasets.values(), strict=True):
         with _recorded_in(problems):
-            parts[name], found = examine_dataset(dataset, folder)
+            parts[name], found = examine_dataset(dataset, folder, **choices)
             problems += found
     labels = join({})
     with _recorded_in(problems):

@@ -2,10 +2,11 @@
 
 from ..annotations import InputError
 from ..annotations.names import is_url
-from .crowds import Answer, Json, add_answers, around_points, image_among, nested
-from .reading import ENCLOSED, Reading
+from .crowds import Answer, add_answers, image_among, nested
+from .reading import Reading
 from .rows import records
-from .values import XYWH, expect, numbers, parsed, side, text
+from .shapes import Shape, flattened, polygon
+from .values import Json, expect, numbers, parsed, side, text
 
 
 def read(reading: Reading) -> None:
@@ -16,7 +17,7 @@ def read(reading: Reading) -> None:
             if row.get('assignmentstatus', '').lower() == 'rejected' or row.get('reject'):
                 rejected.append(_image(row))
             else:
-                answers.append(_answer(reading, f'line {line}', row))
+                answers.append(_answer(f'line {line}', row))
     reading.tally['Rejected assignments left out'] += len(rejected)
     add_answers(reading, answers, unanswered=rejected)
 
@@ -30,7 +31,7 @@ def _image(row: dict[str, str]) -> str:
     return image
 
 
-def _answer(reading: Reading, place: str, row: dict[str, str]) -> Answer:
+def _answer(place: str, row: dict[str, str]) -> Answer:
     """The form's fields are either spread over columns, or JSON in Answer.taskAnswers."""
     cells = {column: cell for column, cell in row.items() if column.startswith('answer')}
     fields = [parsed(cell, 'the answer') for cell in cells.values() if cell.startswith(('[', '{'))]
@@ -43,17 +44,16 @@ def _answer(reading: Reading, place: str, row: dict[str, str]) -> Answer:
     for holder in nested(fields, lambda field: 'inputImageProperties' in field):
         properties = expect(holder['inputImageProperties'], dict, 'inputImageProperties')
     shapes = list(nested(fields, lambda field: bool(field.keys() & {'left', 'top', 'vertices'})))
-    reading.tally[ENCLOSED] += sum('vertices' in shape for shape in shapes)
     return Answer(
         place,
         _image(row),
         (side(properties.get('width'), 'width'), side(properties.get('height'), 'height')),
         text(row['workerid'], 'WorkerId'),
-        [(str(shape.get('label') or ''), _box(shape)) for shape in shapes],
+        [(str(shape.get('label') or ''), _shape(shape)) for shape in shapes],
     )
 
 
-def _box(shape: Json) -> XYWH:
+def _shape(shape: Json) -> Shape:
     if 'vertices' in shape:
-        return around_points(shape['vertices'])
-    return numbers(shape, 'left', 'top', 'width', 'height')
+        return polygon(flattened(shape['vertices']))
+    return Shape(numbers(shape, 'left', 'top', 'width', 'height'))

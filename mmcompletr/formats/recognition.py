@@ -7,10 +7,10 @@ from boltons.iterutils import bucketize
 
 from ..annotations import InputError
 from ..annotations.split_names import without_split
-from . import table
 from .archives import opened
 from .files import read_head, squeezed_head, walk
 from .sources import Source, as_datasets
+from .table_header import Header
 from .yolo_layout import Layout, holds_rows, may_name_classes
 
 # Patterns for a file's `squeezed_head`. The first that fits counts.
@@ -28,7 +28,7 @@ _COLUMNS = {
     'zooniverse': rb'^(?=.*user_?name).*subject_?data',
 }
 # These have a label file for each image, so that their dataset is the whole folder.
-_PER_IMAGE = ('labelme', 'voc', 'yolo')
+_PER_IMAGE = ('labelme', 'voc', 'yolo', 'yolo-seg')
 _OTHER_SUFFIXES = ('.csv', '.json', '.tsv', '.xml')
 _PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.tgz', '.xls', '.xlsx')
 
@@ -122,7 +122,8 @@ def _known_format(path: Path) -> str | None:
     for format, pattern in (_COLUMNS if is_table else _SIGNATURES).items():
         if re.search(pattern, head):
             return format
-    return 'csv' if is_table and table.has_boxes(read_head(path)) else None
+    has_boxes = is_table and Header.find(read_head(path).decode('utf-8-sig', errors='replace'))
+    return 'csv' if has_boxes else None
 
 
 def _likeliest_format(path: Path) -> str:

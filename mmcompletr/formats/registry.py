@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from ..annotations import Annotations, InputError
-from ..annotations.checks import check_boxes
 from ..annotations.joining import join_subsets
 from ..annotations.problems import Problem, raise_errors, warning_notes
-from . import coco, cvat, label_studio, labelme, mturk, table, via, voc, yolo, zooniverse
+from . import coco, cvat, label_studio, labelme, mturk, table, via, voc, yolo, yolo_seg, zooniverse
 from .archives import as_given
 from .image_folder import ImageFolder
 from .reading import Reading
@@ -20,6 +20,7 @@ from .sources import Source, as_datasets
 FORMATS: dict[str, ModuleType] = {
     'coco': coco,
     'yolo': yolo,
+    'yolo-seg': yolo_seg,
     'voc': voc,
     'cvat': cvat,
     'label-studio': label_studio,
@@ -54,18 +55,22 @@ def examine(
         InputError: If nothing can be read.
     """
     (dataset,) = as_datasets(find_sources(path, format))
-    return examine_dataset(dataset, folder, answers_only)
+    return examine_dataset(dataset, folder, answers_only=answers_only)
 
 
 def examine_dataset(
-    sources: Sequence[Source], folder: ImageFolder | None, answers_only: bool = False
+    sources: Sequence[Source], folder: ImageFolder | None, **options: Any
 ) -> Examined:
-    """As :func:`examine`, for the splits of one dataset, which may hold its own images."""
+    """As :func:`examine`, for the splits of one dataset, which may hold its own images.
+
+    Args:
+        options: Those of :class:`Reading`.
+    """
     try:
         if folder:
-            labels, problems = _read_splits(dict.fromkeys(sources, folder), answers_only)
+            labels, problems = _read_splits(dict.fromkeys(sources, folder), options)
         else:
-            labels, problems = _with_own_images(sources, answers_only)
+            labels, problems = _with_own_images(sources, options)
     except InputError as error:
         raise InputError(as_given(str(error))) from error
     return labels.replace(notes=tuple(map(as_given, labels.notes))), [
@@ -73,37 +78,36 @@ def examine_dataset(
     ]
 
 
-def _with_own_images(sources: Sequence[Source], answers_only: bool) -> Examined:
+def _with_own_images(sources: Sequence[Source], options: Mapping[str, Any]) -> Examined:
     """Nobody asked for these images, so a fault in them must not refuse the labels."""
     # A YOLO dataset cannot do without its images, and finds them itself.
-    homes = {source.home for source in sources if source.format != 'yolo'}
+    homes = {source.home for source in sources if not source.format.startswith('yolo')}
     own: dict[Path | None, ImageFolder | None] = {
         home: ImageFolder.of_dataset(home) for home in homes if home
     }
     folders = {source: own.get(source.home) for source in sources}
-    labels, problems = _read_splits(folders, answers_only)
+    labels, problems = _read_splits(folders, options)
     if any(own.values()) and (fault := next((p for p in problems if p.fatal), None)):
         with suppress(InputError):
-            alone, others = _read_splits(dict.fromkeys(sources), answers_only)
+            alone, others = _read_splits(dict.fromkeys(sources), options)
             raise_errors(others)
             return alone.noting(f'The images beside the labels are not used: {fault}.'), others
     return labels, problems
 
 
-def _read_splits(folders: Mapping[Source, ImageFolder | None], answers_only: bool) -> Examined:
+def _read_splits(
+    folders: Mapping[Source, ImageFolder | None], options: Mapping[str, Any]
+) -> Examined:
     parts, problems = {}, []
     for source, folder in folders.items():
-        reading = Reading(source.path, folder, answers_only, source.subset)
+        reading = Reading(source.path, folder, source.subset, **options)
         module_of(source.format, READERS).read(reading)
-        if reading.folder:
-            reading.keep_names &= len(folders) == 1  # each split's names start from another folder
-            reading.locate_images()
-        reading.take_splits_from_folders()
-        parts[source.subset or ''] = labels = reading.labels()
-        problems += [*reading.problems, *check_boxes(labels, reading.box_places)]
+        reading.keep_names &= len(folders) == 1  # each split's names start from another folder
+        parts[source.subset or ''], found = reading.finish()
+        problems += found
     labels = join_subsets(parts)
     if not labels.images and not any(problem.fatal for problem in problems):
-        raise InputError(f'{source.path} lists no images.')
+        raise InputError(f'{source.path} lists no images{" that can be found" if folder else ""}.')
     return labels, problems
 
 

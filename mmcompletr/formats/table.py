@@ -2,249 +2,199 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ..annotations import Annotations, InputError
 from ..annotations.names import names_an_image
 from ..annotations.split_names import split_named
 from .files import csv_bytes, read_text, write_atomically
 from .reading import Reading
-from .rows import plain, possible_headers, rows_of
-from .values import from_corners, number, side, text, tidy, to_corners
-from .writing import boxes_by_image, losses
+from .rows import plain, rows_of
+from .shapes import Shape, around, from_corners, polygon, to_corners
+from .table_header import CENTRED, CORNERS, SIDES, SPELLINGS, Header
+from .values import Json, attribute_text, attribute_value, number, side, text, tidy
+from .writing import boxes_by_image, carried, losses
 
 SUFFIX = '.csv'
 NO_FINDING = 'No finding'
 
-# Each column's headers, without case or punctuation. Where a file has several, the first counts.
-_HEADERS = {
-    'image': 'filename imagepath filepath imagename imagefile image file path imageid img',
-    'class': 'classname labelname categoryname class label category name classid categoryid',
-    'annotator': 'annotator annotatorid annotatorname radid worker workerid rater labeler '
-    'labeller reader author user userid',
-    'x_min': 'xmin x1 left xtl bboxx x',
-    'y_min': 'ymin y1 top ytl bboxy y',
-    'x_max': 'xmax x2 right xbr',
-    'y_max': 'ymax y2 bottom ybr',
-    'width': 'bboxwidth bboxw boxwidth w width',
-    'height': 'bboxheight bboxh boxheight h height',
-    'image_width': 'imagewidth imgwidth',
-    'image_height': 'imageheight imgheight',
-    'score': 'score scores confidence conf probability prob',
-    'origin': 'origin',
-    'iscrowd': 'iscrowd isgroupof',
-    'split': 'split subset set',
-}
-_CORNERS = ('x_min', 'y_min', 'x_max', 'y_max')
-_SIDES = ('x_min', 'y_min', 'width', 'height')
-_NUMBERS = (*_CORNERS, 'width', 'height', 'image_width', 'image_height', 'score')
 _WRITTEN = 'image_id,image_width,image_height,annotator,class_name,x_min,y_min,x_max,y_max'
-# The columns of the tables that have no header: keras-retinanet's and SKU-110K's.
-_HEADERLESS = {
-    6: ['image', *_CORNERS, 'class'],
-    8: ['image', *_CORNERS, 'class', 'image_width', 'image_height'],
-}
-_OPEN_IMAGES = {'imageid', 'labelname', *map(plain, _CORNERS)}
+_OPEN_IMAGES = {'imageid', 'labelname', *map(plain, CORNERS)}
 _MAX_SHARE = 2
-_BLANKS = ('', 'nan', 'na', 'n/a', 'null', 'none')
+# How R, pandas, databases and spreadsheets write an empty cell.
+_BLANKS = {'', 'nan', 'na', 'n/a', 'null', 'none', '<na>', '#n/a', '\\n'}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-class _Header(NamedTuple):
-    """The boxes start after ``line``. If none is ``written``, ``cells`` are the usual ones."""
-
-    delimiter: str
-    line: int
-    cells: list[str]
-    written: bool = True
-
-
-def has_boxes(head: bytes) -> bool:
-    """Whether a file that starts so is a table of boxes."""
-    return _find_header(head.decode('utf-8-sig', errors='replace')) is not None
+_CLASS_NUMBER = re.compile(r'(\d{1,9})([.,]0+)?')
+# The row numbers of pandas and R.
+_INDEX = re.compile(r'|unnamed\d*|index')
 
 
 def read(reading: Reading) -> None:
-    content = read_text(reading.path)
-    header = _checked_header(content, reading.path)
-    columns = _columns(header.cells)
-    # In our own tables, a space at either end of a name belongs to it.
-    ours = content.startswith(f'{_WRITTEN},score,origin,')
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        numbered = rows_of(content, header.delimiter, header.line, strip=not ours)
-        return (row for row in numbered if row[1] != header.cells)  # files pasted together
-
-    decimal_mark = _decimal_mark(rows(), columns, header.delimiter, reading)
-    in_shares = _OPEN_IMAGES.issubset(map(plain, header.cells)) and not _has_pixels(rows(), columns)
-    if not header.written:
-        reading.warn(f'there is no header, so the columns are read as {", ".join(header.cells)}')
-    for line, cells in rows():
-        with reading.at(f'line {line}'):
-            if any(cells[len(header.cells) :]):
-                raise InputError(
-                    f'more cells than the header has ({len(cells)} against {len(header.cells)}; '
-                    'is there a decimal comma, or a comma in a name without quotes?)'
-                )
-            row = {key: cells[i] if i < len(cells) else '' for key, i in columns.items()}
-            if _is_remark(row, reading):
-                reading.warn(f'the line is left out, as it names no image ({row["image"]!r})')
-                continue
-            if decimal_mark == ',':
-                row.update({k: row[k].replace(',', '.') for k in _NUMBERS if k in row})
-            _read_row(reading, row, in_shares, header.written)
+    _Table(reading).read()
 
 
-def _find_header(content: str) -> _Header | None:
-    """The first row that names the columns we need or, failing that, has the look of a box."""
-    rows = [_Header(*row) for row in possible_headers(content)]
-    for row in rows:
-        if not _missing(row.cells):
-            return row
-    for delimiter, _, cells, _ in rows:
-        if (names := _HEADERLESS.get(_filled(cells))) and _looks_like_a_box(cells):
-            alike = [row for row in rows if row.delimiter == delimiter]
-            first = next(i for i, row in enumerate(alike) if names_an_image(row.cells[0]))
-            # A wide row above is a header that we do not understand, and no title.
-            if all(_filled(row.cells) < len(_CORNERS) for row in alike[:first]):
-                return _Header(delimiter, alike[first].line - 1, names, written=False)
-    return None
+class _Table:
+    """What the rows can only tell together, and the reading of each."""
 
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _looks_like_a_box(cells: list[str]) -> bool:
-    """The class must be a word: among five numbers, any might be it."""
-    numeric = [bool(re.fullmatch(r'[-+]?[\d.,]+(e[-+]?\d+)?', cell, re.I)) for cell in cells[1:6]]
-    return names_an_image(cells[0]) and numeric == [True] * 4 + [False]
-
-
-def _missing(header: list[str]) -> list[str]:
-    columns = _columns(header)
-    needed = _SIDES if set(_SIDES) <= columns.keys() else _CORNERS
-    return [key for key in ('image', 'class', *needed) if key not in columns]
-
-
-def _checked_header(content: str, path: Path) -> _Header:
-    if not (header := _find_header(content)):
-        rows = [[], *(cells for _, _, cells in possible_headers(content))]
-        lacking = min(map(_missing, rows), key=len)
-        raise InputError(
-            f'{path}: no header row with a column for {", ".join(lacking)}. A CSV needs image_id, '
-            'class_name, x_min, y_min, and x_max, y_max or width, height.'
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.content = read_text(reading.path)
+        self.header = header = Header.checked(self.content, reading.path)
+        # In our own tables, a space at either end of a name belongs to it.
+        self.ours = self.content.startswith(f'{_WRITTEN},score,origin,')
+        self.columns = header.columns | self._class_columns()
+        numbers = (*header.geometry, 'image_width', 'image_height', 'score')
+        self.numbers = [key for key in numbers if key in self.columns]
+        self.decimal_mark = self._decimal_mark()
+        # Open Images' own corners are shares, but its downloaders turn them into pixels.
+        self.in_shares = _OPEN_IMAGES.issubset(header.names) and all(
+            value <= _MAX_SHARE for value in self._values('x_max')
         )
-    names = [plain(cell) for cell in header.cells]
-    for i in _columns(header.cells).values():
-        if names.count(names[i]) > 1:
-            raise InputError(
-                f'{path}, line {header.line}: two columns are named {header.cells[i]}.'
+        self.has_predictions = any(score != 1 for score in self._values('score'))
+        self.further = {
+            # Elsewhere, an attribute of that name turns the box as CVAT would.
+            _as_typed(cell if cell != 'rotation' or self.ours else 'original_rotation'): i
+            for i, cell in enumerate(header.cells)
+            if i not in self.columns.values() and not _INDEX.fullmatch(header.names[i])
+        }
+
+    def read(self) -> None:
+        header, reading = self.header, self.reading
+        if not header.written:
+            reading.warn(
+                f'there is no header, so the columns are read as {", ".join(header.cells)}'
             )
-    return header
+        for line, cells in self._rows():
+            with reading.at(f'line {line}'):
+                if any(cells[len(header.cells) :]):
+                    raise InputError(
+                        f'more cells than the header has ({len(cells)} against {len(header.cells)};'
+                        ' is there a decimal comma, or a comma in a name without quotes?)'
+                    )
+                row = {key: cells[i] for key, i in self.columns.items()}
+                if self._is_remark(row):
+                    reading.warn(f'the line is left out, as it names no image ({row["image"]!r})')
+                    continue
+                for key in row.keys() - {'image', 'class', 'annotator'}:
+                    if row[key].lower() in _BLANKS:
+                        row[key] = ''
+                    elif key in self.numbers:
+                        row[key] = row[key].replace(self.decimal_mark, '.')
+                further = ((name, cells[i]) for name, i in self.further.items())
+                self._read_row(row, {k: attribute_value(_as_typed(v)) for k, v in further if v})
 
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        header = self.header
+        for line, cells in rows_of(
+            self.content, header.delimiter, header.line, strip=not self.ours
+        ):
+            if cells != header.cells:  # files pasted together
+                yield line, cells + [''] * (len(header.cells) - len(cells))
 
-def _columns(header: list[str]) -> dict[str, int]:
-    names = [plain(cell) for cell in header]
-    columns = {}
-    for key, spellings in _HEADERS.items():
-        if found := [name for name in spellings.split() if name in names]:
-            columns[key] = names.index(found[0])
-    # Beside corners, TensorFlow's and Roboflow's plain width and height are the image's.
-    if set(_CORNERS) <= columns.keys() and {'width', 'height'} <= set(names):
-        columns.setdefault('image_width', names.index('width'))
-        columns.setdefault('image_height', names.index('height'))
-    return columns
+    def _values(self, key: str) -> Iterator[float]:
+        """A column's numbers. What is none is told when its row is read."""
+        for _, cells in self._rows() if key in self.columns else ():
+            if re.fullmatch(r'\d*[.,]?\d+(e[-+]?\d+)?', cell := cells[self.columns[key]], re.I):
+                yield float(cell.replace(',', '.'))
 
+    def _class_columns(self) -> dict[str, int]:
+        """Where a table has a class's number and its name, both count, whatever their headers."""
+        if len(candidates := self.header.candidates('class')) < 2:
+            return {}
+        rows = {tuple(cells[i] for i in candidates) for _, cells in self._rows()}
+        rows = {row for row in rows if row[0].lower() not in (*_BLANKS, NO_FINDING.lower())}
+        numbered = [all(map(_CLASS_NUMBER.fullmatch, cells)) for cells in zip(*rows, strict=True)]
+        if len(set(numbered)) < 2:
+            return {}
+        ids, names = numbered.index(True), numbered.index(False)
+        pairs = {(int(re.split('[.,]', row[ids])[0]), _as_typed(row[names])) for row in rows}
+        if not len(pairs) == len(dict(pairs)) == len({name for _, name in pairs if name}):
+            return {}
+        for id, name in sorted(pairs):
+            self.reading.declare_class(name, id)
+        return {'class': candidates[names], 'class_id': candidates[ids]}
 
-def _has_pixels(rows: Iterable[tuple[int, list[str]]], columns: dict[str, int]) -> bool:
-    """Open Images' own corners are shares, but its downloaders turn them into pixels."""
-    for _, cells in rows:
-        with suppress(IndexError, ValueError):  # it is told when the row is read
-            if float(cells[columns['x_max']].replace(',', '.')) > _MAX_SHARE:
-                return True
-    return False
-
-
-def _decimal_mark(
-    rows: Iterable[tuple[int, list[str]]], columns: dict[str, int], delimiter: str, reading: Reading
-) -> str:
-    """The file's one decimal mark. A mark that may as well group thousands is refused."""
-    numeric = [columns[key] for key in _NUMBERS if key in columns]
-    first: dict[str, str] = {}
-    surely_decimal = {'.'} if delimiter != ';' else set()
-    for line, cells in rows:
-        for cell in (cells[i] for i in numeric if i < len(cells)):
-            for mark in '.,':
-                if mark in cell:
+    def _decimal_mark(self) -> str:
+        """The file's one decimal mark. A mark that may as well group thousands is refused."""
+        first: dict[str, str] = {}
+        surely_decimal = {'.'} if self.header.delimiter != ';' else set()
+        for line, cells in self._rows():
+            for cell in (cells[self.columns[key]] for key in self.numbers):
+                for mark in filter(cell.__contains__, '.,'):
                     first.setdefault(mark, f'{cell!r} in line {line}')
                     if mark not in surely_decimal and not re.fullmatch(r'[1-9]\d?[.,]\d{3}', cell):
                         surely_decimal.add(mark)
-    if len(first) > 1 or first.keys() - surely_decimal:
-        raise InputError(
-            f'{reading.path}: cannot tell decimal marks from thousands separators in '
-            f'{" and ".join(first.values())}. Save the numbers without thousands separators, '
-            'and with one decimal mark.'
+        if len(first) > 1 or first.keys() - surely_decimal:
+            raise InputError(
+                f'{self.reading.path}: cannot tell decimal marks from thousands separators in '
+                f'{" and ".join(first.values())}. Save the numbers without thousands separators, '
+                'and with one decimal mark.'
+            )
+        return next(iter(first), '.')
+
+    def _is_remark(self, row: dict[str, str]) -> bool:
+        """A line of text below the table must not pass for an image that has no boxes."""
+        images, alone = self.reading.images, [key for key in row if row[key]] == ['image']
+        if not alone or not images or 'origin' in row:  # ours may list any name
+            return False
+        return names_an_image(images[0].file_name) and not names_an_image(row['image'])
+
+    def _read_row(self, row: dict[str, str], attributes: Json) -> None:
+        reading, keys = self.reading, self.header.geometry
+        name, label, annotator = (
+            _as_typed(row.get(k, '')) for k in ('image', 'class', 'annotator')
         )
-    return next(iter(first), '.')
-
-
-def _is_remark(row: dict[str, str], reading: Reading) -> bool:
-    """A line of text below the table must not pass for an image that has no boxes."""
-    alone = [key for key, cell in row.items() if cell] == ['image']
-    if not alone or not reading.images or 'origin' in row:  # ours may list any name
-        return False
-    return names_an_image(reading.images[0].file_name) and not names_an_image(row['image'])
-
-
-def _read_row(reading: Reading, row: dict[str, str], in_shares: bool, headed: bool) -> None:
-    name, class_name, annotator = (
-        _as_typed(row.get(k, '')) for k in ('image', 'class', 'annotator')
-    )
-    size = (side(row.get(key), key) for key in ('image_width', 'image_height'))
-    image = _add_image(reading, text(name, 'the image name'), size, row.get('split', ''))
-    keys = _CORNERS if 'x_max' in row and 'y_max' in row else _SIDES
-    blank = all(row[key].strip().lower() in _BLANKS for key in keys)
-    if blank and not class_name:
-        if annotator or not headed:
+        size = (side(row.get(key), key) for key in ('image_width', 'image_height'))
+        image = self._add_image(text(name, 'the image name'), size, row.get('split', ''))
+        blank = not any(row[key] for key in keys)
+        if blank and label.lower() in _BLANKS:
+            if annotator.lower() not in _BLANKS or not self.header.written:
+                reading.add_view(image, annotator)
+            return
+        # A row of ours with an origin is a box, whatever its class and coordinates.
+        if label.lower() == NO_FINDING.lower() and not row.get('origin'):
+            if not blank:
+                reading.warn(f'"{NO_FINDING}" marks the image as empty, so its box is left out')
             reading.add_view(image, annotator)
-        return
-    # A row of ours with an origin is a box, whatever its class and coordinates.
-    if class_name.lower() == NO_FINDING.lower() and not row.get('origin'):
-        if not blank:
-            reading.warn(f'"{NO_FINDING}" marks the image as empty, so its box is left out')
-        reading.add_view(image, annotator)
-        return
-    values = [number(row[key], key) for key in keys]
-    if not any(values) and not row.get('origin'):  # DeepForest's
-        reading.tally['Rows of four zeros, which mark their image as checked and empty'] += 1
-        reading.add_view(image, annotator)
-        return
-    if in_shares:
-        sides = reading.size_of(image, 'the corners are shares of an image of unknown size')
-        values = tidy(value * sides[i % 2] for i, value in enumerate(values))
-    xywh = from_corners(*values) if keys is _CORNERS else values
-    if not headed and min(xywh[2:]) < 0:
-        raise InputError('the box ends before it starts (add a header, if these are not corners)')
-    attributes = {key: row.get(key) for key in ('score', 'origin')}
-    reading.tally['Boxes with an empty score, which counts as 1'] += row.get('score') == ''
-    crowd = row.get('iscrowd', '').replace('-1', '0')  # Open Images' "unknown"
-    reading.add_box(
-        image,
-        text(class_name, 'the class'),
-        xywh,
-        {**attributes, 'iscrowd': crowd, 'annotator': annotator},
-    )
+            return
+        values = [number(row[key], key) for i, key in enumerate(keys) if row[key] or i < 6]
+        if not any(values) and not row.get('origin'):  # DeepForest's
+            reading.tally['Rows of four zeros, which mark their image as checked and empty'] += 1
+            reading.add_view(image, annotator)
+            return
+        if self.in_shares:
+            sides = reading.size_of(image, 'the corners are shares of an image of unknown size')
+            values = tidy(value * sides[i % 2] for i, value in enumerate(values))
+        shape = _shape(keys, values)
+        if not self.header.written and min(shape.xywh[2:]) < 0:
+            raise InputError(
+                'the box ends before it starts (add a header, if these are not corners)'
+            )
+        if row.get('score') and annotator.lower() in _BLANKS and not self.ours:
+            annotator = ''  # elsewhere, NA may be someone's initials
+        attributes |= {key: row.get(key) for key in ('score', 'origin')}
+        crowd = row.get('iscrowd', '').replace('-1', '0')  # Open Images' "unknown"
+        attributes |= {'iscrowd': crowd, 'annotator': annotator}
+        # Among a model's rows, nothing says that a person drew one that lacks its score.
+        unscored = self.has_predictions and not (row['score'] or row.get('origin') or annotator)
+        reading.tally['Boxes with an empty score, which counts as 1'] += unscored
+        reading.add_box(image, text(label, 'the class'), shape, attributes, predicted=unscored)
+
+    def _add_image(self, name: str, size: Iterable[int | None], subset: str) -> int:
+        split = split_named(subset)
+        image = self.reading.add_image(name, split=split)
+        if split and self.reading.images[image].split != split:  # a namesake in another split
+            name = f'{subset}/{name}'
+        return self.reading.add_image(name, *size, split=split)
 
 
-def _add_image(reading: Reading, name: str, size: Iterable[int | None], subset: str) -> int:
-    split = split_named(subset)
-    image = reading.add_image(name, split=split)
-    if split and reading.images[image].split != split:  # a namesake in another split
-        name = f'{subset}/{name}'
-    return reading.add_image(name, *size, split=split)
+def _shape(keys: tuple[str, ...], values: list[float]) -> Shape:
+    if keys == CORNERS:
+        return from_corners(*values)
+    if keys == CENTRED:
+        x, y, width, height = values
+        return Shape(tidy([x - width / 2, y - height / 2, width, height]))
+    return Shape(values) if keys == SIDES else around(values) if len(keys) == 8 else polygon(values)
 
 
 def as_text(cell: str) -> str:
@@ -258,24 +208,41 @@ def _as_typed(cell: str) -> str:
 
 def write(labels: Annotations, path: Path) -> list[str]:
     write_atomically(path, csv_bytes(_written_rows(labels)))
-    return losses(labels, 'CSV', 'outlines', 'attributes', 'completeness marks', 'unused classes')
+    return losses(labels, 'CSV', 'outlines', 'completeness marks', 'unused classes')
 
 
 def _written_rows(labels: Annotations) -> Iterator[list[object]]:
     has_splits = any(image.split for image in labels.images)
-    yield [*_WRITTEN.split(','), 'score', 'origin', 'iscrowd', *['split'] * has_splits]
-    classes, no_box = [as_text(name) for name in labels.class_names], [''] * 7
+    ids = {category.name: category.id for category in labels.categories}
+    has_ids = ids != {name: id for id, name in enumerate(sorted(ids), 1)}  # as reading gives them
+    further = {key: None for extra in labels.boxes.extra if extra for key in carried(extra)}
+    ours = ' '.join(SPELLINGS.values()).split()
+    header = [
+        *_WRITTEN.split(','),
+        *('score', 'origin', 'iscrowd', *['split'] * has_splits, *['class_id'] * has_ids),
+        *(f'attribute {key}' if plain(key) in ours else as_text(key) for key in further),
+    ]
+    yield [*header]
     for (image, boxes), viewers in zip(
         boxes_by_image(labels), labels.viewers_by_image(), strict=True
     ):
         start = [as_text(image.file_name), *(image.size or ('', ''))]
-        end = [image.split or ''] * has_splits
+        split = [image.split or ''] * has_splits
+        no_box = [*[''] * 7, *split, *[''] * (has_ids + len(further))]
         for box in boxes:
-            who, details = as_text(box.annotator or ''), [box.score, box.origin, int(box.crowd)]
-            yield [*start, who, classes[box.label], *to_corners(box.xywh), *details, *end]
+            name, attributes = labels.class_names[box.label], carried(box.extra)
+            yield [
+                *(*start, as_text(box.annotator or ''), as_text(name), *to_corners(box.xywh)),
+                *(box.score, box.origin, int(box.crowd), *split, *[ids[name]] * has_ids),
+                *(_cell(attributes.get(key, '')) for key in further),
+            ]
         authors = {box.annotator for box in boxes}
         for viewer in viewers:
             if viewer not in authors:
-                yield [*start, as_text(viewer), NO_FINDING, *no_box, *end]
+                yield [*start, as_text(viewer), NO_FINDING, *no_box]
         if not boxes and not viewers:
-            yield [*start, '', NO_FINDING if image.complete else '', *no_box, *end]
+            yield [*start, '', NO_FINDING if image.complete else '', *no_box]
+
+
+def _cell(value: object) -> str:
+    return as_text(value) if isinstance(value, str) else attribute_text(value)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import math
+import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -11,11 +11,13 @@ from ..annotations import InputError
 
 T = TypeVar('T')
 XYWH = Sequence[float]
+Json = dict[str, Any]
 
 # Far below a pixel, and enough to undo the noise of float arithmetic.
 DECIMALS = 9
 
 _KINDS: dict[type, str] = {dict: 'an object', list: 'a list'}
+_PLAIN_JSON = re.compile(r'true|false|-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,6}[1-9])?')
 
 
 def expect(value: Any, kind: type[T], what: str) -> T:
@@ -79,8 +81,9 @@ def author(value: Any) -> str:
     return f'user-{hashlib.sha256(name.encode()).hexdigest()[:8]}' if '@' in name else name
 
 
-def attribute_value(spelling: str) -> str | bool:
-    return {'true': True, 'false': False}.get(spelling, spelling)
+def attribute_value(spelling: str) -> Any:
+    """A flag or a number where that loses nothing, so that ``007`` stays text."""
+    return json.loads(spelling) if _PLAIN_JSON.fullmatch(spelling) else spelling
 
 
 def attribute_text(value: Any) -> str:
@@ -92,55 +95,6 @@ def attribute_text(value: Any) -> str:
 
 def tidy(values: Iterable[float]) -> list[float]:
     return [round(value, DECIMALS) for value in values]
-
-
-def from_corners(left: float, top: float, right: float, bottom: float) -> XYWH:
-    return [left, top, *tidy([right - left, bottom - top])]
-
-
-def to_corners(xywh: XYWH) -> list[float]:
-    x, y, width, height = xywh
-    return [x, y, *tidy([x + width, y + height])]
-
-
-def unflipped(xywh: XYWH) -> XYWH:
-    """The same area, for a box that was dragged past its own corner."""
-    x, y, width, height = xywh
-    return tidy([x + min(width, 0), y + min(height, 0), abs(width), abs(height)])
-
-
-def enclosing(coordinates: Sequence[float]) -> XYWH:
-    """The box around points given as x, y, x, y, ..."""
-    if not coordinates or len(coordinates) % 2 or not all(map(math.isfinite, coordinates)):
-        raise _wrong(coordinates, 'the outline', 'pairs of finite numbers')
-    xs, ys = coordinates[::2], coordinates[1::2]
-    return tidy([min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)])
-
-
-def rotated(xywh: XYWH, degrees: float, pivot: tuple[float, float] = (0.5, 0.5)) -> XYWH:
-    """The box around one turned clockwise about ``pivot``, given in shares of its sides."""
-    x, y, width, height = xywh
-    cos, sin = _turn(degrees)
-    left, top = pivot[0] * width, pivot[1] * height
-    corners = []
-    for dx in (-left, width - left):
-        for dy in (-top, height - top):
-            corners += [x + left + dx * cos - dy * sin, y + top + dx * sin + dy * cos]
-    return enclosing(corners)
-
-
-def around_ellipse(ellipse: Sequence[float], degrees: float) -> XYWH:
-    """The box around an ellipse, given by its centre and radii, turned about its centre."""
-    x, y, across, down = ellipse
-    cos, sin = _turn(degrees)
-    dx, dy = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
-    return tidy([x - dx, y - dy, 2 * dx, 2 * dy])
-
-
-def _turn(degrees: float) -> tuple[float, float]:
-    if not math.isfinite(degrees):
-        raise _wrong(degrees, 'the rotation', 'finite')
-    return math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
 
 
 def _wrong(value: Any, what: str, wanted: str) -> InputError:

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from ..annotations import InputError
 from .files import read_json, squeezed_head
-from .reading import ENCLOSED, NOT_BOXES, Reading
+from .reading import NOT_BOXES, Reading
 from .rows import plain, records
-from .values import XYWH, around_ellipse, enclosing, expect, number, numbers, parsed, text
-
-Json = dict[str, Any]
+from .shapes import Shape, ellipse, polygon
+from .values import Json, expect, number, numbers, parsed, text
 
 # VIA has no classes, only attributes that the user names. Of several, the first of these counts.
 _CLASS_ATTRIBUTES = 'class classname label category species object objectname name type kind'
@@ -30,12 +29,10 @@ def read(reading: Reading) -> None:
     class_key = _class_attribute(reading, regions)
     for place, image, shape, attributes in regions:
         with reading.at(place):
-            if (xywh := _box(shape)) is None:
-                reading.tally[NOT_BOXES] += 1
-                continue
-            reading.tally[ENCLOSED] += shape['name'] != 'rect'
-            others = {key: value for key, value in attributes.items() if key != class_key}
-            reading.add_box(image, _class(reading, attributes.get(class_key)), xywh, others)
+            if drawn := _shape(shape):
+                others = {key: value for key, value in attributes.items() if key != class_key}
+                reading.add_box(image, _class(reading, attributes.get(class_key)), drawn, others)
+            reading.tally[NOT_BOXES] += not drawn
 
 
 def _json_regions(reading: Reading) -> Iterator[_Region]:
@@ -44,6 +41,7 @@ def _json_regions(reading: Reading) -> Iterator[_Region]:
         with reading.at(key):
             entry = expect(entry, dict, 'the entry')
             image = reading.add_labelled_image(text(entry.get('filename'), 'filename'))
+            reading.describe_image(image, expect(entry.get('file_attributes') or {}, dict, key))
             regions = entry.get('regions') or []
             if isinstance(regions, dict):  # version 1 numbers them
                 regions = list(regions.values())
@@ -62,6 +60,8 @@ def _csv_regions(reading: Reading) -> Iterator[_Region]:
     for line, row in records(reading.path, 'filename', *columns):
         with reading.at(f'line {line}'):
             image = reading.add_image(text(row['filename'], 'filename'))
+            if (said := row.get('fileattributes', '')).startswith('{'):
+                reading.describe_image(image, parsed(said, 'file_attributes'))
             # VIA writes {} where there is no region, so an empty cell has lost its shape.
             shape, attributes = (expect(parsed(row[plain(c)], c), dict, c) for c in columns)
             if shape:
@@ -87,24 +87,24 @@ def _class(reading: Reading, value: Any) -> str:
     if len(chosen) > 1:
         reading.warn(f'a region has several classes ticked, of which the first counts ({chosen})')
     if not chosen or chosen[0] in (None, ''):
-        return reading.unnamed_class()
+        return ''
     return text(chosen[0], 'the class').strip()
 
 
-def _box(shape: Json) -> XYWH | None:
+def _shape(shape: Json) -> Shape | None:
     match shape.get('name'):
         case 'rect':
-            return numbers(shape, 'x', 'y', 'width', 'height')
+            return Shape(numbers(shape, 'x', 'y', 'width', 'height'))
         case 'circle':
-            return around_ellipse(numbers(shape, 'cx', 'cy', 'r', 'r'), 0)
+            return ellipse(*numbers(shape, 'cx', 'cy', 'r', 'r'))
         case 'ellipse':
             degrees = math.degrees(number(shape.get('theta') or 0, 'theta'))
-            return around_ellipse(numbers(shape, 'cx', 'cy', 'rx', 'ry'), degrees)
+            return ellipse(*numbers(shape, 'cx', 'cy', 'rx', 'ry'), degrees=degrees)
         case 'polygon':
             xs, ys = (expect(shape.get(k), list, k) for k in ('all_points_x', 'all_points_y'))
             if len(xs) != len(ys):
                 raise InputError('all_points_x and all_points_y differ in length')
-            return enclosing([number(v, 'each point') for v in chain(*zip(xs, ys, strict=True))])
+            return polygon(chain(*zip(xs, ys, strict=True)))
         case 'point' | 'polyline':
             return None
     raise InputError(f'unknown shape ({shape.get("name")!r})')

@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from ..annotations import Annotations, InputError
@@ -13,18 +13,10 @@ from ..annotations.problems import counted
 from ..annotations.split_names import Split, split_named, strictest
 from .files import json_bytes, read_json, read_text, text_lines, walk, write_folder
 from .markup import document, element, escaped, leaves, read_xml
-from .reading import EMPTY_FILES, OTHER_FILES, Reading
-from .values import (
-    attribute_text,
-    attribute_value,
-    expect,
-    from_corners,
-    number,
-    side,
-    text,
-    to_corners,
-)
-from .writing import Box, boxes_by_image, image_copies, losses, relative_names
+from .reading import OTHER_FILES, Reading
+from .shapes import Shape, from_corners, to_corners
+from .values import Json, attribute_text, attribute_value, expect, number, side, text
+from .writing import Box, boxes_by_image, losses, relative_names
 
 SUFFIX = ''
 
@@ -34,13 +26,14 @@ _CLASS_FILE = 'dataset_meta.json'
 _UNLABELLED = 'Unlabelled'
 _CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
 _FLAGS = ('truncated', 'occluded', 'difficult')
+_KNOWN = ('bndbox', 'robndbox', 'part', 'actions', 'attributes')
+_RENAMED = {'confidence': 'score', 'conf': 'score', 'trackid': 'track_id'}
 
 
 def read(reading: Reading) -> None:
     alone = reading.path.is_file()
     root = reading.path.parent if alone else reading.path
-    files = [reading.path] if alone else [f for f in walk(root) if f.suffix.lower() == '.xml']
-    if not files:
+    if not (files := reading.files_of_images('.xml')):
         raise InputError(f'{root} holds no XML files.')
     if (class_file := root / _CLASS_FILE).is_file():
         with reading.in_file(class_file):
@@ -56,11 +49,10 @@ def read(reading: Reading) -> None:
             if content.tag != 'annotation':
                 raise InputError(f'not Pascal VOC (the root is <{content.tag}>, not <annotation>)')
             size = (side(_text(content, f'size/{key}'), key) for key in ('width', 'height'))
-            image = reading.add_image_of(file.relative_to(root), _text(content, 'filename'), *size)
+            image = reading.add_image_of(file, _text(content, 'filename'), *size)
             objects = content.findall('.//object')
             if not objects:
-                reading.add_view(image)
-                reading.tally[EMPTY_FILES] += 1
+                reading.add_empty_file(image, vouched=content.get('verified') == 'yes')
             for position, parent in enumerate(objects, 1):
                 with reading.at(f'object {position}', file):
                     _read_object(reading, image, parent)
@@ -89,29 +81,49 @@ def _mark_splits(reading: Reading, root: Path) -> None:
 
 
 def _read_object(reading: Reading, image: int, parent: Element) -> None:
-    attributes: dict[str, Any] = {key: True for key in _FLAGS if _text(parent, key) == '1'}
+    name, attributes = text(_text(parent, 'name'), '<name>'), _attributes(parent)
+    reading.tally['Boxes of parts, such as heads, left out'] += len(parent.findall('.//part'))
+    if (turned := parent.find('robndbox')) is not None:  # roLabelImg's
+        x, y, width, height, angle = _numbers(turned, 'cx', 'cy', 'w', 'h', 'angle')
+        attributes['rotation'] = math.degrees(angle)
+        shapes = [Shape([x - width / 2, y - height / 2, width, height])]
+    else:  # Ybat writes an object for each class, with all its boxes
+        shapes = [from_corners(*_numbers(box, *_CORNERS)) for box in parent.iterfind('bndbox')]
+    if not shapes:
+        raise InputError('<bndbox> is missing')
+    reading.tally['Outlines and points beside a box, left out'] += any(
+        len(child) for child in parent if child.tag not in _KNOWN
+    )
+    for shape in shapes:
+        reading.add_box(image, name, shape, attributes)
+
+
+def _attributes(parent: Element) -> Json:
+    fields = {
+        _RENAMED.get(child.tag, child.tag): attribute_value(value)
+        for child in (*parent, *parent.iterfind('actions/*'))
+        if (value := (child.text or '').strip()) not in ('', 'Unspecified')
+        and child.tag not in ('name', 'type')
+    }
+    attributes = {key: True for key in _FLAGS if fields.pop(key, 0) == 1} | fields
     for attribute in parent.iterfind('attributes/attribute'):
         attributes[_text(attribute, 'name')] = attribute_value(_text(attribute, 'value'))
-    if parent.find('robndbox') is None:
-        xywh = from_corners(*_numbers(parent, 'bndbox', _CORNERS))
-    else:  # roLabelImg's
-        x, y, width, height, angle = _numbers(parent, 'robndbox', ('cx', 'cy', 'w', 'h', 'angle'))
-        xywh = [x - width / 2, y - height / 2, width, height]
-        attributes['rotation'] = math.degrees(angle)
-    reading.add_box(image, text(_text(parent, 'name'), '<name>'), xywh, attributes)
+    return attributes
 
 
-def _numbers(parent: Element, tag: str, keys: tuple[str, ...]) -> list[float]:
-    return [number(_text(parent, f'{tag}/{key}'), f'<{key}>') for key in keys]
+def _numbers(parent: Element, *keys: str) -> list[float]:
+    return [number(_text(parent, key), f'<{key}>') for key in keys]
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
     names = relative_names(labels.images)
-    files = image_copies(labels.images, names, 'JPEGImages')
+    files: dict[str, bytes | Callable[[], bytes]] = {}
     image_sets: defaultdict[str, list[str]] = defaultdict(list)
     default = 'train' if any(image.split for image in labels.images) else 'default'
     for name, (image, boxes) in zip(names, boxes_by_image(labels), strict=True):
         stem, labelled = str(without_suffix(name)), boxes or image.complete
+        if image.path:
+            files[f'JPEGImages/{name}'] = image.path.read_bytes
         if labelled or image.split:
             folder = 'Main' if labelled else _UNLABELLED
             image_sets[f'ImageSets/{folder}/{image.split or default}.txt'].append(stem)
@@ -123,6 +135,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
                 if image.size
                 else '',
                 *(_object(box, labels.class_names[box.label]) for box in boxes),
+                **{} if boxes else {'verified': 'yes'},  # labelImg's mark
             )
     files |= {name: text_lines(stems) for name, stems in image_sets.items()}
     files[_CLASS_FILE] = json_bytes({'labels': labels.class_names})

@@ -1,16 +1,34 @@
 """What the writers share."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from itertools import chain
+from pathlib import PurePosixPath
 from posixpath import commonpath
 from typing import Any, NamedTuple
 
 from ..annotations import NO_ANNOTATOR, Annotations, Image, InputError, Origin
 from ..annotations.names import as_path, without_suffix
 from ..annotations.problems import counted
-from .values import XYWH
+from .values import XYWH, Json
 
 ORIGIN_NAMES = [origin.name.lower() for origin in Origin]
+# Those of COCO's fields that are no attributes of an object.
+_NO_ATTRIBUTES = {
+    'yolo_id',
+    'outlined_by',
+    'id',
+    'area',
+    'segmentation',
+    'keypoints',
+    'num_keypoints',
+    'iscrowd',
+    'ignore',
+}
+_KEPT_BY = {
+    'outlines': '--to yolo-seg, coco and cvat keep',
+    'keypoints': '--to coco keeps',
+    'attributes of images': '--to coco keeps',
+}
 
 
 class Box(NamedTuple):
@@ -37,7 +55,13 @@ class Box(NamedTuple):
     @property
     def all_attributes(self) -> dict[str, Any]:
         """Ours, and those that we carry along."""
-        return {**self.extra.get('attributes', {}), **self.attributes}
+        return carried(self.extra) | self.attributes
+
+
+def carried(extra: Json) -> Json:
+    """A box's attributes, with the fields that a COCO file had beside them."""
+    fields = {key: value for key, value in extra.items() if key not in _NO_ATTRIBUTES}
+    return fields | fields.pop('attributes', {})
 
 
 def plain_boxes(labels: Annotations, rows: Any = slice(None)) -> Iterator[Box]:
@@ -93,23 +117,19 @@ def relative_names(images: Sequence[Image], without: str = '') -> list[PurePosix
     return names
 
 
-def image_copies(
-    images: Sequence[Image], names: Sequence[PurePosixPath], folder: str
-) -> dict[str, bytes | Path]:
-    """Copies and not links, as Ultralytics re-saves images that it takes for damaged."""
-    return {f'{folder}/{name}': im.path for im, name in zip(images, names, strict=True) if im.path}
-
-
 def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str]:
-    """A note for each of the things named that ``labels`` has."""
+    """A note for each of the things named that ``labels`` has, and for what only COCO holds."""
     boxes = labels.boxes
     extras = [extra for extra in boxes.extra if extra]
+    attributes = list(map(carried, extras))
     boxed = set(boxes.image.tolist())
     complete = {i for i, image in enumerate(labels.images) if image.complete}
     drew = set(zip(boxes.image.tolist(), boxes.annotator.tolist(), strict=True))
     amounts = {
         'outlines': (sum(bool(extra.get('segmentation')) for extra in extras), 'box'),
-        'attributes': (sum(bool(extra.get('attributes')) for extra in extras), 'box'),
+        'keypoints': (sum(bool(extra.get('keypoints')) for extra in extras), 'box'),
+        'attributes': (sum(map(bool, attributes)), 'box'),
+        'attributes of images': (sum('attributes' in im.extra for im in labels.images), 'image'),
         'crowd flags': (int(boxes.crowd.sum()), 'box'),
         'annotators': (len(labels.annotators), 'annotator'),
         'empty answers': (len(labels.views - drew), 'answer'),
@@ -117,8 +137,12 @@ def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str
         'completeness marks': (len(complete & boxed), 'image'),
         'unused classes': (len(labels.categories) - len(set(boxes.label.tolist())), 'class'),
     }
-    return [
-        f'{format_name} cannot hold {what} ({counted(*amounts[what])}).'
-        for what in cannot_hold
-        if amounts[what][0]
-    ]
+    names = ', '.join(dict.fromkeys(chain.from_iterable(attributes)))
+    notes = []
+    for what in (*cannot_hold, 'keypoints', 'attributes of images'):
+        amount = counted(*amounts[what]) + f': {names}' * (what == 'attributes')
+        if amounts[what][0] and what in _KEPT_BY:
+            notes.append(f'Left out {what} ({amount}), which {_KEPT_BY[what]}.')
+        elif amounts[what][0]:
+            notes.append(f'{format_name} cannot hold {what} ({amount}).')
+    return notes

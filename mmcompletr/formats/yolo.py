@@ -8,37 +8,24 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
-import yaml
+from boltons.iterutils import bucketize
 
-from ..annotations import Annotations, Image, InputError
-from ..annotations.geometry import to_xyxy
-from ..annotations.names import JPEG_ALIASES, without_suffix
-from ..annotations.problems import counted
+from ..annotations import Annotations, InputError
+from ..annotations.names import without_suffix
 from ..annotations.split_names import split_named
-from .files import FORMAT_VERSION, json_bytes, read_json, read_text, text_lines, write_folder
-from .image_folder import ImageFolder
-from .reading import EMPTY_FILES, ENCLOSED, OTHER_FILES, Reading
-from .shell import shell_line
-from .values import expect, number, side, whole
-from .writing import (
-    Box,
-    boxes_by_image,
-    image_copies,
-    losses,
-    relative_names,
-    required_size,
-    split_field,
-)
-from .yolo_layout import MAX_CLASSES, Layout, holds_rows
-from .yolo_rows import PIXEL_DECIMALS, Columns, Row, cells_of
-from .yolo_splits import Splits
+from .files import read_json, read_text
+from .image_folder import ImageFolder, MissingImage
+from .reading import OTHER_FILES, Reading
+from .shapes import to_corners
+from .values import Json, expect, number, side, whole
+from .writing import Box, required_size
+from .yolo_export import write_dataset
+from .yolo_layout import MAX_CLASSES, SIDE_FILE, Layout, holds_rows
+from .yolo_rows import Columns, Row, cells_of
+from .yolo_splits import Splits, key_of
 
 SUFFIX = ''
-# Ultralytics skips an image whose rows have a sixth column, so scores and origins go here.
-SIDE_FILE = 'mmcompletr.json'
 
-_DEFAULT_MAX_DETECTIONS = 300  # Ultralytics'
 _PREDICTIONS = 'Label files without a folder of images beside theirs, left out as predictions'
 _README = re.compile('readme|license|requirements', re.IGNORECASE)
 
@@ -48,11 +35,11 @@ class _LabelFile(NamedTuple):
 
     path: Path
     image: int
-    record: dict[str, Any]
+    record: Json
     rows: list[tuple[int, str, int, Row]]
 
 
-def read(reading: Reading) -> None:
+def read(reading: Reading, task: str | None = None) -> None:
     layout = Layout.find(reading.path)
     reading.sources += filter(None, [layout.class_file, layout.notes_file])
     classes = layout.classes()
@@ -60,23 +47,97 @@ def read(reading: Reading) -> None:
     recorded = _read_side_file(reading, layout.root / SIDE_FILE)
     if not reading.folder:
         _use_own_images(reading, layout.root, recorded)
-    files = _read_label_files(reading, layout, recorded)
+    paths, images, splits = _members(reading, layout, recorded)
+    files = _read_label_files(reading, layout, paths, recorded)
     classes = classes or _numbered_classes(files)
-    for index, name in classes.items():
-        reading.declare_class(name, index + 1)
-    columns = _columns(reading, layout, files)
+    columns = _columns(reading, layout, files, task or layout.settings.get('task'))
+    numbers = _declare_classes(reading, classes, columns.keypoints[0])
     for file in files:
         with reading.at('its rows', file.path):
-            _add_boxes(reading, file, columns, classes)
-    reading.add_unlabelled_images()
-    _mark_splits(reading, layout, recorded)
+            _add_boxes(reading, file, columns, classes, numbers)
+    reading.add_unlabelled_images(images)
+    for i, image in enumerate(reading.images):
+        record = recorded.get(str(without_suffix(PurePosixPath(image.file_name))), {})
+        named = splits.of(_place(reading, layout, image.file_name), reading.label_files.get(i))
+        split = named or split_named(str(record.get('split'))) or image.split
+        reading.images[i] = replace(image, split=split)
+
+
+def _members(
+    reading: Reading, layout: Layout, recorded: dict[str, Json]
+) -> tuple[list[Path], list[PurePosixPath], Splits]:
+    """The label files and the images of the dataset, which are those that data.yaml names."""
+    paths, predictions = layout.text_files()
+    reading.tally[_PREDICTIONS] += len(predictions)
+    labels = {path: path.relative_to(layout.root) for path in paths}
+    images = {
+        f: _place(reading, layout, f) for f in (reading.folder.files if reading.folder else ())
+    }
+    entries = {} if reading.subset else layout.split_entries()
+    splits = Splits(layout.root, [*labels.values(), *images.values()], entries)
+    reading.sources += splits.lists
+    for split, entry in splits.unmatched:
+        reading.warn(f'a path of the splits holds none of the images ({split}: {entry})')
+    # A path that leads nowhere may have been meant for the rest.
+    in_doubt = any(split != 'test' for split, _ in splits.unmatched) or 'train' not in entries
+    if not layout.settings or in_doubt or not any(map(splits.of, labels.values())):
+        return paths, list(images), splits
+
+    folders = {key_of(place)[:-1] for place in images.values()}
+    mirrored = any(key_of(place)[:-1] in folders for place in labels.values())
+
+    def belongs(path: Path) -> bool:
+        """In labels/old, beside no images/old, lie no labels of this dataset."""
+        place = labels[path]
+        beside_images = key_of(place)[:-1] in folders or split_named(place.parent.name)
+        return _image_stem(place) in recorded or bool(
+            splits.of(place) and (beside_images or not mirrored)
+        )
+
+    kept = list(filter(belongs, paths))
+    elsewhere = not (reading.folder and _is_inside(reading.folder, layout))
+    shown = [
+        f for f in images if elsewhere or splits.of(images[f]) or str(without_suffix(f)) in recorded
+    ]
+    outside = (
+        f'outside the splits that {layout.class_file and layout.class_file.name} names, left out'
+    )
+    left_out = set(paths).difference(kept, splits.lists)
+    reading.tally[f'Label files {outside}'] += sum(map(holds_rows, left_out))
+    reading.tally[f'Images {outside}'] += len(images) - len(shown)
+    return kept, shown, splits
+
+
+def _is_inside(folder: ImageFolder, layout: Layout) -> bool:
+    return folder.root.resolve().is_relative_to(layout.root.resolve())
+
+
+def _place(reading: Reading, layout: Layout, name: str | PurePosixPath) -> PurePath:
+    """An image's path in the dataset. A folder of images elsewhere stands for its own."""
+    if reading.folder and _is_inside(reading.folder, layout):
+        return reading.folder.root.resolve().relative_to(layout.root.resolve()) / name
+    return Path('images', name)
+
+
+def _declare_classes(
+    reading: Reading, classes: dict[int, str], keypoints: int
+) -> dict[str, list[int]]:
+    """Classes of one name become one. Returns their numbers, which an export gives them again."""
+    numbers = bucketize(list(classes), lambda number: classes[number])
+    regular = list(classes) == list(range(len(numbers)))
+    pose: Json = (
+        {'keypoints': list(map(str, range(keypoints))), 'skeleton': []} if keypoints else {}
+    )
+    for index, name in classes.items():
+        reading.declare_class(
+            name, index + 1, extra=pose | ({} if regular else {'yolo_ids': numbers[name]})
+        )
+    return numbers
 
 
 def _read_label_files(
-    reading: Reading, layout: Layout, recorded: dict[str, dict[str, Any]]
+    reading: Reading, layout: Layout, paths: list[Path], recorded: dict[str, Json]
 ) -> list[_LabelFile]:
-    paths, predictions = layout.text_files()
-    reading.tally[_PREDICTIONS] += len(predictions)
     files = []
     for path in paths:
         with reading.in_file(path):
@@ -88,7 +149,12 @@ def _read_label_files(
     strangers = [
         path for path in paths if not _README.match(path.name) and not split_named(path.stem)
     ]
-    if strangers and not files and not any(problem.fatal for problem in reading.problems):
+    if (
+        strangers
+        and not files
+        and not any(map(holds_rows, strangers))
+        and not any(p.fatal for p in reading.problems)
+    ):
         raise InputError(f'{strangers[0]} is no YOLO label file, and {layout.root} holds no other.')
     return files
 
@@ -108,7 +174,7 @@ def _numbered_classes(files: list[_LabelFile]) -> dict[int, str]:
     return {index: str(index) for index in range(max(used, default=-1) + 1)}
 
 
-def _read_side_file(reading: Reading, path: Path) -> dict[str, dict[str, Any]]:
+def _read_side_file(reading: Reading, path: Path) -> dict[str, Json]:
     """What we recorded of each image, by its path without a suffix."""
     recorded = {}
     if path.is_file():
@@ -120,7 +186,7 @@ def _read_side_file(reading: Reading, path: Path) -> dict[str, dict[str, Any]]:
     return recorded
 
 
-def _use_own_images(reading: Reading, root: Path, recorded: dict[str, dict[str, Any]]) -> None:
+def _use_own_images(reading: Reading, root: Path, recorded: dict[str, Json]) -> None:
     reading.folder = ImageFolder.of_dataset(root)
     if reading.folder:
         return
@@ -142,11 +208,11 @@ def _image_stem(label_file: Path) -> str:
     return '/'.join([*folders, name])
 
 
-def _add_image(reading: Reading, file: Path, stem: str, record: dict[str, Any]) -> int | None:
+def _add_image(reading: Reading, file: Path, stem: str, record: Json) -> int | None:
     """The image of a text file, or None for one that is no label file, such as a README."""
     try:
         if not reading.folder and not record:
-            raise InputError('the image is missing (give --images)')
+            raise MissingImage(stem, 'give --images')
         name = reading.folder.find(stem, reading.subset) if reading.folder else record['name']
     except InputError:
         if holds_rows(file) or not (file.stat().st_size or split_named(file.stem)):
@@ -172,138 +238,47 @@ def _parse(reading: Reading, file: Path) -> list[tuple[int, str, int, Row]]:
     return rows
 
 
-def _columns(reading: Reading, layout: Layout, files: list[_LabelFile]) -> Columns:
+def _columns(reading: Reading, layout: Layout, files: list[_LabelFile], task: Any) -> Columns:
     long_rows = [[row for *_, row in file.rows if len(row) > 4] for file in files]
-    keypoint_values, outlines = (
-        layout.keypoint_values,
-        layout.settings.get('task') in ('obb', 'segment'),
-    )
     try:
-        columns = Columns.of(long_rows, keypoint_values, outlines)
+        columns = Columns.of(long_rows, layout.keypoint_shape, task)
     except InputError as error:
         raise InputError(f'{layout.root}: {error}') from error
-    if columns.keypoint_values != keypoint_values:
+    if columns.keypoints != layout.keypoint_shape:
         reading.warn('the rows have keypoints, so they are read as poses, of which the box counts')
     return columns
 
 
 def _add_boxes(
-    reading: Reading, file: _LabelFile, columns: Columns, classes: dict[int, str]
+    reading: Reading,
+    file: _LabelFile,
+    columns: Columns,
+    classes: dict[int, str],
+    numbers: dict[str, list[int]],
 ) -> None:
     # Keyed by the row's text, so that a row that was edited since counts as drawn.
     recorded = defaultdict(list)
     for box in reversed(expect(file.record.get('boxes', []), list, SIDE_FILE)):
         recorded[str(expect(box, dict, SIDE_FILE).pop('row', ''))].append(box)
     if not file.rows:
-        reading.add_view(file.image)
-        reading.tally[EMPTY_FILES] += 1
+        reading.add_empty_file(file.image, vouched=bool(file.record.get('complete', file.record)))
     size = required_size(reading.images[file.image], 'YOLO')
     for line_number, line, index, row in file.rows:
         with reading.at(f'line {line_number}', file.path):
             if index not in classes:
                 raise InputError(f'unknown class (number {index} of {len(classes)}, from 0)')
-            xywh, attributes, was_outline = columns.box(row, size)
-            reading.tally[ENCLOSED] += was_outline
+            shape, attributes, extra = columns.parsed(row, size)
             reading.tally['Rows whose last value is read as a track id'] += 'track_id' in attributes
             attributes |= recorded[line].pop() if recorded[line] else {}
-            reading.add_box(file.image, classes[index], xywh, attributes)
-
-
-def _mark_splits(reading: Reading, layout: Layout, recorded: dict[str, dict[str, Any]]) -> None:
-    root = layout.root.resolve()
-    places: dict[int, list[PurePath]] = {}
-    for i, image in enumerate(reading.images):
-        path = (reading.folder.root.resolve() if reading.folder else root) / image.file_name
-        places[i] = [path.relative_to(root) if path.is_relative_to(root) else Path(image.file_name)]
-    for i, file in reading.label_files.items():
-        places[i].append(file)
-    splits = Splits(layout.root, places)
-    split_of = {} if reading.subset else splits.assign(layout.split_entries())
-    reading.sources += splits.lists
-    for entry in splits.unknown:
-        reading.warn(f'a validation split holds none of the images ({entry})')
-    for i, image in enumerate(reading.images):
-        record = recorded.get(str(without_suffix(PurePosixPath(image.file_name))), {})
-        split = split_of.get(i) or split_named(str(record.get('split'))) or image.split
-        reading.images[i] = replace(image, split=split, extra={'split': split} if split else {})
-    reading.take_splits_from_folders()
-    if split_of:
-        outside = sum(not reading.images[i].split for i in reading.label_files)
-        reading.tally['Labelled images that no split lists, which count as training'] += outside
+            extra |= {'yolo_id': index} if index != numbers[classes[index]][0] else {}
+            reading.add_box(file.image, classes[index], shape, attributes, extra)
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
-    # The loader finds labels by replacing the last /images/, so there may be only one.
-    names = relative_names(labels.images, without='images')
-    # It also passes over a JPEG under any other suffix.
-    names = [n.with_suffix('.jpg') if n.suffix.lower() in JPEG_ALIASES else n for n in names]
-    files = image_copies(labels.images, names, 'images')
-    recorded = {}
-    splits: dict[str, list[str]] = {'train': []}
-    for name, (image, boxes) in zip(names, boxes_by_image(labels), strict=True):
-        rows = _rows(image, boxes) if boxes else []
-        if rows or image.complete:
-            files[f'labels/{without_suffix(name)}.txt'] = text_lines(rows)
-            split = image.split or split_named(str(image.extra.get('split'))) or 'train'
-            splits.setdefault(split, []).append(f'./images/{name}')
-        width, height = image.size or (None, None)
-        details = [{'row': row, **box.attributes} for row, box in zip(rows, boxes, strict=True)]
-        recorded[str(name)] = {
-            'width': width,
-            'height': height,
-            'boxes': details,
-            **split_field(image),
-        }
-    settings = {
-        'train': 'train.txt',
-        'val': 'train.txt',
-        **{split: f'{split}.txt' for split in splits},
-        'names': dict(enumerate(labels.class_names)),
-    }
-    files['data.yaml'] = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()
-    files[SIDE_FILE] = json_bytes({'mmcompletr_format': FORMAT_VERSION, 'images': recorded})
-    write_folder(path, files | {f'{split}.txt': text_lines(splits[split]) for split in splits})
-    return [*_notes(labels, splits), _how_to_train(labels, path, bool(splits['train']))]
+    return write_dataset(labels, path, _shares, 'detect')
 
 
-def _how_to_train(labels: Annotations, folder: Path, has_training_images: bool) -> str:
-    if not has_training_images:
-        return 'train.txt is empty, as no labelled image is in the training split.'
-    command = ['yolo', 'detect', 'train', 'model=yolo11n.pt', f'data={folder / "data.yaml"}']
-    # With room for images that are fuller than any here, and for false boxes.
-    cap = 2 * int(np.bincount(labels.boxes.image, minlength=1).max())
-    if cap > _DEFAULT_MAX_DETECTIONS:
-        command.append(f'max_det={cap}')
-    return f'To train on it with Ultralytics: {shell_line(*command)}'
-
-
-def _rows(image: Image, boxes: list[Box]) -> list[str]:
-    corners = to_xyxy(np.array([box.xywh for box in boxes])) / (required_size(image, 'YOLO') * 2)
-    start, end = np.hsplit(corners.clip(0, 1), 2)
-    shares = np.hstack([(start + end) / 2, end - start]).tolist()
-    return [
-        f'{box.label} {x:.12g} {y:.12g} {width:.12g} {height:.12g}'
-        for box, (x, y, width, height) in zip(boxes, shares, strict=True)
-    ]
-
-
-def _notes(labels: Annotations, splits: dict[str, list[str]]) -> list[str]:
-    notes = []
-    sizes = np.reshape([image.size or (0, 0) for image in labels.images], (-1, 2))
-    corners = labels.boxes.xyxy.round(PIXEL_DECIMALS)
-    outside = (corners[:, :2] < 0) | (corners[:, 2:] > sizes[labels.boxes.image])
-    if clipped := outside.any(1).sum():
-        notes.append(f'Clipped {counted(clipped, "box")} to the image, as YOLO requires.')
-    if unlabelled := len(labels.images) - sum(map(len, splits.values())):
-        notes.append(
-            f'Left {counted(unlabelled, "image")} without a label file and out of the lists, as '
-            'YOLO would train on them as background.'
-        )
-    if 'val' not in splits:
-        notes.append(
-            'data.yaml validates on the training images, as there is no val split. --val makes one.'
-        )
-    if not any(image.path for image in labels.images):
-        notes.append('No images were copied: give --images, or put them into images/.')
-    lost = ('crowd flags', 'annotators', 'empty answers', 'outlines', 'attributes')
-    return notes + losses(labels, 'YOLO', *lost, 'completeness marks')
+def _shares(box: Box, size: tuple[int, int]) -> list[float]:
+    shares = (value / size[i % 2] for i, value in enumerate(to_corners(box.xywh)))
+    left, top, right, bottom = (min(max(share, 0), 1) for share in shares)
+    return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]

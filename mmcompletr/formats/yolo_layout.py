@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +19,8 @@ from .files import read_head, read_json, read_text, read_yaml, walk
 from .values import expect, text, whole
 
 MAX_CLASSES = 100_000
+# Ultralytics skips an image whose rows have a sixth column, so scores and origins go here.
+SIDE_FILE = 'mmcompletr.json'
 
 _CLASS_LISTS = ('classes.txt', '_darknet.labels', '_classes.txt')
 _YAML_SUFFIXES = ('.yaml', '.yml')
@@ -64,10 +65,15 @@ class Layout:
         return file if file.is_file() else None
 
     @property
-    def keypoint_values(self) -> int:
+    def keypoint_shape(self) -> tuple[int, int]:
+        """How many keypoints follow a box, and how many values each has."""
         what = f'{self.class_file}: kpt_shape'
-        shape = expect(self.settings.get('kpt_shape') or ['0'], list, what)
-        return math.prod(whole(length, what) for length in shape)
+        shape = [
+            whole(n, what) for n in expect(self.settings.get('kpt_shape') or [0, 3], list, what)
+        ]
+        if len(shape) != 2 or shape[0] not in range(MAX_CLASSES) or shape[1] not in (2, 3):
+            raise InputError(f'{what} must be [POINTS, 2 or 3] (found {shape})')
+        return shape[0], shape[1]
 
     @property
     def has_rows(self) -> bool:

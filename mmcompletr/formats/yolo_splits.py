@@ -1,80 +1,96 @@
-"""Which split each image of a YOLO dataset is in.
+"""Which files the splits of a YOLO dataset name.
 
 The paths in data.yaml and its lists were often written for another folder or machine, so they are
 matched by their ends.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
 from ..annotations.names import as_path, without_suffix
-from ..annotations.split_names import Split, strictest
+from ..annotations.split_names import Split, split_named, strictest
 from .files import read_text
 
 Key = tuple[str, ...]
 
+_TWINS = ('images', 'labels')
+
 
 class Splits:
-    """Images by where they and their label files lie below the dataset's folder."""
+    """The splits of images and label files, which are given by their paths in the dataset.
 
-    def __init__(self, root: Path, places: Mapping[int, Sequence[PurePath]]) -> None:
-        self.root = root
+    Attributes:
+        lists: The list files that were read.
+        unmatched: The split and the entry, for each that names none of the files.
+    """
+
+    def __init__(
+        self, root: Path, files: Iterable[PurePath], entries: Mapping[Split, Sequence[str]]
+    ) -> None:
         self.lists: list[Path] = []
-        self.unknown: list[str] = []
-        self._below: defaultdict[Key, set[int]] = defaultdict(set)
-        self._by_stem: defaultdict[str, set[int]] = defaultdict(set)
-        for image, paths in places.items():
-            for key in (_key(path.with_suffix('')) for path in paths):
-                self._by_stem[key[-1]].add(image)
-                for depth in range(len(key) + 1):
-                    self._below[key[:depth]].add(image)
-
-    def assign(self, entries: Mapping[Split, Sequence[str]]) -> dict[int, Split | None]:
-        """From each split's folders and list files. Empty ones of validation become ``unknown``."""
-        members = {split: set(self._images_of(split, entries[split])) for split in entries}
+        self.unmatched: list[tuple[Split, str]] = []
+        self._root = root
+        self._below: defaultdict[Key, set[PurePath]] = defaultdict(set)
+        self._by_stem: defaultdict[str, set[PurePath]] = defaultdict(set)
+        for file in files:
+            self._by_stem[(key := key_of(file))[-1]].add(file)
+            for depth in range(len(key) + 1):
+                self._below[key[:depth]].add(file)
+        members = {
+            split: set().union(*(self._named(split, entry, entries) for entry in entries[split]))
+            for split in entries
+        }
         # Ultralytics demands a val entry, so those without such a split repeat the training one.
-        held_out = {s: m for s, m in members.items() if s == 'train' or m != members.get('train')}
-        return {
-            image: strictest(split for split in held_out if image in held_out[split])
-            for image in set().union(*held_out.values())
+        self._members = {
+            s: m for s, m in members.items() if s == 'train' or m != members.get('train')
         }
 
-    def _images_of(self, split: Split, entries: Sequence[str]) -> Iterator[int]:
-        for entry in entries:
-            path = as_path(entry.strip())
-            path = path.parent if '*' in path.name else path
-            if path.suffix.lower() == '.txt':
-                found = self._listed(path)
-            else:
-                found = self._ending_like(_key(path, is_folder=True))
-            if not found and split == 'val':
-                self.unknown.append(entry)
-            yield from found
+    def of(self, *files: PurePath | None) -> Split | None:
+        return strictest(s for s, members in self._members.items() if not members.isdisjoint(files))
 
-    def _listed(self, entry: PurePath) -> set[int]:
+    def _named(
+        self, split: Split, entry: str, entries: Mapping[Split, Sequence[str]]
+    ) -> set[PurePath]:
+        path = as_path(entry.strip())
+        path = path.parent if '*' in path.name else path
+        key = _folders(path)
+        found = self._listed(path) if path.suffix.lower() == '.txt' else self._ending_like(key)
+        from_elsewhere = not found and entry in entries.get('train', ())
+        if path.name in _TWINS and (not key or (from_elsewhere and not split_named(key[-1]))):
+            # The dataset's own folder of images, and not all that lies beside it.
+            found = {file for file in self._below[()] if file.parts[0].lower() in _TWINS}
+        if not found:
+            self.unmatched.append((split, entry))
+        return found
+
+    def _listed(self, entry: PurePath) -> set[PurePath]:
         parts = [part for part in entry.parts if part not in ('/', '..')]
-        ends = (self.root.joinpath(*parts[start:]) for start in range(len(parts)))
+        ends = (self._root.joinpath(*parts[start:]) for start in range(len(parts)))
         if not (file := next(filter(Path.is_file, ends), None)):
             return set()
         self.lists.append(file)
         found = set()
         for line in filter(None, map(str.strip, read_text(file).splitlines())):
             # A line may start from the list's folder. If not, that end is dropped again.
-            key = _key(file.parent.relative_to(self.root) / str(without_suffix(as_path(line))))
-            namesakes = self._by_stem.get(key[-1], set()) if key else set()
+            key = _folders(file.parent.relative_to(self._root) / as_path(line).parent)
+            key += (without_suffix(as_path(line)).name.casefold(),)
+            namesakes = self._by_stem.get(key[-1], set())
             found |= self._ending_like(key) & namesakes or (
-                namesakes if len(namesakes) == 1 else set()
+                namesakes if len(set(map(key_of, namesakes))) == 1 else set()
             )
         return found
 
-    def _ending_like(self, key: Key) -> set[int]:
+    def _ending_like(self, key: Key) -> set[PurePath]:
         ends = (key[start:] for start in range(len(key) or 1))
         return next((self._below[end] for end in ends if end in self._below), set())
 
 
-def _key(path: PurePath, is_folder: bool = False) -> Key:
+def key_of(file: PurePath) -> Key:
     """An image and its label file have one key."""
-    parts = [part.casefold() for part in path.parts]
-    folders, name = (parts, []) if is_folder else (parts[:-1], parts[-1:])
-    return (*(part for part in folders if part not in ('/', '..', 'images', 'labels')), *name)
+    return *_folders(file.parent), file.stem.casefold()
+
+
+def _folders(path: PurePath) -> Key:
+    parts = (part.casefold() for part in path.parts)
+    return tuple(part for part in parts if part not in ('/', '..', *_TWINS))

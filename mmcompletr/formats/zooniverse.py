@@ -1,10 +1,11 @@
 """A Zooniverse export of classifications, with each volunteer as an annotator."""
 
 from ..annotations import InputError
-from .crowds import Answer, Json, add_answers, around_points, image_among, nested
-from .reading import ENCLOSED, NOT_BOXES, Reading
+from .crowds import Answer, add_answers, image_among, nested
+from .reading import NOT_BOXES, Reading
 from .rows import plain, records
-from .values import XYWH, around_ellipse, author, expect, number, numbers, parsed, rotated, side
+from .shapes import Shape, ellipse, flattened, polygon, rotated
+from .values import Json, author, expect, number, numbers, parsed, side
 
 _NO_DRAWING = 'Classifications left out, as nobody drew a box in their workflow'
 
@@ -14,7 +15,7 @@ def read(reading: Reading) -> None:
     for line, row in records(reading.path, 'user_name', 'annotations', 'subject_data'):
         with reading.at(f'line {line}'):
             answers.append((row.get('workflowid'), _answer(reading, f'line {line}', row)))
-    drawing = {workflow for workflow, answer in answers if answer.boxes}
+    drawing = {workflow for workflow, answer in answers if answer.shapes}
     reading.tally[_NO_DRAWING] += sum(workflow not in drawing for workflow, _ in answers)
     add_answers(reading, [answer for workflow, answer in answers if workflow in drawing])
 
@@ -26,9 +27,11 @@ def _answer(reading: Reading, place: str, row: dict[str, str]) -> Answer:
             raise InputError('a subject may have only one image (a mark is on a later frame)')
         if any(key in mark and mark[key] is None for key in ('x', 'y', 'width', 'height')):
             reading.warn('a mark without coordinates is left out')
-        elif xywh := _box(reading, mark):
+        elif shape := _shape(mark):
             tool = mark.get('tool_label') or f'tool {mark.get("tool", mark.get("toolIndex"))}'
-            boxes.append((str(tool).strip(), xywh))
+            boxes.append((str(tool).strip(), shape))
+        else:
+            reading.tally[NOT_BOXES] += 1
     metadata = parsed(row.get('metadata') or '{}', 'metadata')
     shown: Json = next(nested(metadata, lambda entry: 'naturalWidth' in entry), {})
     width, height = (side(shown.get(key), key) for key in ('naturalWidth', 'naturalHeight'))
@@ -49,7 +52,7 @@ def _image(row: dict[str, str]) -> str:
     return str(fields.get('filename') or image_among(fields) or id)
 
 
-def _box(reading: Reading, mark: Json) -> XYWH | None:
+def _shape(mark: Json) -> Shape | None:
     """The older classifier gives a rectangle's corner as x and y, the newer one its centre."""
     degrees = number(mark.get('angle') or 0, 'angle')
     position = ('x_center', 'y_center') if 'x_center' in mark else ('x', 'y')
@@ -57,16 +60,9 @@ def _box(reading: Reading, mark: Json) -> XYWH | None:
         x, y, width, height = numbers(mark, *position, 'width', 'height')
         if 'x_center' in mark:
             x, y = x - width / 2, y - height / 2
-        reading.tally[ENCLOSED] += degrees != 0
         return rotated([x, y, width, height], degrees)
     if 'points' in mark:
-        xywh = around_points(mark['points'])
-    elif 'rx' in mark:
-        xywh = around_ellipse(numbers(mark, *position, 'rx', 'ry'), degrees)
-    elif 'r' in mark:
-        xywh = around_ellipse(numbers(mark, *position, 'r', 'r'), 0)
-    else:
-        reading.tally[NOT_BOXES] += 1
-        return None
-    reading.tally[ENCLOSED] += 1
-    return xywh
+        return polygon(flattened(mark['points']))
+    if 'rx' in mark:
+        return ellipse(*numbers(mark, *position, 'rx', 'ry'), degrees=degrees)
+    return ellipse(*numbers(mark, *position, 'r', 'r')) if 'r' in mark else None

@@ -124,7 +124,7 @@ def test_polygons_and_cvats_rotation_become_enclosing_boxes_once(put, coco):
     outline = {'segmentation': [[1, 2, 9, 2, 5, 7], [20, 3, 21, 4, 20, 4]]}
     labels = load_labels(put('a.json', coco(turned, outline)))
     assert labels.boxes.xywh.tolist() == [[45, 15, 10, 20], [1, 2, 20, 5]]
-    assert labels.notes[0].endswith('enclosing box: 2.')
+    assert labels.notes[0].endswith('enclosing box: 1.')
     np.testing.assert_array_equal(
         load_labels(put('b.json', to_dict(labels))).boxes.xywh, labels.boxes.xywh
     )

@@ -108,7 +108,6 @@ def test_losses_are_told(put, coco):
     labels = load_labels(put('a.json', coco(box, images=['a.jpg', empty])))
     assert formats.write(labels, Path('out.xml'), 'cvat') == [
         'CVAT XML cannot hold crowd flags (1 box).',
-        'CVAT XML cannot hold outlines (1 box).',
         'CVAT XML cannot hold empty answers (1 answer).',
         'CVAT XML cannot hold checked-and-empty marks (1 image).',
     ]

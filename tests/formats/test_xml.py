@@ -84,7 +84,7 @@ def test_cvats_shapes_become_boxes_and_the_rest_is_counted(put, rows):
         ('pear', 3, 4, 4, 3),
     ]
     assert labels.class_names == ('pear', 'fig')
-    assert [note.rpartition(' ')[2] for note in labels.notes] == ['4.', '2.']
+    assert [note.rpartition(' ')[2] for note in labels.notes] == ['2.', '2.', '2.']
     assert not labels.images[1].complete
 
 

@@ -102,7 +102,8 @@ def test_what_follows_the_shape_is_told_apart(dataset, rows, shape, ends, score,
     labels = load_labels(dataset(''.join(f'{shape.strip()} {end}\n' for end in ends)))
     assert rows(labels) == [('a.jpg', *BOX)] * len(ends)
     assert set(labels.boxes.score) == {score}
-    assert [extra and extra['attributes']['track_id'] for extra in labels.boxes.extra] == tracks
+    attributes = [(extra or {}).get('attributes', {}) for extra in labels.boxes.extra]
+    assert [each.get('track_id') for each in attributes] == tracks
 
 
 @pytest.mark.parametrize('angles', [['1.57', '0.2'], ['-30', '10'], ['45', '45']])

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...annotations import NO_ANNOTATOR, Annotations, InputError
 from ...annotations.problems import counted
+from ...apis.splitting import with_validation
 from ...formats.loading import check
-from ..options import add_labels, print_notes
+from ..options import add_labels, choices, print_notes
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,10 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    labels, problems = check(args.labels, args.images, args.format)
+    labels, problems = check(args.labels, args.images, args.format, **choices(args))
     if labels.images:
         _print_counts(labels)
-    print_notes(labels.notes)
+    print_notes(with_validation(labels, None).notes)
     if any(image.path is None for image in labels.images) and not args.images:
         print_notes(['The image files were not checked. Give --images for that.'])
     for problem in sorted(problems, key=lambda problem: problem.fatal):

@@ -52,5 +52,6 @@ def run(args: Namespace) -> None:
         to=args.to,
         val=args.val,
         only_train=args.only_train,
+        **options.choices(args),
     )
     print_completion(completion, args.out, args.images)

@@ -48,6 +48,7 @@ def run(args: Namespace) -> None:
         format=args.format,
         to=args.to,
         review=args.review,
+        **options.choices(args),
     )
     options.print_notes(consensus.notes)
     drawn, kept = consensus.labels, len(consensus.fused.boxes)

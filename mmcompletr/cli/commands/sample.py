@@ -32,6 +32,7 @@ def run(args: Namespace) -> None:
         seed=args.seed,
         images=args.images,
         format=args.format,
+        **options.choices(args),
     )
     options.print_notes(partial.notes)
     boxed = len(set(partial.boxes.image.tolist()))

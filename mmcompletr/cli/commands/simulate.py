@@ -54,6 +54,7 @@ def run(args: Namespace) -> None:
         seed=args.seed,
         images=args.images,
         format=args.format,
+        **options.choices(args),
     )
     options.print_notes(crowd.notes)
     annotators = counted(len(crowd.annotators), 'simulated annotator')

@@ -51,6 +51,7 @@ def run(args: Namespace) -> None:
         compare=args.compare,
         seed=args.seed,
         format=args.format,
+        **options.choices(args),
     )
     _print_labels(training)
     if training.validation:

@@ -1,0 +1,103 @@
+"""What people draw, as the upright box around it and, where it has one, its outline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import pycocotools.mask
+
+from ..annotations import InputError
+from .values import XYWH, expect, number, numbers, tidy
+
+
+class Shape(NamedTuple):
+    """``outline`` is COCO's ``segmentation``. An ``enclosed`` shape was no upright box."""
+
+    xywh: XYWH
+    outline: Any = None
+    enclosed: bool = False
+
+
+def from_corners(left: float, top: float, right: float, bottom: float) -> Shape:
+    return Shape([left, top, *tidy([right - left, bottom - top])])
+
+
+def to_corners(xywh: XYWH) -> list[float]:
+    x, y, width, height = xywh
+    return [x, y, *tidy([x + width, y + height])]
+
+
+def around(coordinates: Iterable[Any]) -> Shape:
+    """The box around points given as x, y, x, y, ..., such as the corners of a rotated one."""
+    values = [number(value, 'each coordinate') for value in coordinates]
+    if not values or len(values) % 2 or not all(map(math.isfinite, values)):
+        raise InputError(
+            f'the outline must be pairs of finite numbers (found {len(values)} values)'
+        )
+    xs, ys = values[::2], values[1::2]
+    upright = len(set(xs)) <= 2 and len(set(ys)) <= 2 and len(values) != 6
+    return Shape(tidy([min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]), None, not upright)
+
+
+def polygon(coordinates: Iterable[Any]) -> Shape:
+    ring = [number(value, 'each coordinate') for value in coordinates]
+    return Shape(around(ring).xywh, [ring], enclosed=True)
+
+
+def flattened(points: Any) -> list[Any]:
+    """x, y, x, y, ... from a list of pairs, or of objects with x and y."""
+    return [
+        value
+        for point in expect(points, list, 'points')
+        for value in (
+            numbers(point, 'x', 'y') if isinstance(point, dict) else expect(point, list, 'a point')
+        )
+    ]
+
+
+def rotated(xywh: XYWH, degrees: float, pivot: tuple[float, float] = (0.5, 0.5)) -> Shape:
+    """A box turned clockwise about ``pivot``, which is given in shares of its sides."""
+    if not degrees:
+        return Shape(xywh)
+    x, y, width, height = xywh
+    cos, sin = _turn(degrees)
+    left, top = pivot[0] * width, pivot[1] * height
+    corners = []
+    for dx in (-left, width - left):
+        for dy in (-top, height - top):
+            corners += [x + left + dx * cos - dy * sin, y + top + dx * sin + dy * cos]
+    return around(corners)._replace(enclosed=True)
+
+
+def ellipse(*centre_and_radii: float, degrees: float = 0) -> Shape:
+    x, y, across, down = centre_and_radii
+    cos, sin = _turn(degrees)
+    dx, dy = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+    return Shape(tidy([x - dx, y - dy, 2 * dx, 2 * dy]), enclosed=True)
+
+
+def joined(pieces: Sequence[Shape]) -> Shape:
+    """The outlines of one object's visible pieces, with at most one box, which then counts."""
+    outlines = [piece.outline for piece in pieces if piece.outline]
+    boxed = [piece for piece in pieces if not piece.outline] or pieces
+    xywh = around(chain.from_iterable(to_corners(piece.xywh) for piece in boxed)).xywh
+    masks = [outline for outline in outlines if isinstance(outline, dict)]
+    rings = [ring for outline in outlines if isinstance(outline, list) for ring in outline]
+    if not masks:
+        return Shape(xywh, rings, enclosed=True)
+    masks += pycocotools.mask.frPyObjects(rings, *masks[0]['size']) if rings else []
+    return Shape(xywh, as_json(pycocotools.mask.merge(masks)), enclosed=True)
+
+
+def as_json(mask: Any) -> dict[str, Any]:
+    """Run lengths from pycocotools, whose text is bytes."""
+    return {'size': mask['size'], 'counts': mask['counts'].decode()}
+
+
+def _turn(degrees: float) -> tuple[float, float]:
+    if not math.isfinite(degrees):
+        raise InputError(f'the rotation must be finite (found {degrees})')
+    return math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
