@@ -72,6 +72,33 @@ def test_no_class_is_left_out_of_training(seed):
     assert set(objects.label[~labels.held_out[objects.image]]) == set(objects.label)
 
 
+@pytest.mark.parametrize('seed', range(10))
+def test_each_class_gets_about_its_share_although_its_boxes_come_in_herds(seed):
+    rng = np.random.default_rng(seed)
+    label = rng.permutation(np.repeat([0, 1, 2], [28, 6, 6]))
+    image = np.repeat(np.arange(40), rng.choice([2, 5, 20], 40, p=[0.5, 0.3, 0.2]))
+    boxes = Boxes.of(np.ones((len(image), 4)), image=image, label=label[image])
+    classes = tuple(Category(i, f'class {i}') for i in range(3))
+    labels = with_validation(Annotations(tuple(numbered(40)), classes, boxes), 0.2)
+    shares = np.bincount(boxes.label, labels.held_out[image]) / np.bincount(boxes.label)
+    assert labels.held_out.sum() == 8 and (shares > 0.03).all() and (shares < 0.35).all()
+
+
+def test_unchecked_labels_in_validation_are_told():
+    images = [replace(image, complete=image.id == 0) for image in numbered(10)]
+    labels = one_box_each(images, [Origin.DRAWN] + [Origin.COMPLETED] * 9)
+    assert 'nobody' not in with_validation(labels, 0.1).notes[-1]
+    told = '2 images of 3 that nobody has marked as complete, with 2 unchecked boxes'
+    assert told in with_validation(labels, 0.3).notes[-1]
+
+
+def test_a_copy_of_a_validation_image_is_told_of_and_leaves_training_with_a_share():
+    names = {'a_jpg.rf.1.jpg': 'val', 'a_jpg.rf.2.jpg': 'train', 'b.jpg': 'train'}
+    labels = one_box_each([Image(i, name, split=names[name]) for i, name in enumerate(names)])
+    assert 'a_jpg.rf.2.jpg is a copy of a_jpg.rf.1.jpg' in with_validation(labels, None).notes[0]
+    assert ids_in(with_validation(labels, 0.1), 'val') == [0, 1]
+
+
 def test_the_only_photo_of_a_class_stays_in_training_and_a_note_says_so():
     labels = one_box_each([replace(image, complete=image.id == 0) for image in numbered(3)])
     labels = labels.replace(
@@ -99,13 +126,15 @@ def test_copies_resized_copies_and_augmentations_are_one_photo(tmp_path):
         'small.jpg': first.resize((320, 240)),
         'b_jpg.rf.1f.jpg': second,
         'b_jpg.rf.2e.jpg': second.rotate(180),
+        'mirrored.jpg': first.transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT),
+        'turned.jpg': first.rotate(90, expand=True),
         'plain.png': PIL.Image.new('L', (64, 48), 100),
         'plain2.png': PIL.Image.new('L', (64, 48), 101),
     }
     for name, picture in pictures.items():
         picture.save(tmp_path / name)
     ids = photo_ids([Image(name, name, path=tmp_path / name) for name in pictures])
-    assert [ids.index(id) for id in ids] == [0, 0, 0, 3, 3, 5, 6]
+    assert [ids.index(id) for id in ids] == [0, 0, 0, 3, 3, 0, 0, 7, 8]
 
 
 @pytest.mark.parametrize('share', [0, 20, float('nan')])

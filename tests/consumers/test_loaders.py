@@ -4,11 +4,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mmcompletr import formats
+from mmcompletr.annotations import Image
+from mmcompletr.formats.images import load_image, measure_image
 
 pytestmark = pytest.mark.consumers
+ODD = Path(__file__).parents[1] / 'formats/odd_files'
 
 
 def probe(programs, script, *arguments, **environment):
@@ -67,16 +71,42 @@ def test_datumaro(installed, labels, assert_same_boxes, tmp_path, format, path, 
     assert sorted(row[-1] for row in rows) == ['completed', 'drawn', 'drawn']
 
 
+@pytest.fixture
+def ultralytics(installed, tmp_path):
+    def ultralytics(labels, format, task):
+        formats.write(labels, tmp_path / 'yolo', format)
+        return probe(
+            installed('ultralytics', share=True),
+            'with_ultralytics.py',
+            tmp_path / 'yolo/data.yaml',
+            task,
+            YOLO_OFFLINE='true',
+            YOLO_AUTOINSTALL='false',
+            YOLO_CONFIG_DIR=str(tmp_path),
+        )
+
+    return ultralytics
+
+
 @pytest.mark.installs
-def test_ultralytics(installed, labels, assert_same_boxes, tmp_path):
-    formats.write(labels, tmp_path / 'yolo', 'yolo')
-    rows, images = probe(
-        installed('ultralytics', share=True),
-        'with_ultralytics.py',
-        tmp_path / 'yolo/data.yaml',
-        YOLO_OFFLINE='true',
-        YOLO_AUTOINSTALL='false',
-        YOLO_CONFIG_DIR=str(tmp_path),
-    )
+def test_ultralytics(ultralytics, labels, assert_same_boxes):
+    odd = [*ODD.glob('*/photos/a.*'), ODD / 'turned.heic']
+    images = [
+        Image(100 + i, f'{i}{path.suffix}', *measure_image(path)[:2], complete=True, path=path)
+        for i, path in enumerate(odd)
+    ]
+    rows, seen = ultralytics(labels.replace(images=(*labels.images, *images)), 'yolo', 'detect')
     assert_same_boxes(rows)
-    assert images == 3
+    assert len(seen) == 3 + 6
+    for i, image in enumerate(images):
+        assert seen[str(i)]['size'] == list(image.size)
+        assert seen[str(i)]['mean'] == pytest.approx(load_image(image.path).mean(), abs=1)
+
+
+@pytest.mark.installs
+def test_ultralytics_segments(ultralytics, labels, assert_same_boxes):
+    pieces = [[0, 0, 10, 0, 10, 30, 0, 30], [20, 0, 40, 0, 40, 30]]
+    boxes = labels.boxes.replace(extra=np.array([{'segmentation': pieces}, None, None]))
+    rows, seen = ultralytics(labels.replace(boxes=boxes), 'yolo-seg', 'segment')
+    assert_same_boxes(rows)
+    assert seen['a']['outlined'] == pytest.approx(600 + 69.75 * 79.5, rel=0.04)

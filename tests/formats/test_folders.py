@@ -117,3 +117,18 @@ def test_a_zip_that_grows_past_the_limit_is_refused(monkeypatch):
 def test_a_broken_download_is_named(put):
     with pytest.raises(InputError, match=r'cut.zip cannot be unpacked'):
         load_labels(put('cut.zip', zipped({'a.xml': VOC}).read_bytes()[:-30]))
+
+
+@pytest.mark.parametrize(
+    ('name', 'encoding'),
+    [('Bäume', 'cp437'), ('梨园', 'utf-8'), ('梨园', 'gbk'), ('Груша', 'cp866')],
+)
+def test_names_that_a_zip_does_not_declare_are_read_or_refused(put, photo, name, encoding):
+    raw, files = name.encode(encoding), {'.xml': VOC, '.jpg': photo('a.jpg').read_bytes()}
+    plain = zipped({'Q' * len(raw) + suffix: content for suffix, content in files.items()})
+    put(plain, plain.read_bytes().replace(b'Q' * len(raw), raw))
+    if encoding in ('gbk', 'cp866'):
+        with pytest.raises(InputError, match='how its names are encoded'):
+            load_labels(plain)
+    else:
+        assert load_labels(plain).images[0].file_name == f'{name}.jpg'

@@ -29,6 +29,11 @@ CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
         'sep=;\n' + HEADER.replace(',', ';') + 'ä.jpg;pear;10,5;20;1130;40,25',
         HEADER + 'ä.jpg,pear,"10,5",20,1130,"40,25"',
         'Label,File Name,XMin (px),Y-MIN,xMax,YMAX\npear,ä.jpg,10.5,20,1.13e3,40.25',
+        'image,class,x0,y0,x1,y1\nä.jpg,pear,10.5,20,1130,40.25',
+        'image,class,x1,y1,x2,y2,x3,y3,x4,y4\nä.jpg,pear,11,20,1130,21,1129,40.25,10.5,39',
+        'image,class,x0,y0,x1,y1,x2,y2,x3,y3\nä.jpg,pear,11,20,1130,21,1129,40.25,10.5,39',
+        'image,class,xcenter,ycenter,width,height\nä.jpg,pear,570.25,30.125,1119.5,20.25',
+        'image,label,category,x1,y1,x2,y2,score\nä.jpg,3.0,pear,10.5,20,1130,40.25,NA',
         'image,class,x,y,width,height\nä.jpg,pear,10.5,20,1119.5,20.25',
         'filename,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,2000,90,pear,10.5,20,1130,40.25',
     ],
@@ -146,3 +151,12 @@ def test_an_empty_score_and_a_stray_full_stop_are_noted(put):
     notes = ' '.join(load_labels(put('a.csv', content)).notes)
     assert 'empty score, which counts as 1: 1.' in notes
     assert "are kept apart ('pear', 'pear.')" in notes
+
+
+def test_a_name_that_tells_objects_apart_is_no_name_of_their_class(put):
+    table = 'image,class,name,x,y,w,h\na.jpg,1,tree 1,1,2,3,4\na.jpg,1,tree 2,5,6,7,8'
+    labels = load_labels(put('a.csv', table))
+    assert (labels.class_names, labels.boxes.extra[1]) == (
+        ('1',),
+        {'attributes': {'name': 'tree 2'}},
+    )

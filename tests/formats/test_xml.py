@@ -35,15 +35,40 @@ CVAT = """<annotations><version>1.1</version>
         '\n<?xml version="1.0"?>' + VOC,
         ('<?xml version="1.0" encoding="latin-1"?>' + VOC).encode('latin-1'),
         VOC.encode('utf-16'),
+        '<?xml version="1.0" encoding="utf-16"?>' + VOC,
         VOC.replace('xmin', 'XMin').replace('object', 'Object'),
         VOC.replace('<annotation>', '<annotation xmlns="urn:voc">'),
         VOC.replace('>100<', '>0<'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_every_way_to_save_voc_gives_the_same_box(put, rows, content):
     put('voc/Annotations/a.xml', content)
     assert rows(load_labels('voc')) == [('a.jpg', 'pëar', 0, 5, 20.5, 30)]
+
+
+@pytest.mark.parametrize(
+    ('declared', 'real', 'name'),
+    [
+        ('gb2312', 'gbk', '蘋果'),
+        ('Shift_JIS', 'cp932', '梨①'),
+        ('Big5', 'big5', '梨'),
+        ('euc-kr', 'euc-kr', '배'),
+    ],
+)
+def test_a_declared_encoding_counts_and_an_undeclared_one_is_named(put, declared, real, name):
+    content = VOC.replace('pëar', name).encode(real)
+    declaration = f"<?xml version='1.0' encoding='{declared}'?>".encode()
+    assert load_labels(put('a.xml', declaration + content)).class_names == (name,)
+    with pytest.raises(InputError, match='line 2: the encoding is not UTF-8'):
+        load_labels(put('a.xml', content))
+
+
+def test_every_box_of_an_object_is_read_and_its_parts_are_counted(put):
+    second = '<bndbox><xmin>50</xmin><ymin>5</ymin><xmax>60</xmax><ymax>9</ymax></bndbox></object>'
+    labels = load_labels(put('a.xml', VOC.replace('</object>', second)))
+    assert labels.boxes.xywh.tolist() == [[0, 5, 20.5, 30], [50, 5, 10, 4]]
+    assert labels.notes == ('a.xml: Boxes of parts, such as heads, left out: 1.',)
 
 
 def test_voc_trusts_the_files_name_and_keeps_three_kinds_of_image_apart(put, photo):

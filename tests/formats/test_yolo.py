@@ -236,3 +236,42 @@ def test_a_row_edited_after_writing_counts_as_drawn(put, coco):
     formats.write(load_labels(put('a.json', coco(found))), Path('out'), 'yolo')
     put('out/labels/a.txt', '0 0.5 0.5 0.1 0.1\n' + Path('out/labels/a.txt').read_text())
     assert load_labels('out').boxes.score.tolist() == [1, 0.5]
+
+
+@pytest.mark.parametrize('images', [None, 'set'])
+@pytest.mark.parametrize(
+    ('home', 'entry'),
+    [
+        ('{}', 'images'),
+        ('{}', '/content/pears/images'),
+        ('{}/train', 'images/train'),
+        ('train/{}', '../train/images'),
+        ('{}', 'train.txt'),
+    ],
+)
+@pytest.mark.parametrize(
+    'old',
+    [
+        ['labels_old/a.txt'],
+        ['labels/backup/a.txt'],
+        ['old/labels/a.txt', 'old/images/a.jpg'],
+        ['old/labels/b.txt', 'old/images/b.jpg', 'old/images/c.jpg'],
+    ],
+)
+def test_a_dataset_is_what_its_yaml_names(put, photo, images, home, entry, old):
+    image = photo(f'set/{home.format("images")}/a.jpg')
+    put(f'set/{home.format("labels")}/a.txt', ROW)
+    put('set/train.txt', './images/a.jpg')
+    put('set/data.yaml', f'train: {entry}\nval: {entry}\nnames: [fig, pear]')
+    for name in old:
+        photo(f'set/{name}') if name.endswith('jpg') else put(f'set/{name}', '0 0.5 0.5 0.1 0.1')
+    labels = load_labels('set', images)
+    assert ([each.path for each in labels.images], labels.boxes.label.tolist()) == ([image], [1])
+
+
+@pytest.mark.parametrize('split', ['train', 'val', 'test'])
+def test_a_path_that_matches_nothing_is_told_and_costs_no_labels(dataset, split):
+    entries = {'train': 'images', 'val': 'images', split: 'images/gone'}
+    labels = load_labels(dataset(settings=yaml.dump({**entries, 'names': ['fig', 'pear']})))
+    assert len(labels.boxes) == 1
+    assert any(f'none of the images ({split}: images/gone)' in note for note in labels.notes)
