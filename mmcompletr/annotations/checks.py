@@ -49,13 +49,13 @@ def check_boxes(labels: Annotations, places: Sequence[str]) -> Iterator[Problem]
         yield Problem(places[0], 'no coordinate is above 1: boxes must be in pixels, not fractions')
 
 
+def as_it_looks(name: str) -> str:
+    letters = unicodedata.normalize('NFKC', name).casefold().rstrip('. ')
+    return ''.join(letter for letter in letters if letter.isprintable() and letter != ' ')
+
+
 def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
     """The names of classes, and of annotators, that look like one another."""
-
-    def as_it_looks(name: str) -> str:
-        letters = unicodedata.normalize('NFKC', name).casefold().rstrip('. ')
-        return ''.join(letter for letter in letters if letter.isprintable() and letter != ' ')
-
     for kind, listed in (('classes', labels.class_names), ('annotators', labels.annotators)):
         for names in bucketize(listed, as_it_looks).values():
             if len(names) > 1:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..annotations import Annotations, InputError
+from ..annotations.checks import as_it_looks
 from ..annotations.names import names_an_image
 from ..annotations.split_names import split_named
 from .files import csv_bytes, read_text, write_atomically
@@ -24,6 +25,7 @@ _MAX_SHARE = 2
 # How R, pandas, databases and spreadsheets write an empty cell.
 _BLANKS = {'', 'nan', 'na', 'n/a', 'null', 'none', '<na>', '#n/a', '\\n'}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_TOTAL = re.compile(r'(grand |sub)?totals?:?|sum:?|mean|average', re.IGNORECASE)
 _CLASS_NUMBER = re.compile(r'(\d{1,9})([.,]0+)?')
 # The row numbers of pandas and R.
 _INDEX = re.compile(r'|unnamed\d*|index')
@@ -108,10 +110,13 @@ class _Table:
             return {}
         ids, names = numbered.index(True), numbered.index(False)
         pairs = {(int(re.split('[.,]', row[ids])[0]), _as_typed(row[names])) for row in rows}
-        if not len(pairs) == len(dict(pairs)) == len({name for _, name in pairs if name}):
+        if len(pairs) == len(dict(pairs)) == len({name for _, name in pairs if name}):
+            for id, name in sorted(pairs):
+                self.reading.declare_class(name, id)
+        elif len({(id, as_it_looks(name)) for id, name in pairs}) > len(dict(pairs)) and not ids:
+            number, name = (self.header.cells[candidates[i]] for i in (ids, names))
+            self.reading.warn(f'a {number} has several values of {name}, so it stays a number')
             return {}
-        for id, name in sorted(pairs):
-            self.reading.declare_class(name, id)
         return {'class': candidates[names], 'class_id': candidates[ids]}
 
     def _decimal_mark(self) -> str:
@@ -133,9 +138,11 @@ class _Table:
         return next(iter(first), '.')
 
     def _is_remark(self, row: dict[str, str]) -> bool:
-        """A line of text below the table must not pass for an image that has no boxes."""
+        """A line of text or of sums below the table must not pass for an image."""
         images, alone = self.reading.images, [key for key in row if row[key]] == ['image']
-        if not alone or not images or 'origin' in row:  # ours may list any name
+        if (
+            not (alone or _TOTAL.fullmatch(row['image'])) or not images or 'origin' in row
+        ):  # ours may list any name
             return False
         return names_an_image(images[0].file_name) and not names_an_image(row['image'])
 

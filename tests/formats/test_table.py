@@ -139,7 +139,7 @@ def test_names_do_not_become_formulas(put, coco):
     assert (row['image_id'], row['class_name']) == ("'@a.jpg", "'=1+1")
 
 
-@pytest.mark.parametrize('remark', ['```', 'Checked on Monday,,,,,'])
+@pytest.mark.parametrize('remark', ['```', 'Checked on Monday,,,,,', 'Total,1,10.5,20,1130,40.25'])
 def test_a_remark_below_the_table_is_no_image(put, remark):
     labels = load_labels(put('a.csv', f'{CLEAN}b.jpg\n{remark}\n'))
     assert [image.file_name for image in labels.images] == ['ä.jpg', 'b.jpg']
@@ -160,3 +160,6 @@ def test_a_name_that_tells_objects_apart_is_no_name_of_their_class(put):
         ('1',),
         {'attributes': {'name': 'tree 2'}},
     )
+    assert 'a class has several values of name' in labels.notes[0]
+    slip = table.replace('tree 1', 'fig').replace('tree 2', 'Fig')
+    assert load_labels(put('a.csv', slip)).class_names == ('Fig', 'fig')
