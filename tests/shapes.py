@@ -10,8 +10,6 @@ from PIL import ImageDraw
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.labeling.review.decisions import REJECTED, ImageDecisions, NamedBox
-from mmcompletr.labeling.review.review_file import to_json
 
 CATEGORIES = (Category(7, 'disc'), Category(3, 'square'))
 COLOURS = ('#f03020', '#20e040')
@@ -46,13 +44,19 @@ def write_labels(labels, path):
 
 
 def write_review(path, decisions):
-    """``decisions`` maps an image's name to its ``ImageDecisions``."""
-    path.write_text(json.dumps(to_json(decisions)))
+    """In version 1. ``decisions`` maps an image's name to the rest of its entry."""
+    images = [dict(entry, file_name=name) for name, entry in decisions.items()]
+    path.write_text(json.dumps(dict(mmcompletr_review=1, images=images)))
     return path
 
 
+def judging(verdict, class_name, *boxes):
+    entries = [{'class': class_name, 'bbox': [*map(float, b)], 'verdict': verdict} for b in boxes]
+    return dict(boxes=entries)
+
+
 def rejecting(class_name, *boxes):
-    return ImageDecisions(verdicts={NamedBox(class_name, tuple(box)): REJECTED for box in boxes})
+    return judging('rejected', class_name, *boxes)
 
 
 def small_default(backbone, path, epochs=2, samples=160, more='', preset='default'):

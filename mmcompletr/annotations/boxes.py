@@ -99,7 +99,7 @@ class Boxes:
     def concatenate(cls, parts: Sequence[Boxes]) -> Boxes:
         """An optional column that some parts lack is zero there, or None if it holds objects."""
         tables = [part for part in parts if len(part)] or [*parts[:1]] or [cls.of()]
-        columns = [item for table in tables for item in table.optional.items()]
+        columns = [item for part in parts for item in part.optional.items()]
         models = dict(sorted(columns, key=lambda item: item[1].shape[1:]))  # the widest of each
         return cls(
             **{name: np.concatenate([getattr(t, name) for t in tables]) for name in _REQUIRED},

@@ -13,7 +13,6 @@ from ..features.photo import ImageSource, Photo
 from ..formats.images import measure_image
 from ..formats.loading import StrPath
 from ..formats.notebook import Detections
-from ..labeling.clues import Clues
 from ..labeling.learned import Learned
 from ..labeling.thresholds import Thresholds, check_threshold
 from ..runs.folder import RunFolder
@@ -59,7 +58,7 @@ class Completer:
 
         A box's ``image`` is the position in that list.
         """
-        found = self.candidates(images)
+        found = self.candidates(images).bare
         photos = (Photo.of(image).source for image in _as_list(images))
         return Detections.on(photos, found[self.thresholds.accepts(found)], self.categories)
 
@@ -71,10 +70,7 @@ class Completer:
         except InputError:
             raise_errors(_unreadable(several), abridge=False)
             raise
-        found, rescoring = seen.bare, self._learned.rescoring
-        if rescoring and len(seen):
-            clues = Clues.of(seen, self._model.weights.thresholds.on_new_photos())
-            found = rescoring(clues).applied_to(found)
+        found = self._learned.applied_to(seen, self._model.weights.thresholds.on_new_photos())
         return self.thresholds.candidates(found)
 
 

@@ -5,21 +5,30 @@ from __future__ import annotations
 import contextlib
 import io
 import shutil
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..annotations import Annotations
+from ..annotations import Annotations, Boxes, InputError
 from ..formats import coco
-from ..formats.files import write_atomically
+from ..formats.digests import file_digest
+from ..formats.files import filling
+from ..formats.loading import StrPath
+from ..labeling.assessment import Assessment
+from ..labeling.events import Event
 from ..labeling.findings import Findings
-from ..labeling.review import DECISIONS_FILE, Decisions
-from ..labeling.review.runs import Kept
-from ..runs.folder import RunFolder
-from .configs import load_config, without_layout
+from ..runs.folder import RunFolder, fingerprint
+from .completer import load_model
+from .configs import (
+    config_path,
+    load_config,
+    save_config,
+    set_for_training,
+    training_set_type,
+    without_layout,
+)
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -29,7 +38,7 @@ if TYPE_CHECKING:
 def train_completer(
     cfg: Config,
     labels: Annotations,
-    decisions: Decisions,
+    events: Sequence[Event],
     work_dir: Path,
     draft: RunFolder,
     threshold: float | None,
@@ -37,64 +46,94 @@ def train_completer(
 ) -> Findings:
     """Train and detect, as far as ``work_dir`` does not hold that yet, and save the weights.
 
-    ``labels`` are what the config's label files hold.
+    ``labels`` and ``events`` take the place of the config's label files and review.
     """
     from ..engine.completion import search_training_set
     from ..engine.weights import Weights
 
     detections = work_dir / draft.detections.name
-    with _trained(cfg, labels, decisions, work_dir, detections, device) as runner:
+    with _trained(cfg, labels, events, work_dir, detections, device) as runner:
         findings = search_training_set(runner, threshold, detections)
     Weights.of(runner, findings.thresholds).save(draft.weights)
     return findings
 
 
-def train_further(
-    folder: RunFolder, findings: Findings, decisions: Decisions, work_dir: Path, device: str | None
-) -> Findings:
-    """Likewise, starting from the folder's weights, on the labels of its ``findings``."""
-    import torch
+def train_run(
+    folder: RunFolder, present: Assessment, config: StrPath | None, device: str | None
+) -> tuple[Findings, str]:
+    """Train into the draft on a session's labels: by ``config``, or on from the folder's weights.
 
-    from ..engine.weights import Weights
-
-    cfg, weights, given = load_config(folder.config), Weights.load(folder.weights), findings.given
-    sighted = np.isin(np.arange(len(given.images)), findings.seen.image)
-    searched = sighted | ~given.held_out  # --only-train leaves the others alone
-    coco.write(labels := given.select_images(searched), label_file := work_dir / 'labels.json')
-    torch.save(dict(state_dict=weights.tensors), buffer := io.BytesIO())
-    write_atomically(start := work_dir / 'start.pth', buffer.getvalue())
-
-    scales = weights.scales._asdict() if weights.scale else {}
+    Returns:
+        What the new model finds, and the fingerprint of its training.
+    """
+    findings, events = present.findings, present.evidence.without_reports().events
+    given = findings.given
+    sighted = np.isin(np.arange(len(given.images)), findings.detections.image) & findings.trained
+    labels = given.select_images(sighted | ~given.held_out)  # --only-train leaves the others alone
+    if findings.trained:
+        cfg, settings = load_config(folder.config), file_digest(folder.weights)
+    else:
+        cfg = completer_config(config)
+        settings = ascii(cfg.to_dict())
+    work_dir = folder.train_on(trained_on := fingerprint(labels, settings, events))
+    coco.write(labels, label_file := work_dir / 'labels.json')
     cfg.train_dataloader.dataset.update(
         ann_file=str(label_file.resolve()),
         data_prefix=dict(img=str(findings.images)),
         format='coco',
         sampling=None,
-        metainfo=scales,
+        review=str(folder.events.resolve()) if events else None,
     )
     cfg.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] != 'BDCHook']
-    cfg.load_from = str(start.resolve())
-    new = train_completer(cfg, labels, decisions, work_dir, folder.draft, findings.fixed, device)
-    start.unlink()
+    if findings.trained:
+        _start_from(folder.weights, cfg, work_dir / 'start.pth')
+    else:
+        cfg.work_dir = str(folder.work_dir.resolve())
+        save_config(cfg, folder.draft.config)
+    new = train_completer(cfg, labels, events, work_dir, folder.draft, findings.fixed, device)
+    (work_dir / 'start.pth').unlink(missing_ok=True)
+    return new, trained_on
 
-    boxes = new.seen.replace(image=np.flatnonzero(searched)[new.seen.image])
-    added = new.given.categories[len(given.categories) :]
-    return replace(
-        findings,
-        given=given.replace(categories=given.categories + added),
-        seen=boxes,
-        thresholds=new.thresholds,
-        held_out_scores=None,
-        cache=new.cache,
-        chosen={},
-    )
+
+def search_new_photos(findings: Findings, model: RunFolder, device: str | None) -> dict[str, Boxes]:
+    """By file name, what the ``model`` finds on the photos that are still unsearched."""
+    photos = [i for i in findings.given.images if i.path and i.file_name in findings.unsearched]
+    if not photos:
+        return {}
+    found = load_model(model, device)([photo.path for photo in photos if photo.path])
+    rows = found.rows_by_image()
+    return {photo.file_name: found[rows[i]] for i, photo in enumerate(photos)}
+
+
+def completer_config(path: StrPath | None, seed: int | None = None) -> Config:
+    """A user's config or the default one, with all settings but the places of files."""
+    cfg = load_config(path or config_path('completr/default'))
+    if training_set_type(cfg) != 'CompletionDataset':
+        raise InputError(
+            f'{path} does not train on a CompletionDataset. Give it as its _base_ the file that '
+            '`mmcompletr config completr/default` prints.'
+        )
+    set_for_training(cfg, seed, skipped=('val', 'test'))
+    return cfg
+
+
+def _start_from(model: Path, cfg: Config, checkpoint: Path) -> None:
+    import torch
+
+    from ..engine.weights import Weights
+
+    weights = Weights.load(model)
+    with filling(checkpoint) as file:
+        torch.save(dict(state_dict=weights.tensors), file)
+    cfg.train_dataloader.dataset.metainfo = weights.scales._asdict() if weights.scale else {}
+    cfg.load_from = str(checkpoint.resolve())
 
 
 @contextlib.contextmanager
 def _trained(
     cfg: Config,
     labels: Annotations,
-    decisions: Decisions,
+    events: Sequence[Event],
     work_dir: Path,
     detections: Path,
     device: str | None,
@@ -105,15 +144,12 @@ def _trained(
     from ..engine.completion import load_trained
     from ..engine.runner import build_runner
 
-    cfg, review = without_layout(cfg), work_dir.resolve() / DECISIONS_FILE
+    cfg = without_layout(cfg)
     cfg.work_dir = str(work_dir.resolve())
-    cfg.train_dataloader.dataset.review = str(review) if decisions else None
     checkpoint = resume_latest(cfg)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:
-        runner.hand_to_training_set(loaded=labels)
-        if decisions:
-            Kept(decisions, [], 0).write(review)
+        runner.hand_to_training_set(loaded=labels, events=events)
         if checkpoint and checkpoint.stem == f'epoch_{runner.max_epochs}':
             load_trained(runner, str(checkpoint))
         else:

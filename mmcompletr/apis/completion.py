@@ -8,37 +8,38 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from typing_extensions import Unpack
 
-from ..annotations import Annotations, InputError
+from ..annotations import Annotations, Image, InputError
+from ..annotations.problems import counted
 from ..annotations.splits import check_share
 from ..formats.loading import StrPath, label_paths, load_labels
 from ..formats.reading import Choices
 from ..fusion import build_aggregator
-from ..labeling.assessment import Assessment, Assessor
+from ..labeling.assessment import Assessment
+from ..labeling.events import Event
 from ..labeling.findings import Findings
+from ..labeling.identity import Classes, removed_photos
+from ..labeling.log import EventLog
 from ..labeling.result import Completion
-from ..labeling.review import Reviewed, apply_review, keep_review
-from ..labeling.review.answers import evidence_from, for_training
-from ..labeling.review.journal import Journal
-from ..labeling.review.kept_thresholds import KeptThreshold, placed
-from ..labeling.review.runs import thresholds_in
+from ..labeling.review.files import ReviewFile
 from ..labeling.thresholds import check_threshold
 from ..runs.folder import RunFolder, fingerprint
+from ..runs.migrations import photos_spoken_of
 from ..runs.outputs import protect_inputs
+from ..runs.photos import PhotoFolder, joined_by, measured, with_digests
 from ..runs.publishing import writing
+from ..runs.reviews import apply_review
 from .arguments import as_arguments
-from .completer_training import train_completer
+from .completer_training import completer_config, search_new_photos, train_completer
 from .configs import (
     check_seed,
     config_path,
     load_config,
     save_config,
-    set_for_training,
-    training_set_type,
     write_detector_config,
 )
-from .new_photos import joined_by, new_photos, with_photos
 from .results import write_assessment, write_completion
 from .splitting import with_held_out, with_validation
 
@@ -88,16 +89,14 @@ def complete(
     check_threshold(threshold)
     check_share(val)
     check_seed(seed)
-    drawn = load_labels(labels, images, format, **choices)
+    drawn = with_digests(load_labels(labels, images, format, **choices))
     spared = only_train and bool(drawn.held_out.any())
-    training = drawn.select_images(~drawn.held_out) if spared else drawn
-    if not training.images:
+    if spared and drawn.held_out.all():
         raise InputError(
             'All images are in validation or test, which are left as they are. To complete them, '
             'give --no-only-train.'
         )
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
-    sliders = thresholds_in(review) if review else []
     arguments = as_arguments(
         labels,
         images=Path(images),
@@ -114,43 +113,49 @@ def complete(
 
     outputs = folder.all_of_a_run(to)
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
-        kept = Findings.load(folder.findings)
-        photos = new_photos(drawn, Path(images), review, kept.joined if kept else ())
-        joined = [photo.file_name for photo in photos]
+        kept, photos = _kept_findings(folder), PhotoFolder(Path(images))
+        new_photos = _new_photos(drawn, photos, folder, kept, review)
+        everything = drawn.replace(images=(*drawn.images, *new_photos))
+        earlier = EventLog(folder.events).events
+        # The log takes it in at once, so that no answer is lost with a training that fails.
         reviewed = apply_review(
-            with_photos(drawn, photos), review, images, run=folder.root, joined=joined
+            everything, review, images, run=folder.root, detections=kept and kept.detections
         )
-        protect_inputs(outputs, reviewed.labels.input_files)
-        # At once, so that no answer is lost with a training that fails.
-        keep_review(reviewed, folder.root)
-        journal = Journal(folder.journal)
+        protect_inputs(outputs, reviewed.given.input_files)
 
         made_from, trained_on = _made_from(drawn, cfg, spared), None
         if kept and kept.made_from == made_from and all(map(Path.exists, folder.model_files())):
-            findings, model = _on_these_files(kept, drawn), folder
+            findings, model = _on_these_files(kept, drawn, photos), folder
         else:
-            trained_on, model = fingerprint(training, cfg.to_dict(), folder.decisions), folder.draft
+            left_out = drawn.held_out & spared | removed_photos(drawn.images, reviewed.events)
+            training, taught = drawn.select_images(~left_out), reviewed.without_reports().events
+            trained_on, model = fingerprint(training, cfg.to_dict(), taught), folder.draft
             _fill_in(cfg, label_paths(labels), Path(images), format, folder, spared)
-            taught = for_training(training, reviewed.decisions, journal)
             work_dir = folder.train_on(trained_on)
-            findings = train_completer(cfg, drawn, taught, work_dir, model, threshold, device)
+            findings = train_completer(cfg, training, taught, work_dir, model, threshold, device)
             save_config(cfg, model.config)
-            if spared:
-                given = with_held_out(findings.given, _held_out(drawn, coverage))
-                findings = replace(findings, given=given)
+            findings = _of_all(findings, drawn, left_out, reviewed.classes, coverage)
+            if kept:
+                findings = findings.with_ids_of(kept)
+        if trained_on or threshold is not None:
+            findings = findings.without_thresholds(earlier)
+        paths = {image.path for image in findings.given.images}
+        findings = joined_by([photo for photo in new_photos if photo.path not in paths], findings)
+        if found := search_new_photos(findings, model, device):
+            findings = findings.with_detections(found)
         findings = replace(
-            joined_by(photos, findings, model, device),
+            findings,
             fixed=threshold,
             images=Path(images).resolve(),
             made_from=made_from,
-            chosen=findings.chosen if threshold is None else {},
             arguments=arguments,
         )
 
-        assessment = _assess(findings, reviewed, journal, sliders, val)
-        assessment.assessor.findings.save(folder.draft.findings)
+        findings = _with_validation(findings, reviewed.events, val)
+        assessment = Assessment.of(_as_told(findings, reviewed.given, new_photos), reviewed.events)
+        findings.placing(assessment.chosen.values()).save(folder.draft.findings)
         write_detector_config(assessment.labels, Path(images), folder, into=folder.draft)
-        return write_assessment(assessment, journal, folder, to, trained_on)
+        return write_assessment(assessment, folder, to, trained_on)
 
 
 def complete_from_checkpoint(
@@ -189,13 +194,7 @@ def _configure(
     config: StrPath | None, seed: int | None, coverage: str | None, several: bool
 ) -> Config:
     """All settings but the places of files. ``several`` annotators are fused while training."""
-    cfg = load_config(config or config_path('completr/default'))
-    if training_set_type(cfg) != 'CompletionDataset':
-        raise InputError(
-            f'{config} does not train on a CompletionDataset. Give it as its _base_ the file that '
-            '`mmcompletr config completr/default` prints.'
-        )
-    set_for_training(cfg, seed, skipped=('val', 'test'))
+    cfg = completer_config(config, seed)
     if several and all(hook['type'] != 'BDCHook' for hook in cfg.custom_hooks):
         cfg.custom_hooks = [*cfg.custom_hooks, load_config(config_path('bdc/completr')).bdc_hook]
     for hook in cfg.custom_hooks:
@@ -216,7 +215,7 @@ def _fill_in(
         ann_file=[str(path.absolute()) for path in labels],
         data_prefix=dict(img=str(images.resolve())),
         format=format,
-        review=str(folder.decisions.resolve()) if folder.decisions.exists() else None,
+        review=str(folder.events.resolve()) if folder.events.exists() else None,
         sampling=dict(share=1.0, only_train=True) if only_train else None,
     )
     cfg.work_dir = str(folder.work_dir.resolve())
@@ -228,43 +227,81 @@ def _made_from(drawn: Annotations, cfg: Config, only_train: bool) -> str:
     return fingerprint(drawn, (cfg.to_dict(), only_train and drawn.held_out.tolist(), carried))
 
 
-def _on_these_files(kept: Findings, drawn: Annotations) -> Findings:
-    """With the images as they are listed now, wherever they lie, and without any that joined."""
-    listed = {image.file_name: image for image in drawn.images}
-    images = tuple(listed[image.file_name] for image in kept.given.images[: len(listed)])
-    given = kept.given.replace(images=images, sources=drawn.sources)
-    return replace(kept, given=given, seen=kept.seen[kept.seen.image < len(images)])
+def _kept_findings(folder: RunFolder) -> Findings | None:
+    """Damaged ones are made again."""
+    try:
+        return Findings.load(folder.findings)
+    except InputError:
+        return None
 
 
-def _held_out(drawn: Annotations, coverage: str | None) -> Annotations:
-    """The validation and test images, on which annotators are fused without the detector."""
-    labels = drawn.select_images(drawn.held_out)
-    if len(labels.annotators) > 1:
-        return build_aggregator('bdc', coverage or 'auto').fuse(labels).fused
-    return labels
+def _new_photos(
+    drawn: Annotations,
+    photos: PhotoFolder,
+    folder: RunFolder,
+    kept: Findings | None,
+    review: StrPath | None,
+) -> list[Image]:
+    """Those that the labels lack, and that people have spoken of or that joined earlier."""
+    joined = set(kept.joined if kept else ())
+    wanted = (
+        [(i.file_name, i.digest) for i in kept.given.images if i.file_name in joined]
+        if kept
+        else []
+    )
+    wanted += [*photos_spoken_of(folder), *(ReviewFile.open(Path(review)).photos if review else ())]
+    readable = []
+    for photo in photos.unlisted(drawn.images, wanted):
+        with contextlib.suppress(InputError):  # what was said of it is then noted to have no effect
+            readable.append(measured(photo))
+    return readable
 
 
-def _assess(
-    findings: Findings,
-    reviewed: Reviewed,
-    journal: Journal,
-    sliders: Sequence[KeptThreshold],
-    val: float | None,
-) -> Assessment:
-    """A validation split goes by the completed labels, and is then kept with the findings."""
-    given = findings.given.replace(sources=reviewed.labels.sources)
-    evidence = evidence_from(given.noting(*reviewed.labels.notes), reviewed.decisions, journal)
-    assessment = Assessor(findings).assess(evidence)
-    if sliders:
-        chosen = placed(
-            sliders, assessment.boxes[assessment.unsettled], evidence.labels.class_names
-        )
-        findings = replace(findings, chosen={**findings.chosen, **chosen})
-        assessment = Assessor(findings).assess(evidence)
-    if val is None:
-        return assessment
-    split = with_validation(assessment.labels, val)
-    pairs = zip(findings.given.images, split.images, strict=True)
-    given = findings.given.replace(images=tuple(replace(a, split=b.split) for a, b in pairs))
-    evidence = replace(evidence, labels=split.replace(boxes=evidence.labels.boxes))
-    return Assessor(replace(findings, given=given)).assess(evidence)
+def _on_these_files(kept: Findings, drawn: Annotations, photos: PhotoFolder) -> Findings:
+    """With the images as they are listed now, wherever they lie."""
+    kept, listed = photos.locate(kept), {image.file_name: image for image in drawn.images}
+    images = tuple(listed.get(image.file_name, image) for image in kept.given.images)
+    return replace(kept, given=kept.given.replace(images=images, sources=drawn.sources))
+
+
+def _of_all(
+    trained: Findings,
+    drawn: Annotations,
+    left_out: np.ndarray,
+    classes: Classes,
+    coverage: str | None,
+) -> Findings:
+    """With the images that training left out after the others, and the classes as they were given.
+
+    Annotators are fused on those images without the detector.
+    """
+    class_ids = tuple(map(classes.id_for, trained.given.class_names))
+    given, others = drawn.select_images(~left_out), drawn.select_images(left_out)
+    if trained.consensus:
+        pairs = zip(trained.given.categories, class_ids, strict=True)
+        given = trained.given.replace(categories=tuple(replace(c, name=id) for c, id in pairs))
+        if others.images:
+            others = build_aggregator('bdc', coverage or 'auto').fuse(others).fused
+    given = with_held_out(given.replace(notes=trained.given.notes), others)
+    return replace(trained, given=given, class_ids=class_ids)
+
+
+def _with_validation(findings: Findings, events: list[Event], share: float | None) -> Findings:
+    """The split goes by the completed labels, and is then kept with the findings."""
+    if share is None:
+        return findings
+    labels = Assessment.of(findings, events).labels
+    split = with_validation(labels.replace(notes=()), share)
+    splits = {image.file_name: image.split for image in split.images}
+    images = (replace(i, split=splits.get(i.file_name, i.split)) for i in findings.given.images)
+    notes = tuple(dict.fromkeys([*findings.given.notes, *split.notes]))
+    return replace(findings, given=findings.given.replace(images=tuple(images), notes=notes))
+
+
+def _as_told(findings: Findings, reviewed: Annotations, new_photos: list[Image]) -> Findings:
+    """With the notes and the sources of this call, which are not kept."""
+    given = findings.given.replace(sources=reviewed.sources).noting(*reviewed.notes)
+    if new_photos:
+        more = counted(len(new_photos), 'image')
+        given = given.noting(f'Added {more} that a review names and the labels do not list.')
+    return replace(findings, given=given)

@@ -14,10 +14,11 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.reading import Choices
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
-from ..labeling.review import apply_review, keep_review
 from ..runs.folder import RunFolder
 from ..runs.outputs import protect_inputs, result_paths, write_result
+from ..runs.photos import with_digests
 from ..runs.publishing import lend_to_draft, publish, writing
+from ..runs.reviews import apply_review
 from ..web import report_paths, write_report
 from .arguments import as_arguments
 from .label_drafts import draft_labels
@@ -90,11 +91,10 @@ def fuse(
     with writing(folder, 'fuse', outputs, inputs):
         consensus, draft = aggregator.fuse(drawn), folder.draft
         notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
-        fused = consensus.fused.replace(notes=(), sources=drawn.sources)
+        fused = with_digests(consensus.fused.replace(notes=(), sources=drawn.sources))
         reviewed = apply_review(fused, review, images, run=out, output='fused.json')
         inputs += reviewed.labels.sources
         protect_inputs(outputs, inputs)
-        keep_review(reviewed, out)
         notes += reviewed.labels.notes
         notes += draft_labels(folder, reviewed.labels, 'fused', to, inputs)
         notes += write_result(consensus.candidates, draft.root, 'candidates')
@@ -102,9 +102,9 @@ def fuse(
         consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
         lend_to_draft(folder, folder.report)
         write_report(
-            draft.root, consensus=consensus, reviewed=reviewed, home=out, arguments=arguments
+            draft.root, consensus=consensus, evidence=reviewed, home=out, arguments=arguments
         )
-        if reviewed.decisions:
+        if reviewed.events:
             consensus = _ReviewedConsensus(**vars(consensus), reviewed=reviewed.labels)
         return consensus.noting(*publish(folder))
 

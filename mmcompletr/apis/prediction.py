@@ -3,11 +3,15 @@
 from pathlib import Path
 
 from ..formats.loading import StrPath, unlabelled_images
+from ..labeling.assessment import Assessment
+from ..labeling.findings import Findings
 from ..labeling.result import Completion
 from ..runs.folder import RunFolder
+from ..runs.migrations import open_log
+from ..runs.photos import with_digests
 from ..runs.publishing import writing
 from .completer import Completer
-from .results import write_completion
+from .results import write_assessment
 
 
 def predict(
@@ -30,11 +34,10 @@ def predict(
     folder, photos = RunFolder(Path(out)), unlabelled_images(images)
     completer = Completer(run, threshold=threshold, device=device)
     paths = [image.path for image in photos.images if image.path]
-    with writing(folder, 'predict', folder.results(to), paths):
-        found = Completion(
-            photos.replace(categories=completer.categories),
-            completer.candidates(paths),
-            completer.thresholds,
-            trained=False,
-        )
-        return write_completion(found, folder, to)
+    with writing(folder, 'predict', [*folder.results(to), folder.findings], paths):
+        given = with_digests(photos.replace(categories=completer.categories))
+        found = completer.candidates(paths)
+        findings = Findings(given, found, completer.thresholds, images=Path(images).resolve())
+        findings.save(folder.draft.findings)
+        said = open_log(folder, given, findings.detections).standing
+        return write_assessment(Assessment.of(findings, said), folder, to)

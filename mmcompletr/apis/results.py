@@ -1,5 +1,6 @@
 """Writing a completion into a run folder."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,16 +8,16 @@ from ..formats.files import write_atomically
 from ..fusion import Consensus
 from ..labeling.advice import next_step
 from ..labeling.assessment import Assessment
-from ..labeling.auditing import Audit
-from ..labeling.learned import Learned
+from ..labeling.auditing import quality_of
+from ..labeling.evidence import Evidence
+from ..labeling.learned import Learned, read_about
 from ..labeling.questions import doubt_ahead
 from ..labeling.result import Completion
-from ..labeling.review import Reviewed
-from ..labeling.review.journal import Journal
 from ..runs.folder import RunFolder
 from ..runs.outputs import write_result
 from ..runs.publishing import lend_to_draft, publish
 from ..web import write_report
+from .configs import write_detector_config
 from .counts import counts_table, write_estimates
 from .fusion import write_annotators
 from .label_drafts import draft_labels
@@ -24,27 +25,31 @@ from .splitting import added_to_held_out
 
 
 def write_assessment(
-    assessment: Assessment,
-    journal: Journal,
-    folder: RunFolder,
-    to: str | None = None,
-    fingerprint: str | None = None,
+    assessment: Assessment, folder: RunFolder, to: str | None = None, fingerprint: str | None = None
 ) -> Completion:
     """As :func:`write_completion`, with what the audit measured and what the model has learned."""
-    completion, audit = assessment.completion, Audit.under_way(journal, assessment.labels)
-    quality = audit.quality(assessment, journal) if audit else None
-    completion = _noting(completion, [*added_to_held_out(completion.given, completion.accepted)])
+    findings, evidence, quality = assessment.findings, assessment.evidence, quality_of(assessment)
+    has_model = folder.read_record().get('command') == 'complete'
+    completion = replace(assessment.completion, trained=has_model)
+    if has_model:
+        _write_model(assessment, folder)
+        completion = _noting(
+            completion, [*added_to_held_out(completion.given, completion.accepted)]
+        )
     if quality or completion.answers:
         step = next_step(quality, doubt_ahead(assessment))
         completion = replace(completion, quality=quality, next_step=step.text)
-    model = folder.draft.weights if folder.draft.weights.exists() else folder.weights
-    Learned.of(assessment).write(model, folder.draft.weights)
-    findings, evidence = assessment.assessor.findings, assessment.evidence
-    if findings.chosen:
-        note = f"The threshold of {', '.join(findings.chosen)} was set with the report's slider."
-        completion = _noting(completion, [note])
+    if chosen := [completion.given.class_names[label] for label in sorted(assessment.chosen)]:
+        completion = _noting(completion, [f'The threshold of {", ".join(chosen)} was set by hand.'])
+    if findings.consensus:
+        write_annotators(findings.consensus, folder.draft.annotators)
+    elif folder.annotators.exists() and not fingerprint:  # its votes are not at hand
+        write_atomically(folder.draft.annotators, folder.annotators.read_bytes())
+    # The annotators' boxes have the labels of the given classes.
+    labels = evidence.classes.labels_of(findings.given.class_names)
+    consensus = findings.consensus if labels.tolist() == [*range(len(labels))] else None
     return write_completion(
-        completion, folder, to, findings.consensus, evidence, fingerprint, findings.arguments
+        completion, folder, to, consensus, evidence, fingerprint, findings.arguments
     )
 
 
@@ -53,7 +58,7 @@ def write_completion(
     folder: RunFolder,
     to: str | None,
     consensus: Consensus | None = None,
-    reviewed: Reviewed | None = None,
+    evidence: Evidence | None = None,
     fingerprint: str | None = None,
     arguments: Sequence[str] = (),
 ) -> Completion:
@@ -66,13 +71,13 @@ def write_completion(
     Returns:
         The completion, with notes on what the formats could not hold and on what was replaced.
     """
-    draft, inputs = folder.draft, (reviewed.labels if reviewed else completion.given).input_files
+    draft, inputs = folder.draft, completion.given.input_files
     notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
     notes += write_result(completion.candidates, draft.root, 'candidates')
     write_atomically(draft.counts, counts_table(completion.completed))
     if completion.quality:
         write_estimates(completion.quality, draft.estimates, draft.totals)
-    if consensus:
+    if consensus and not draft.annotators.exists():
         write_annotators(consensus, draft.annotators)
     completion = _noting(completion, notes)
     lend_to_draft(folder, folder.report)
@@ -80,11 +85,30 @@ def write_completion(
         draft.root,
         completion=completion,
         consensus=consensus,
-        reviewed=reviewed,
+        evidence=evidence,
         home=folder.root,
         arguments=arguments,
     )
-    return _noting(completion, publish(folder, fingerprint))
+    return _noting(completion, publish(folder, fingerprint, evidence and state_of(evidence)))
+
+
+def state_of(evidence: Evidence) -> str:
+    """Changes with the events in force, and with the photos in the run."""
+    photos = [(image.file_name, image.digest) for image in evidence.given.images]
+    state = [event.id for event in evidence.events], photos
+    return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+
+def _write_model(assessment: Assessment, folder: RunFolder) -> None:
+    """With what it has learned. The config for a detector follows the classes."""
+    draft, learned, images = folder.draft, Learned.of(assessment), assessment.findings.images
+    model = draft.weights if (is_new := draft.weights.exists()) else folder.weights
+    about = read_about(model)
+    before = tuple(each['name'] for each in about.get('learned', about)['categories'])
+    learned.write(model, draft.weights)
+    outdated = is_new or before != assessment.labels.class_names
+    if images and outdated and not draft.detector_config.exists():
+        write_detector_config(assessment.labels, images, folder, into=draft)
 
 
 def _noting(completion: Completion, notes: list[str]) -> Completion:

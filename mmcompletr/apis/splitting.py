@@ -36,8 +36,10 @@ def with_held_out(trained_on: Annotations, held_out: Annotations) -> Annotations
     if not held_out.images:
         return trained_on
     joined = join_subsets({'train': trained_on, 'held out': held_out.replace(notes=(), sources=())})
+    if not (count := int(held_out.held_out.sum())):
+        return joined
     return joined.noting(
-        f'Left {counted(len(held_out.images), "image")} of validation and test out of training '
+        f'Left {counted(count, "image")} of validation and test out of training '
         'and completion. --no-only-train completes them too.'
     )
 

@@ -20,8 +20,11 @@ from ..features.photo import Photo
 from ..features.store import Entry
 from ..features.tiling import Scales, Tile, Tiling, centred_in, cut
 from ..formats.loading import load_labels
-from ..labeling.review import apply_decisions, apply_review
+from ..labeling.events import Event
+from ..labeling.evidence import Evidence
 from ..labeling.targets import Targets, TargetStore
+from ..runs.photos import with_digests
+from ..runs.reviews import apply_review
 from .patches import REJECTED, Patch, PatchPool
 from .transforms.loading import sample_of
 
@@ -50,6 +53,7 @@ class CompletionDataset(BaseDetDataset):
             show the images to the detector.
         missing_hint: Where to get the data, for the error when ``ann_file`` does not exist.
         loaded: What ``ann_file`` holds, from a caller that has read it already.
+        events: Likewise, what is to be taken from ``review``.
     """
 
     labels: Annotations
@@ -68,6 +72,7 @@ class CompletionDataset(BaseDetDataset):
         predict_pipeline: Sequence[dict] = (),
         missing_hint: str = '',
         loaded: Annotations | None = None,
+        events: Sequence[Event] | None = None,
         **kwargs: Any,
     ) -> None:
         self.sampling = sampling
@@ -76,7 +81,7 @@ class CompletionDataset(BaseDetDataset):
         self.missing_hint = missing_hint
         self.format = format
         self.review = review
-        self._loaded = loaded
+        self._loaded, self._events = loaded, events
         self.entries: Mapping[Tile, Entry] = {}
         self.proposals: dict[Tile, dict[str, np.ndarray]] = {}
         first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
@@ -198,11 +203,15 @@ class CompletionDataset(BaseDetDataset):
 
     def _load_labels(self) -> None:
         labels = self._loaded or self._read_files()
-        reviewed = apply_review(labels, self.review)
-        labels = labels.replace(categories=reviewed.labels.categories)
-        labels = _in_class_order(labels, self._metainfo.get('classes', ()), self.ann_file)
+        if self._events is None and self.review:
+            evidence = apply_review(with_digests(labels), self.review).without_reports()
+        else:
+            evidence = Evidence(labels, self._events or ())
+        labels = _in_class_order(
+            evidence.unreviewed, self._metainfo.get('classes', ()), self.ann_file
+        )
         self.unreviewed = sample(labels, **self.sampling) if self.sampling else labels
-        self.reviewed = apply_decisions(self.unreviewed, reviewed.decisions)
+        self.reviewed = evidence.on(self.unreviewed)
         self.labels = self.reviewed.labels
 
     def _patches(self) -> list[Patch]:

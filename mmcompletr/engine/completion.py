@@ -1,6 +1,7 @@
 """Completing the training set with a trained model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,10 @@ from ..annotations import Boxes, InputError
 from ..annotations.problems import counted
 from ..features.tiling import centred_in
 from ..fusion import Consensus
-from ..labeling.assessment import Assessor
+from ..labeling.assessment import Assessment
 from ..labeling.findings import Findings
 from ..labeling.merging import distinct
 from ..labeling.result import Completion
-from ..labeling.review import apply_decisions
 from ..labeling.thresholds import Thresholds
 from ..runs.detection_log import DetectionLog
 from .access import bare_model, find_hook, training_set
@@ -34,8 +34,10 @@ def complete_training_set(
 ) -> tuple[Completion, Consensus | None]:
     """With the model's own scores. The consensus is that of a run with ``BDCHook``."""
     findings = search_training_set(runner, threshold, journal)
-    evidence = apply_decisions(findings.given, training_set(runner).reviewed.decisions)
-    return Assessor(findings).assess(evidence, rescore=False).completion, findings.consensus
+    evidence = training_set(runner).reviewed.on(findings.given)
+    findings = replace(findings, class_ids=evidence.class_ids)
+    assessment = Assessment.under(findings, evidence)
+    return replace(assessment, lessons=0 * assessment.lessons).completion, findings.consensus
 
 
 def search_training_set(

@@ -8,11 +8,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from ..annotations import Annotations, Boxes, Origin
-from ..annotations.boxes import NO_ANNOTATOR
 from ..annotations.geometry import area, to_xywh
 from .evidence import Evidence
 from .merging import is_new
-from .review import Reviewed, apply_decisions
 
 # Only drawn boxes bring new knowledge, and found ones soon outnumber them twenty to one.
 DRAWN_EMPHASIS = 10
@@ -60,14 +58,14 @@ class Targets:
         likely = self.soft_labels.max(axis=1) * ~self.boxes.crowd
         return likely * np.where(self.drawn, DRAWN_EMPHASIS, 1) + REJECTED_EMPHASIS * self.rejected
 
-    def corrected(self, reviewed: Reviewed) -> Targets:
+    def corrected(self, reviewed: Evidence) -> Targets:
         """With the reviewer's decisions, which overrule the annotators."""
-        # Each box carries its row through the review, in a column that the review leaves alone.
-        numbered = reviewed.labels.replace(boxes=self.boxes.replace(annotator=np.arange(len(self))))
-        boxes = apply_decisions(numbered, reviewed.decisions).labels.boxes
-        added = boxes.annotator == NO_ANNOTATOR
-        accepted = Targets.of(boxes[added], self.soft_labels.shape[1])
-        return Targets.concatenate([self[boxes.annotator[~added]], accepted])
+        numbered = self.boxes.replace(row=np.arange(len(self)))
+        evidence = reviewed.on(reviewed.labels.replace(boxes=numbered))
+        boxes = evidence.standing
+        judged = np.isin(boxes.id, evidence.judged_ids)
+        accepted = Targets.of(boxes[judged].bare, self.soft_labels.shape[1])
+        return Targets.concatenate([self[boxes.optional['row'][~judged]], accepted])
 
     def learnable(self, labels: Annotations) -> Targets:
         """Cut to the images of ``labels``, less those with nothing left."""
@@ -103,7 +101,7 @@ class TargetStore:
     found: Targets
 
     @classmethod
-    def of(cls, reviewed: Reviewed) -> TargetStore:
+    def of(cls, reviewed: Evidence) -> TargetStore:
         labels, num_classes = reviewed.labels, len(reviewed.labels.categories)
         return cls(
             given=Targets.of(labels.boxes, num_classes).learnable(labels),
@@ -119,7 +117,7 @@ class TargetStore:
 
     def as_shown(self, evidence: Evidence) -> Evidence:
         """With the boxes that training gets to see."""
-        return replace(evidence, labels=evidence.labels.replace(boxes=self.shown.boxes))
+        return evidence.showing(self.shown.boxes)
 
     @property
     def shown(self) -> Targets:

@@ -14,6 +14,8 @@ from .curve import Curve
 
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
 CANDIDATE_SCORE = 0.1
+# Before there is a model, a detection is suggested from this probability.
+SUGGESTED = 0.5
 # A model that accepts less than this share of the held-out boxes has not learned the objects.
 POOR_RECOVERY = 0.4
 # A cautious run accepts only boxes that are at least this likely to be right.
@@ -35,6 +37,7 @@ class Thresholds:
         unlabelled: The thresholds for photos without any box. ``values`` are higher, as the more
             objects are drawn, the fewer of the other candidates are real.
         curve: From scores to chances, under which the training images hold so many ``objects``.
+        calibrated: Whether the model's scores are probabilities.
     """
 
     values: tuple[float, ...]
@@ -46,6 +49,7 @@ class Thresholds:
     unlabelled: tuple[float, ...] | None = None
     curve: Curve | None = None
     objects: float | None = None
+    calibrated: bool = False
 
     @classmethod
     def fixed(cls, value: float, num_classes: int) -> Thresholds:
@@ -100,6 +104,21 @@ class Thresholds:
             return self
         unlabelled = self.unlabelled and mixed(self.unlabelled)
         return replace(self, values=mixed(self.values), unlabelled=unlabelled)
+
+    def for_classes(self, labels: np.ndarray, num_classes: int) -> Thresholds:
+        """``labels`` are those that its classes now have. A class that is new accepts nothing."""
+
+        def moved(values: tuple[float, ...]) -> tuple[float, ...]:
+            by_label = dict(reversed([*zip(labels.tolist(), values, strict=False)]))
+            return tuple(by_label.get(label, 1.0) for label in range(num_classes))
+
+        unlabelled = self.unlabelled and moved(self.unlabelled)
+        return replace(self, values=moved(self.values), unlabelled=unlabelled)
+
+    def for_more_classes(self, num_classes: int) -> Thresholds:
+        """For suggestions, whose classes come with them and all have one threshold."""
+        value = self.values[-1] if self.values else SUGGESTED
+        return replace(self, values=self.values + (value,) * (num_classes - len(self.values)))
 
     def on_new_photos(self) -> Thresholds:
         return replace(self, values=self.unlabelled or self.values, method='fixed')

@@ -12,12 +12,11 @@ from ..annotations import Annotations, InputError
 from ..formats.digests import file_digest
 from ..formats.files import MANIFEST, json_bytes, read_json, walk, write_atomically
 from ..formats.values import expect
-from ..labeling.review import DECISIONS_FILE
-from ..labeling.review.journal import JOURNAL_FILE
+from ..labeling.events import Event
 from ..web import report_paths
 from .outputs import protect_inputs, result_paths
 
-RUN_FORMAT = 2
+RUN_FORMAT = 3
 _PARTS = '.*.[0-9]*.part'
 
 # By a file's path from the run folder. None stands for a digest that is not known.
@@ -62,12 +61,24 @@ class RunFolder:
         return self.work_dir / 'detections'
 
     @property
-    def decisions(self) -> Path:
-        return self.root / DECISIONS_FILE
+    def events(self) -> Path:
+        return self.root / 'events.jsonl'
 
     @property
-    def journal(self) -> Path:
-        return self.root / JOURNAL_FILE
+    def exported(self) -> Path:
+        """The boxes that went out to a labelling tool."""
+        return self.root / 'exported.json'
+
+    @property
+    def old_decisions(self) -> Path:
+        return self.root / 'decisions.json'
+
+    @property
+    def old_journal(self) -> Path:
+        return self.root / 'answers.jsonl'
+
+    def files_of_events(self) -> tuple[Path, ...]:
+        return self.events, self.old_decisions, self.old_journal
 
     @property
     def findings(self) -> Path:
@@ -155,8 +166,12 @@ class RunFolder:
             raise InputError(f'{self.root} is from a newer mmcompletr: upgrade to open it.')
         return record
 
-    def write_record(self, command: str, fingerprint: str | None, files: Digests) -> None:
-        record = dict(format_version=RUN_FORMAT, command=command, fingerprint=fingerprint)
+    def write_record(
+        self, command: str, fingerprint: str | None, files: Digests, shows: str | None = None
+    ) -> None:
+        record = dict(
+            format_version=RUN_FORMAT, command=command, fingerprint=fingerprint, shows=shows
+        )
         write_atomically(self.record, json_bytes(record | dict(files=dict(sorted(files.items())))))
 
     def written(self) -> Digests:
@@ -223,10 +238,10 @@ class RunFolder:
         }
 
 
-def fingerprint(labels: Annotations, settings: object, decisions: Path | None = None) -> str:
+def fingerprint(labels: Annotations, settings: object, events: Iterable[Event] = ()) -> str:
     """Of all that training depends on, wherever the files lie and whatever their format."""
     images = [(i.file_name, i.complete, i.path and file_digest(i.path)) for i in labels.images]
-    review = decisions is not None and decisions.exists() and file_digest(decisions)
+    review = [event.id for event in events] or False
     names = labels.class_names, labels.annotators, sorted(labels.views)
     digest = hashlib.sha256(ascii((settings, images, review, names)).encode())
     boxes = labels.boxes

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..annotations import InputError
 from ..formats.digests import file_digest
 from ..formats.files import MANIFEST, abridged, set_aside
-from .folder import RUN_FORMAT, RunFolder
+from .folder import RunFolder
 from .locking import locked
 
 
@@ -49,22 +49,25 @@ def start_draft(folder: RunFolder) -> None:
     _clear_away(folder)
 
 
-def publish(folder: RunFolder, fingerprint: str | None = None) -> list[str]:
+def publish(
+    folder: RunFolder, fingerprint: str | None = None, shows: str | None = None
+) -> list[str]:
     """Make the draft the folder's result. Returns notes on the edited files that it replaced.
 
     A folder in the draft supersedes all that we wrote into its namesake. Other files stay.
 
     Args:
         fingerprint: Of the training behind the draft's model, if it has one.
+        shows: Tells what people had said when the draft was made.
     """
     draft, record, earlier = folder.draft, folder.read_record(), folder.written()
-    if record.get('format_version') != RUN_FORMAT:  # then `earlier` rests on files about to go
+    if record.get('format_version') == 1:  # then `earlier` rests on files about to go
         folder.write_record(record['command'], record.get('fingerprint'), earlier)
     optional = folder.annotators, folder.estimates, folder.totals
     superseded = {path.name for path in (*optional, *draft.root.iterdir())}
     files = {name: earlier[name] for name in earlier if name.partition('/')[0] not in superseded}
     files |= {name: file_digest(draft.root / name) for name in _names_in(draft)}
-    draft.write_record(record['command'], fingerprint or record.get('fingerprint'), files)
+    draft.write_record(record['command'], fingerprint or record.get('fingerprint'), files, shows)
     notes = _keep_edits(folder, draft)
     draft.root.rename(folder.ready.root)
     _move_in(folder)

@@ -8,7 +8,7 @@ import numpy as np
 from ..annotations.geometry import iou, to_xywh, to_xyxy
 from ..fusion.matching import one_to_one
 from ..labeling.merging import SAME_OBJECT_IOU
-from ..labeling.review.decisions import NamedBox, same_place
+from ..labeling.review.decisions import NamedBox, same_places
 
 
 class Correction(NamedTuple):
@@ -33,7 +33,7 @@ def corrections(
     """
     before = list(dict.fromkeys([*shown, *standing]))
     old, new = within(_table(before), size), _table(submitted)
-    overlap, unmoved = iou(to_xyxy(old)[:, None], to_xyxy(new)), same_place(old, new)
+    overlap, unmoved = iou(to_xyxy(old)[:, None], to_xyxy(new)), same_places(old, new)
     rows, columns = np.nonzero((overlap > SAME_OBJECT_IOU) | unmoved)
     renamed = [
         before[i].class_name != submitted[j].class_name for i, j in zip(rows, columns, strict=True)

@@ -14,8 +14,7 @@ from ..formats.files import claim_folder, json_bytes, put_file, write_atomically
 from ..formats.shell import shell_line
 from ..fusion import Consensus
 from ..fusion.ratings import AGREEMENT_PRIOR
-from ..labeling.review import Reviewed
-from ..labeling.review.review_file import to_json
+from ..labeling.evidence import Evidence
 from .annotators import annotator_rows
 from .pictures import Picture, plan_pictures, write_pictures
 from .rendering import render
@@ -40,14 +39,14 @@ def write_report(
     *,
     completion: Completion | None = None,
     consensus: Consensus | None = None,
-    reviewed: Reviewed | None = None,
+    evidence: Evidence | None = None,
     home: Path | None = None,
     arguments: Sequence[str] = (),
 ) -> Path:
     """Write the report of a completion, of a consensus, or of a completion of a consensus.
 
     Args:
-        reviewed: The review behind the result, whose decisions the page carries forward.
+        evidence: The review behind the result, whose decisions the page carries forward.
         home: The folder that the report will end up in, if ``out`` is only a draft of that.
         arguments: Those of the command that made the result, but for ``--out`` and ``--review``.
 
@@ -70,7 +69,7 @@ def write_report(
     for name, content in chunks.items():
         put_file(folder / name, content)
 
-    review = to_json(reviewed.decisions if reviewed else {})
+    review = {'mmcompletr_review': 1, 'images': []}
     names = [image.file_name for image in scene.given.images]
     home = (home or out).resolve()
     command = 'fuse' if not completion else 'complete' if completion.trained else 'predict'

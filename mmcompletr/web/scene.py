@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from ..annotations import Annotations, Boxes, Origin
 from ..fusion import Consensus
-from ..labeling.review.decisions import DECIMALS
+from ..labeling.events import DECIMALS
 
 if TYPE_CHECKING:  # fusing should not wait for completion's imports
     from ..labeling.result import Completion

@@ -22,9 +22,9 @@ from mmcompletr.apis.configs import save_config
 from mmcompletr.cli.main import main
 from mmcompletr.engine import ThresholdHook
 from mmcompletr.evaluation import score
+from mmcompletr.labeling.events import Complete
 from mmcompletr.labeling.learned import read_about
 from mmcompletr.labeling.merging import is_new
-from mmcompletr.labeling.review.decisions import ImageDecisions
 from mmcompletr.models import FrozenDINOv2
 from mmcompletr.runs.folder import fingerprint
 from tests.fusion.scenes import crowd
@@ -91,7 +91,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(finished_run, moved, monk
 
 
 def test_any_change_of_labels_images_settings_or_review_is_noticed(tmp_path):
-    labels, review = write_scenes(tmp_path, images=2), tmp_path / 'decisions.json'
+    labels, review = write_scenes(tmp_path, images=2), []
     seen = [fingerprint(labels, {}, review)]
     assert fingerprint(write_scenes(tmp_path / 'elsewhere', images=2), {}, review) == seen[0]
     seen.append(fingerprint(labels, {'seed': 1}, review))
@@ -99,7 +99,7 @@ def test_any_change_of_labels_images_settings_or_review_is_noticed(tmp_path):
     seen.append(fingerprint(labels.replace(boxes=nudged), {}, review))
     write_scenes(tmp_path, images=1, seed=1)
     seen.append(fingerprint(labels, {}, review))
-    review.write_text('{}')
+    review.append(Complete(photo='0.png'))
     assert len({*seen, fingerprint(labels, {}, review)}) == 5
 
 
@@ -109,8 +109,8 @@ def test_a_review_binds_the_next_run(finished_run, moved, tmp_path):
     rejected = accepted[accepted.image == 0][:1]
     decisions = {
         '0.png': rejecting(run.drawn.class_names[rejected.label[0]], *rejected.xywh.tolist()),
-        '1.png': ImageDecisions(complete=True),
-        '2.png': ImageDecisions(complete_classes={'disc': True}),
+        '1.png': dict(complete=True),
+        '2.png': dict(complete_classes={'disc': True}),
     }
     before = (moved / 'model.safetensors').read_bytes()
     assert command(run, moved, '--review', write_review(tmp_path / 'review.json', decisions)) == 0

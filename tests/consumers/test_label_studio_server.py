@@ -14,7 +14,7 @@ import pytest
 from mmcompletr import formats
 from mmcompletr.annotations import Origin
 from mmcompletr.formats.loading import load_labels
-from mmcompletr.labeling.review import apply_review
+from mmcompletr.runs.reviews import apply_review
 from tests.serve.backend import INTERFACE, pixels, region, saved, serving
 
 pytestmark = [pytest.mark.consumers, pytest.mark.installs]

@@ -46,7 +46,7 @@ def run_on_blocks(shape, tiny_backbone, folder):
     complete(write_labels(labels, folder / 'l.json'), folder, run := folder / 'run', config=config)
 
     model = load_model(RunFolder(run), 'cpu')
-    stored, fresh = Findings.load(run / 'findings').seen, model([photo])
+    stored, fresh = Findings.load(run / 'findings').detections, model([photo])
     assert fresh.objectness.max() == pytest.approx(stored.objectness.max(), rel=1e-3)
     return model.weights
 

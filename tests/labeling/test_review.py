@@ -8,12 +8,7 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError, Origin
-from mmcompletr.labeling.review import (
-    DECISIONS_FILE,
-    apply_decisions,
-    apply_review,
-    keep_review,
-)
+from mmcompletr.runs.reviews import apply_review
 
 DRAWN, RIGHT, WRONG = [10, 10, 20, 20], [40.123, 10.456, 20.789, 20], [70, 10, 20, 20]
 OTHER, NEW = [10, 40, 20, 20], [70, 40, 20, 20]
@@ -69,7 +64,7 @@ def on(image, *xywh, label=0):
     return rows(Boxes.of(xywh, image=image, label=label))
 
 
-def test_accepted_boxes_become_drawn_and_rejected_ones_stay_out(labels, review):
+def test_accepted_boxes_stand_and_rejected_ones_stay_out(labels, review):
     reviewed = apply_review(labels, review(('accepted', RIGHT), ('rejected', WRONG)))
     assert rows(reviewed.labels.boxes) == on(0, DRAWN, RIGHT)
     assert (reviewed.labels.boxes.origin == Origin.DRAWN).all()
@@ -98,9 +93,9 @@ def test_a_box_whose_class_was_changed_is_no_negative(labels, review):
 
 
 def test_fused_boxes_obey_although_they_have_moved(labels, review):
-    decisions = apply_review(labels, review(('accepted', RIGHT), ('rejected', WRONG))).decisions
+    before = apply_review(labels, review(('accepted', RIGHT), ('rejected', WRONG)))
     fused = Boxes.of(np.add([DRAWN, RIGHT, WRONG], 1), origin=Origin.FUSED)
-    reviewed = apply_decisions(labels.replace(boxes=fused), decisions)
+    reviewed = before.on(labels.replace(boxes=fused))
     assert rows(reviewed.labels.boxes) == on(0, np.add(DRAWN, 1), RIGHT)
 
 
@@ -125,7 +120,7 @@ def test_a_rejected_crowd_region_goes_but_is_no_negative(labels, review):
 
 def test_nothing_is_added_to_a_complete_image_or_class(labels, review, run):
     labels = labels.replace(images=(*labels.images[:2], replace(labels.images[2], complete=True)))
-    keep_review(apply_review(labels, review(complete=True)), run)
+    apply_review(labels, review(complete=True), run=run)
     path = review(file_name='b.png', complete_classes={'fig': True})
     reviewed = apply_review(labels, path, run=run)
     assert [image.complete for image in reviewed.labels.images] == [True, False, True]
@@ -146,9 +141,9 @@ def test_decisions_follow_names_when_the_labels_are_reordered(labels, review):
 
 def test_kept_decisions_hold_until_overruled_or_withdrawn(labels, review, run):
     first = review(('rejected', WRONG), ('rejected', OTHER), ('rejected', NEW), complete=True)
-    keep_review(apply_review(labels, first, run=run), run)
+    apply_review(labels, first, run=run)
     second = review(('accepted', OTHER), ('undecided', NEW), complete=False)
-    keep_review(apply_review(labels, second, run=run), run)
+    apply_review(labels, second, run=run)
     reviewed = apply_review(labels, None, run=run)
     assert rows(reviewed.rejected) == on(0, WRONG)
     assert rows(reviewed.labels.boxes) == on(0, DRAWN, OTHER)
@@ -156,16 +151,14 @@ def test_kept_decisions_hold_until_overruled_or_withdrawn(labels, review, run):
 
 
 def test_decisions_on_an_image_that_is_gone_wait_for_its_return(labels, review, run):
-    keep_review(apply_review(labels, review(('rejected', WRONG))), run)
+    apply_review(labels, review(('rejected', WRONG)), run=run)
     without = apply_review(labels.select_images(np.array([False, True, True])), None, run=run)
-    assert 'such as a.png, have no effect' in without.labels.notes[-1]
-    keep_review(without, run)
+    assert 'such as a.png, is kept but has no effect' in without.labels.notes[-1]
     assert rows(apply_review(labels, None, run=run).rejected) == on(0, WRONG)
 
 
 def test_no_review_changes_and_writes_nothing(labels, run):
     reviewed = apply_review(labels, None, run=run)
-    keep_review(reviewed, run)
     assert rows(reviewed.labels.boxes) == on(0, DRAWN)
     assert not reviewed.labels.notes
     assert not run.exists()
@@ -173,24 +166,28 @@ def test_no_review_changes_and_writes_nothing(labels, run):
 
 def test_the_file_given_is_never_rewritten(labels, review, run):
     run.mkdir()
-    path = review(('rejected', WRONG)).rename(run / DECISIONS_FILE)
+    path = review(('rejected', WRONG)).rename(run / 'decisions.json')
     before = path.read_bytes()
-    keep_review(apply_review(labels, path, run=run), run)
+    apply_review(labels, path, run=run)
     assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize(
     ('verdict', 'fields', 'message'),
     [
-        (('maybe', NEW), {}, r'review.json, images\[0\].boxes\[0\], a.png: verdict must be'),
-        (('accepted', [1, 2, 3]), {}, 'bbox must be x, y, width and height'),
-        (('rejected', [1, 2, -3, 4]), {}, 'bbox must be x, y, width and height'),
-        (('accepted', [1, 2, 'nan', 4]), {}, 'bbox must be x, y, width and height'),
-        (('accepted', [500, 2, 3, 4]), {}, 'review.json: the box lies wholly outside'),
-        (('accepted', NEW, None), {}, 'class is missing'),
-        (('accepted', NEW), {'completed': True}, "unknown key 'completed'"),
-        (('accepted', NEW), {'complete': 'nearly'}, 'complete must be'),
-        (('accepted', NEW), {'complete_classes': ['fig']}, 'complete_classes must be an object'),
+        (('maybe', NEW), {}, r'review.json, images\[0\].boxes\[0\].verdict: Input should be'),
+        (('accepted', [1, 2, 3]), {}, 'bbox: must be x, y, width and height'),
+        (('rejected', [1, 2, -3, 4]), {}, 'bbox: must be x, y, width and height'),
+        (('accepted', [1, 2, 'nan', 4]), {}, r'bbox\[2\]: Input should be a finite'),
+        (('accepted', [500, 2, 3, 4]), {}, 'review.json, a.png: the box .* lies outside'),
+        (('accepted', NEW, None), {}, 'class: Input should be a valid string'),
+        (('accepted', NEW), {'completed': True}, 'completed: this key is unknown'),
+        (('accepted', NEW), {'complete': 'nearly'}, 'complete: Input should be a valid boolean'),
+        (
+            ('accepted', NEW),
+            {'complete_classes': ['fig']},
+            'complete_classes: Input should be a valid dict',
+        ),
         (('accepted', NEW), {'file_name': 'z.png'}, 'none of the images'),
     ],
 )
@@ -202,9 +199,9 @@ def test_a_bad_entry_is_named(labels, review, verdict, fields, message):
 @pytest.mark.parametrize(
     ('content', 'message'),
     [
-        ('{"mmcompletr_review": 2, "images": []}', 'needs a later release'),
+        ('{"mmcompletr_review": 3, "images": []}', 'needs a later release'),
         ('{"mmcompletr_review": 1, "images": [', 'not valid JSON'),
-        ('{"images": []}', 'mmcompletr_review is missing'),
+        ('{"images": []}', 'mmcompletr_review: it is missing'),
         ('[{"data": {"image": "a.png"}}]', 'no task was submitted'),
         ('', 'is empty'),
     ],
@@ -302,8 +299,7 @@ def test_the_same_command_twice_decides_the_same(
     kept = []
     for _ in range(2):
         reviewed = apply_review(labels, path, run=run)
-        keep_review(reviewed, run)
-        kept.append((run / DECISIONS_FILE).read_bytes())
+        kept.append((run / 'events.jsonl').read_bytes())
         more = found([NEW, WRONG], image=[0, 2], score=0.5)
         finish(reviewed.labels, more[reviewed.allows(more)], run)
     assert kept[0] == kept[1]
@@ -311,7 +307,6 @@ def test_the_same_command_twice_decides_the_same(
 
 def test_a_later_export_is_compared_with_what_went_into_the_tool(labels, cvat, run):
     first = apply_review(labels, cvat(delete_wrong_and_add_one), run=run)
-    keep_review(first, run)
     finish(first.labels, found([NEW, WRONG], image=[0, 2], score=0.5), run)
     # The person takes back the deletion and the new fig, and deletes the box on the last image.
     second = apply_review(labels, cvat(lambda images: images[2].remove(images[2][0])), run=run)
@@ -321,7 +316,6 @@ def test_a_later_export_is_compared_with_what_went_into_the_tool(labels, cvat, r
 
 def test_an_export_of_the_second_run_is_compared_with_that(labels, cvat, run, tmp_path):
     first = apply_review(labels, cvat(delete_wrong_and_add_one), run=run)
-    keep_review(first, run)
     finish(first.labels, found([NEW], score=0.5), run)
     formats.write(first.labels, tmp_path / 'second.xml', 'cvat')
     second = apply_review(labels, tmp_path / 'second.xml', run=run)

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.formats.npz import load_boxes_if_whole, save_boxes
+from mmcompletr.labeling.events import Complete
 from mmcompletr.labeling.holding_out import hold_out
 from mmcompletr.labeling.linear import fit_logistic, fit_softmax
 from mmcompletr.labeling.proposals import lessons
@@ -34,7 +35,7 @@ def steps(seen):
 
 def test_nothing_is_learned_or_hidden_on_a_complete_image(scene):
     seen, _, evidence = scene
-    evidence.complete_classes[:20] = True
+    evidence = evidence.after(Complete(photo=i.file_name) for i in evidence.given.images[:20])
     before = begun(evidence)
     found = finish_round(before, evidence, steps(seen), rounds_left=2).store.found
     assert len(found) > 100

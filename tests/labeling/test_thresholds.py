@@ -28,7 +28,7 @@ def apart(scores, sides=10, **columns):
 def evidence_of(drawn, classes=1):
     images = tuple(Image(i, f'{i}.png', 10**7, 200) for i in range(IMAGES))
     labels = Annotations(images, tuple(Category(i, str(i)) for i in range(classes)), drawn)
-    return Evidence(labels, Boxes.of(), np.zeros((IMAGES, classes), bool))
+    return Evidence(labels)
 
 
 def estimate(found, trained_on, held_out=None, classes=1):

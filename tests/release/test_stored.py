@@ -1,6 +1,5 @@
 """What the first release wrote opens whole. ``make.py`` tells how it was made."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -56,7 +55,7 @@ def test_complete_keeps_the_old_decisions(config):
     Path('brief.py').write_text(f"_base_ = 'tiny.py'\ntrain_dataloader = dict(sampler={BRIEF})")
     decisions, truth = Path('run/decisions.json').read_text(), read('truth.json').boxes
     result = complete('labels.json', 'images', 'run', config=config, to='yolo')
-    assert json.loads(Path('run/decisions.json').read_text()) == json.loads(decisions)
+    assert Path('run/decisions.json').read_text() == decisions
     boxes = read('run/completed.json').boxes
     rejected, accepted = truth[1:2], truth[3:4]
     assert is_new(boxes, rejected).all()
@@ -113,6 +112,53 @@ def test_the_run_opens_as_a_session(detections):
         session.answer(question, 'square')
     new = read('run/completed.json').boxes
     drawn = {*map(tuple, old.xywh[old.origin == Origin.DRAWN]), question.bbox}
-    assert {*map(tuple, new.xywh[new.origin == Origin.DRAWN])} == drawn
+    assert {*map(tuple, new.xywh[new.origin != Origin.COMPLETED])} == drawn
     assert len(read('run/completed-yolo').boxes) == len(new)
     assert len(predict('run', 'new', 'again').found)
+
+
+def as_rows(labels):
+    names = np.array(labels.class_names)[labels.boxes.label]
+    return sorted(zip(labels.boxes.image, names, labels.boxes.xywh.tolist(), strict=True))
+
+
+def test_the_second_releases_run_opens_with_its_answers_edits_and_audit():
+    """``answered.json`` is what that release made of the run, once the studio was closed."""
+    old = read('answered.json')
+    for _ in range(2):
+        with Session('answered', images='images') as session:
+            assert as_rows(session.labels) == as_rows(old)
+            assert session.labels.class_names == (*old.class_names, 'unused')
+            assert [image.complete for image in session.labels.images] == [0, 0, 0, 1]
+            assert session.quality.regions == 3
+            assert {event.by for event in session.log.events} == {'', 'ann', 'bea', 'cy', 'dee'}
+    assert as_rows(read('answered/completed.json')) == as_rows(old)
+
+
+def test_what_the_second_release_learned_still_applies_to_new_photos():
+    old, new = read('answered-found.json').boxes, predict('answered', 'new', 'again').found
+    np.testing.assert_allclose(np.sort(new.score)[-9:], np.sort(old.score)[-9:], atol=0.03)
+
+
+def test_a_studio_that_never_trained_opens():
+    with Session.start('untrained', 'images') as session:
+        assert session.labels.class_names == ('disc', 'square', 'star', 'unused')
+        assert as_rows(session.labels) == sorted(
+            [*as_rows(read('labels.json')), (2, 'star', [1, 1, 9, 9])]
+        )
+
+
+def test_an_earlier_prediction_opens_as_a_session():
+    with Session('predicted', images='new') as session:
+        assert as_rows(session.labels) == as_rows(read('predicted/completed.json'))
+        assert not session.can_train
+
+
+def test_a_damaged_line_of_the_old_journal_costs_no_other_answer():
+    lines = (journal := Path('answered/answers.jsonl')).read_text().split('\n')
+    journal.write_text('\n'.join([lines[0], lines[1][:20], *lines[2:]]))
+    with pytest.raises(InputError, match=r'answers.jsonl, line 2: .* leave it empty'):
+        Session('answered', images='images')
+    journal.write_text('\n'.join([lines[0], '', *lines[2:]]))
+    with Session('answered', images='images') as session:
+        assert as_rows(session.labels) == as_rows(read('answered.json'))

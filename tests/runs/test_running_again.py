@@ -57,8 +57,8 @@ def test_a_stopped_retraining_keeps_the_old_model_and_the_answers(finished, epoc
         patch.setattr(EpochBasedTrainLoop, 'run_epoch', stop_after_one)
         assert run(f'{SAME} --seed 1 --review more.json') == 130
     after = result_in(contents(finished))
-    assert b'2.png' in after.pop('decisions.json')
-    assert b'2.png' not in before.pop('decisions.json')
+    assert b'2.png' in after.pop('events.jsonl')
+    assert b'2.png' not in before.pop('events.jsonl', b'')
     assert after == before
 
     assert run(f'{SAME} --seed 1') == 0

@@ -1,14 +1,25 @@
 """Findings with no model behind them, in which looks tell what scores cannot."""
 
+import json
+from dataclasses import asdict, replace
+
 import numpy as np
+import safetensors.numpy
+from PIL import Image as Picture
+from PIL import ImageDraw
 from scipy.special import expit
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
-from mmcompletr.labeling.assessment import Assessor
+from mmcompletr.apis.results import write_assessment
+from mmcompletr.labeling.assessment import Assessment
+from mmcompletr.labeling.events import Accept, Reject, Relabel
 from mmcompletr.labeling.findings import Findings
-from mmcompletr.labeling.review import apply_decisions
-from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox, merged
+from mmcompletr.labeling.log import EventLog
+from mmcompletr.labeling.review.decisions import NamedBox
 from mmcompletr.labeling.thresholds import Thresholds
+from mmcompletr.runs.folder import RunFolder
+from mmcompletr.runs.photos import with_digests
+from mmcompletr.runs.publishing import writing
 
 CLASSES = ('pear', 'fig')
 PEAR, FIG, LEAF = range(3)
@@ -47,10 +58,40 @@ class World:
         )
         seen = found.replace(**(tables if features else {}))
         self.findings = Findings(given, seen, Thresholds((0.35, 0.35), 'estimated'))
-        self.assessor = Assessor(self.findings)
 
-    def assess(self, decisions=()):
-        return self.assessor.assess(apply_decisions(self.findings.given, merged(decisions)))
+    def assess(self, events=()):
+        return Assessment.of(self.findings, EventLog(events=events).standing)
+
+    def write_photos(self, folder):
+        """Returns the given labels, with their files."""
+        folder.mkdir(parents=True, exist_ok=True)
+        given, seen, images = self.findings.given, self.findings.detections, []
+        for i, image in enumerate(given.images):
+            canvas = ImageDraw.Draw(picture := Picture.new('RGB', image.size, (40, 40, 40)))
+            canvas.point((0, 0), (i % 256, i // 256, 0))
+            here = seen.image == i
+            for corners, kind in zip(seen.xyxy[here].tolist(), self.kind[here], strict=False):
+                canvas.ellipse(corners, ('#d0d040', '#9040a0', '#308030')[kind])
+            picture.save(path := folder / image.file_name)
+            images.append(replace(image, path=path))
+        return with_digests(given.replace(images=tuple(images)))
+
+    def write_run(self, root):
+        """``root/photos``, and the finished run ``root/run``, whose model has no weights."""
+        given, folder = self.write_photos(root / 'photos'), RunFolder(root / 'run')
+        findings = replace(self.findings, given=given, images=(root / 'photos').resolve())
+        about = dict(
+            categories=[dict(id=each.id, name=each.name) for each in given.categories],
+            thresholds=asdict(findings.thresholds),
+        )
+        with writing(folder, 'complete', folder.all_of_a_run(), []):
+            findings.save(folder.draft.findings)
+            folder.draft.config.write_text('')
+            folder.draft.detector_config.write_text('')
+            metadata = dict(mmcompletr=json.dumps(about))
+            safetensors.numpy.save_file({'none': np.zeros(1)}, folder.draft.weights, metadata)
+            write_assessment(Assessment.of(findings), folder)
+        return folder.root
 
     def objects_in(self, file_name, bbox):
         """As a report wants them."""
@@ -64,6 +105,9 @@ class World:
         return objects[0][0] if objects else None
 
     def decide(self, question):
-        name = self.class_in(question)
-        box = NamedBox(name or question.class_name, question.bbox)
-        return question.file_name, ImageDecisions({box: 'accepted' if name else 'rejected'})
+        """The event of a right answer."""
+        seen = dict(photo=question.file_name, box=question.box, bbox=question.bbox)
+        seen['class_id'], name = question.class_id, self.class_in(question)
+        if name is None:
+            return Reject(**seen)
+        return Accept(**seen) if name == question.class_name else Relabel(**seen, to=name)

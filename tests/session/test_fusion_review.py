@@ -11,11 +11,11 @@ from mmcompletr.apis import fuse
 from mmcompletr.cli.main import main
 from mmcompletr.fusion import build_aggregator
 from mmcompletr.labeling.findings import Findings
-from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.labeling.review.decisions import NamedBox
 from mmcompletr.web.annotators import annotator_rows
 from tests.fusion.scenes import crowd
 from tests.session.made_up import CLASSES, World
-from tests.shapes import write_labels, write_review
+from tests.shapes import judging, rejecting, write_labels, write_review
 
 WORLD = World(images=2)
 
@@ -24,8 +24,8 @@ def test_decisions_change_the_fused_labels_and_stay_in_force(tmp_path):
     labels = write_labels(crowd(WORLD.truth, expert=3).labels, tmp_path / 'crowd.json')
     before = NamedBox.all_of(fuse(labels, out := tmp_path / 'out').fused.boxes, CLASSES)
     drawn = NamedBox('fig', (1, 1, 5, 5))
-    verdicts = {before[0]: 'rejected', drawn: 'accepted'}
-    review = write_review(tmp_path / 'review.json', {'0.png': ImageDecisions(verdicts)})
+    boxes = rejecting(*before[0][:2])['boxes'] + judging('accepted', *drawn[:2])['boxes']
+    review = write_review(tmp_path / 'review.json', {'0.png': dict(boxes=boxes)})
     assert main(['fuse', str(labels), '--out', str(out), '--review', str(review)]) == 0
     for fused in (formats.read(out / 'fused.json'), fuse(labels, out).fused):
         assert NamedBox.all_of(fused.boxes, CLASSES) == [*before[1:], drawn]
@@ -53,7 +53,7 @@ def test_the_review_may_be_a_coco_export_with_several_splits(tmp_path, zipped):
 
 def test_findings_keep_the_annotators_for_a_later_report(tmp_path):
     consensus = build_aggregator().fuse(crowd(WORLD.truth, expert=2, weak=1).labels)
-    seen, thresholds = WORLD.findings.seen, WORLD.findings.thresholds
+    seen, thresholds = WORLD.findings.detections, WORLD.findings.thresholds
     Findings(consensus.fused, seen, thresholds, consensus=consensus).save(tmp_path)
     kept = Findings.load(tmp_path)
     assert annotator_rows(kept.consensus) == annotator_rows(consensus)

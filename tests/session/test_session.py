@@ -19,9 +19,9 @@ from mmcompletr.evaluation import score
 from mmcompletr.labeling.assessment import Assessment
 from mmcompletr.labeling.merging import is_new
 from mmcompletr.labeling.questions import Question
-from mmcompletr.labeling.review.decisions import ImageDecisions, NamedBox
+from mmcompletr.labeling.review.decisions import NamedBox
 from tests.runs.folders import contents, result_in
-from tests.shapes import rejecting, write_review, write_scenes
+from tests.shapes import judging, rejecting, write_review, write_scenes
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_answers_reach_the_outputs_and_given_boxes_stay(finished_run, out):
     }
     given = json.loads(finished_run.labels.read_text())['annotations']
     assert json.loads((out / 'completed.json').read_text())['annotations'][: len(given)] == given
-    assert (out / 'answers.jsonl').read_text().count('"by":"ann"') == 4
+    assert (out / 'completed.json').read_text().count('"by":"ann"') == 3
     assert 'num_classes=3' in (out / 'detector.py').read_text().replace(' ', '').replace("':", '=')
     assert not list(out.rglob('*.bak'))
 
@@ -87,7 +87,10 @@ def test_a_given_box_changes_when_someone_says_so(finished_run, out):
     with Session(out) as session:
         session.answer(gone, None)
         session.answer(renamed, other)
-        assert 'Left out 2 drawn boxes' in ' '.join(session.save().notes)
+        assert {
+            'Left out 1 drawn box that people deleted.',
+            'People moved or relabelled 1 drawn box.',
+        } <= {*session.save().notes}
     assert {gone, renamed}.isdisjoint(written(out))
     assert replace(renamed, class_name=other) in written(out)
 
@@ -106,14 +109,6 @@ def test_a_killed_session_loses_nothing_and_needs_no_torch(finished_run, out, no
     complete(finished_run.labels, finished_run.images, other, config=finished_run.config)
     assert drawn in written(out)
     assert written(other) == written(out)
-
-
-def test_answers_after_a_deleted_journal_count(out):
-    for corner in (1, 9):
-        with Session(out) as session:
-            session.draw('7.png', (corner, corner, 5, 5), 'disc')
-        (out / 'answers.jsonl').unlink()
-    assert {(1, 1, 5, 5), (9, 9, 5, 5)} <= {question.bbox for question in written(out)}
 
 
 def test_a_second_writer_is_refused_by_name(out):
@@ -138,9 +133,9 @@ def test_bad_arguments_change_nothing(out, tmp_path):
             (lambda: session.answer(question, 1), 'by its name'),
             (lambda: session.answer(question, None, (1, 1, 5, 5)), 'needs a class'),
             (lambda: session.draw('9.png', (1, 1, 5, 5), 'disc'), "no image '9.png'"),
-            (lambda: session.draw('7.png', (1, 1, 5), 'disc'), '7.png: bbox must be'),
-            (lambda: session.draw('7.png', (1, 1, 5, np.nan), 'disc'), 'bbox must be'),
-            (lambda: session.draw('7.png', None, 'disc'), 'bbox is missing'),
+            (lambda: session.draw('7.png', (1, 1, 5), 'disc'), '7.png, draw.bbox: must be'),
+            (lambda: session.draw('7.png', (1, 1, 5, np.nan), 'disc'), 'finite'),
+            (lambda: session.draw('7.png', None, 'disc'), 'bbox: Input should be'),
             (lambda: session.draw('7.png', (1, 1, 0, 5), 'disc'), 'empty'),
             (lambda: session.draw('7.png', (900, 1, 5, 5), 'disc'), 'outside the image'),
             (lambda: session.report(region._replace(bbox=(0, 0, 9, 9)), []), 'one of the regions'),
@@ -206,8 +201,9 @@ def test_a_review_rescores_as_answers_do_and_overrules_them(finished_run, out, n
     assert result.thresholds.method == 'answered'
     assert (other / 'candidates.json').read_text() == (out / 'candidates.json').read_text()
 
-    verdicts = {NamedBox(question.class_name, question.bbox): 'accepted'}
-    write_review(review, {question.file_name: ImageDecisions(verdicts)})
+    write_review(
+        review, {question.file_name: judging('accepted', question.class_name, question.bbox)}
+    )
     complete(run.labels, run.images, out, config=run.config, review=review)
     with Session(out) as session:
         assert question in questions_on(session.labels.boxes, session.labels)
@@ -231,7 +227,7 @@ def test_new_photos_join_with_the_review_of_a_prediction(finished_run, out, tmp_
     shutil.rmtree(images / 'later')
     for _ in range(2):
         complete(run.labels, images, out, config=run.config)
-        assert 'later/0.png' in (kept := (out / 'decisions.json').read_text())
+        assert 'later/0.png' in (kept := (out / 'events.jsonl').read_text())
         assert '"0.png"' not in kept
 
 
@@ -244,14 +240,14 @@ def test_retraining_goes_on_from_the_model_and_replaces_it_only_if_no_worse(
     with Session(out) as session:
         session.draw('7.png', run.truth.boxes.xywh[-1], 'star')
         session.save()
-        before, old = result_in(contents(out)), session._situation.assessor
+        before, old = result_in(contents(out)), session.learn().findings
         for old_wins in (True, False):
-            agreement = property(lambda self, wins=old_wins: (self.assessor is old) == wins)
+            agreement = property(lambda self, wins=old_wins: (self.findings is old) == wins)
             monkeypatch.setattr(Assessment, 'agreement', agreement)
             assert session.retrain() != old_wins
             assert (result_in(contents(out)) == before) == old_wins
         monkeypatch.undo()
-        assert session._situation.assessment.agreement > 0.6
+        assert session.learn().agreement > 0.6
         assert score(session.labels, run.truth).f1 > 0.8
     model = (out / 'model.safetensors').read_bytes()
     assert Completer(out).class_names == ('disc', 'square', 'star')

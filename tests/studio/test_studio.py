@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 from filelock import FileLock
+from mmcompletr.labeling.review.journal import AuditPlan, Journal
 from starlette.testclient import TestClient
 
 from mmcompletr import formats
@@ -13,7 +14,6 @@ from mmcompletr.apis import Session
 from mmcompletr.labeling.audit import Region
 from mmcompletr.labeling.review import apply_review, keep_review
 from mmcompletr.labeling.review.decisions import NamedBox
-from mmcompletr.labeling.review.journal import AuditPlan, Journal
 from mmcompletr.serve.studio.app import build_app
 from mmcompletr.serve.studio.scouting import Scouting
 from mmcompletr.serve.studio.studio import Studio

@@ -6,7 +6,7 @@ from mmcompletr.annotations import Annotations, Boxes
 from mmcompletr.annotations.geometry import iou, to_xyxy
 from mmcompletr.labeling.audit import Region
 from mmcompletr.labeling.questions import Question
-from mmcompletr.labeling.review.decisions import NamedBox, positions_by_name
+from mmcompletr.labeling.review.decisions import NamedBox
 
 # Drawing was measured by Papadopoulos et al. 2017, "Extreme clicking". Answering is an assumption.
 SECONDS_TO_DRAW, SECONDS_TO_ANSWER = 7, 2
@@ -22,7 +22,8 @@ class Person:
 
     def __init__(self, truth: Annotations, boxed: Boxes, slips: float = 0) -> None:
         self.truth, self.slips, self._rng = truth, slips, np.random.default_rng(0)
-        self._images, self._rows = positions_by_name(truth), truth.boxes.rows_by_image()
+        self._images = {image.file_name: i for i, image in enumerate(truth.images)}
+        self._rows = truth.boxes.rows_by_image()
         self.unboxed = np.ones(len(truth.boxes), bool)
         for image, xywh in zip(boxed.image, boxed.xywh, strict=True):
             self._claim(image, xywh)

@@ -23,7 +23,7 @@ from .decisions import (
     ImageDecisions,
     NamedBox,
     Offer,
-    same_place,
+    same_places,
 )
 
 _SCORE_DECIMALS = 6
@@ -45,9 +45,8 @@ def as_offer(source: Annotations, labels: Annotations) -> Offer:
     offer = {}
     for here, there in sorted(match_images(source.images, labels.images).items()):
         boxes = source.boxes[rows[here]]
-        scores = np.where(
-            boxes.origin == Origin.DRAWN, np.array(None), boxes.score.round(_SCORE_DECIMALS)
-        )
+        by_people = np.isin(boxes.origin, (Origin.DRAWN, Origin.ACCEPTED))
+        scores = np.where(by_people, np.array(None), boxes.score.round(_SCORE_DECIMALS))
         named = NamedBox.all_of(boxes, source.class_names)
         offer[labels.images[there].file_name] = dict(zip(named, scores.tolist(), strict=True))
     return offer
@@ -145,7 +144,7 @@ def _spelt_as(boxes: ScoredBoxes, known: ScoredBoxes) -> ScoredBoxes:
     tables = (np.reshape([box.xywh for box in table], (-1, 4)) for table in (new, others))
     spelling = {
         new[i]: others[j]
-        for i, j in np.argwhere(same_place(*tables))
+        for i, j in np.argwhere(same_places(*tables))
         if new[i].class_name == others[j].class_name
     }
     return {spelling.get(box, box): score for box, score in boxes.items()}
