@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
@@ -16,6 +17,7 @@ from ..features.outline_style import Style
 from ..features.tracer import Traced, Tracer
 from ..formats.coco import box_ids
 from ..formats.files import csv_bytes, read_json, write_atomically
+from ..formats.loading import StrPath
 from ..formats.pretrained import SAM, model_folder
 from ..formats.table import as_text
 from ..formats.writing import plain_boxes
@@ -57,62 +59,65 @@ class Record(BaseModel):
             raise InputError(f'{folder.outlines} is from a newer mmcompletr: upgrade to open it.')
         return record
 
+    def for_new_photos(self) -> Record:
+        return Record(wanted=True, style=self.style) if self.wanted or self.style else Record()
+
+    def draft_in(self, folder: RunFolder) -> None:
+        if self != Record() or folder.outlines.exists():
+            write_atomically(folder.draft.outlines, self.model_dump_json().encode())
+
 
 @dataclass(frozen=True)
 class Outlining:
     """What a command was asked for. Whatever is None stays as it was in the folder.
 
     Attributes:
-        style: That of another run, for photos that have no labels to learn one from.
+        source: For new photos, the record of the run whose model sees them. It takes the place of
+            the folder's, but for its pixel size: they may be at another magnification.
     """
 
     wanted: bool | None = None
     pixel_size: PixelSize | None = None
-    style: Style | None = None
     device: str | None = None
+    source: Record | None = None
 
     @classmethod
-    def checked(cls, wanted: bool | None, pixel_size: str | None, device: str | None) -> Outlining:
+    def checked(
+        cls,
+        wanted: bool | None,
+        pixel_size: str | None,
+        device: str | None,
+        run: StrPath | None = None,
+    ) -> Outlining:
         """This fails now, and not after a training."""
         size = None if pixel_size is None else PixelSize.parse(pixel_size)
         if wanted:
             model_folder(SAM)
-        return cls(wanted, size, device=device)
-
-    def after(self, run: RunFolder) -> Outlining:
-        """For new photos. They may be at another magnification, so no pixel size carries over."""
-        record = Record.of(run)
-        wanted = record.style is not None if self.wanted is None else self.wanted
-        size = self.pixel_size or PixelSize()
-        return replace(self, wanted=wanted, pixel_size=size, style=record.style or Style())
+        return cls(wanted, size, device, Record.of(RunFolder(Path(run))) if run else None)
 
     def apply(
-        self, completion: Completion, folder: RunFolder, detections: Boxes, retrained: bool
-    ) -> Completion:
-        """With outlines, tightened boxes and the pixel size. It drafts ``outlines.json``.
+        self, completion: Completion, folder: RunFolder, detections: Boxes, retrained: bool = False
+    ) -> tuple[Completion, Record]:
+        """With outlines, tightened boxes and the pixel size. Nothing is written.
 
         Args:
             detections: All of the model's, also those on drawn boxes.
             retrained: They come from a new model, so the style is learned again.
         """
         earlier = Record.of(folder)
-        record = Record(
-            wanted=earlier.wanted if self.wanted is None else self.wanted,
-            pixel_size=self.pixel_size or earlier.pixel_size,
-        )
-        wanted = record.wanted
+        usual = self.source.for_new_photos() if self.source else earlier
+        wanted = usual.wanted if self.wanted is None else self.wanted
+        record = Record(wanted=wanted, pixel_size=self.pixel_size or usual.pixel_size)
         if peoples_outlines(completion.given.boxes).any() if wanted is None else wanted:
             tracer = Tracer(completion.completed, self.device, _progress)
-            record.style = self.style or (None if retrained else earlier.style)
-            style = record.style or tracer.learn(detections)
-            if not tracer.error:
-                record.style = style
+            style = record.style = None if retrained else usual.style
+            if not style:
+                style = tracer.learn(detections)
+                record.style = None if tracer.error else style
             if earlier.style and earlier.style.outlines_as(style):
                 tracer.known = earlier.photos
             completion, record.photos = _outlined(completion, tracer, style), tracer.used
-        if record != Record() or folder.outlines.exists():
-            write_atomically(folder.draft.outlines, record.model_dump_json().encode())
-        return replace(completion, pixel_size=record.pixel_size)
+        return replace(completion, pixel_size=record.pixel_size), record
 
 
 def objects_table(completion: Completion) -> bytes:
