@@ -40,7 +40,7 @@ class Outline:
                 return cls._of_run_lengths(segmentation)
             rings = [np.array(ring, float).reshape(-1, 2) for ring in segmentation]
             parts = [shapely.make_valid(shapely.Polygon(ring)) for ring in rings if len(ring) > 2]
-            region = shapely.union_all(parts)
+            region = parts[0] if len(parts) == 1 else shapely.union_all(parts)
         except (KeyError, TypeError, ValueError, shapely.errors.ShapelyError):
             return None  # readers carry the field along, whatever it holds
         return cls(region) if 0 < region.area < 0.999 * region.envelope.area else None

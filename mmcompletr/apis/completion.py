@@ -40,6 +40,7 @@ from .configs import (
     save_config,
     write_detector_config,
 )
+from .outlining import Outlining
 from .results import write_assessment, write_completion
 from .splitting import with_held_out, with_validation
 
@@ -62,6 +63,8 @@ def complete(
     to: str | None = None,
     val: float | None = None,
     only_train: bool = True,
+    outlines: bool | None = None,
+    pixel_size: str | None = None,
     **choices: Unpack[Choices],
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
@@ -84,11 +87,15 @@ def complete(
         to: A second format for the completed labels.
         val: The share of the completed images to hold out for validation.
         only_train: Neither learn from validation and test images, nor add boxes to them.
+        outlines: Give each object an outline. By default as before in ``out``, and else if the
+            labels have any.
+        pixel_size: Such as '0.2 mm', for the sizes in ``objects.csv``. It stays for later runs.
     """
     folder = RunFolder(Path(out))
     check_threshold(threshold)
     check_share(val)
     check_seed(seed)
+    outlining = Outlining.checked(outlines, pixel_size, device)
     drawn = with_digests(load_labels(labels, images, format, **choices))
     spared = only_train and bool(drawn.held_out.any())
     if spared and drawn.held_out.all():
@@ -155,7 +162,7 @@ def complete(
         assessment = Assessment.of(_as_told(findings, reviewed.given, new_photos), reviewed.events)
         findings.placing(assessment.chosen.values()).save(folder.draft.findings)
         write_detector_config(assessment.labels, Path(images), folder, into=folder.draft)
-        return write_assessment(assessment, folder, to, trained_on)
+        return write_assessment(assessment, folder, to, trained_on, outlining)
 
 
 def complete_from_checkpoint(

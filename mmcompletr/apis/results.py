@@ -21,16 +21,25 @@ from .configs import write_detector_config
 from .counts import counts_table, write_estimates
 from .fusion import write_annotators
 from .label_drafts import draft_labels
+from .outlining import Outlining, objects_table
 from .splitting import added_to_held_out
 
 
 def write_assessment(
-    assessment: Assessment, folder: RunFolder, to: str | None = None, fingerprint: str | None = None
+    assessment: Assessment,
+    folder: RunFolder,
+    to: str | None = None,
+    fingerprint: str | None = None,
+    outlining: Outlining | None = None,
 ) -> Completion:
     """As :func:`write_completion`, with what the audit measured and what the model has learned."""
     findings, evidence, quality = assessment.findings, assessment.evidence, quality_of(assessment)
     has_model = folder.read_record().get('command') == 'complete'
     completion = replace(assessment.completion, trained=has_model)
+    completion, outlines = (outlining or Outlining()).apply(
+        completion, folder, assessment.detections, retrained=bool(fingerprint)
+    )
+    outlines.draft_in(folder)
     if has_model:
         _write_model(assessment, folder)
         completion = _noting(
@@ -75,6 +84,7 @@ def write_completion(
     notes = draft_labels(folder, completion.completed, 'completed', to, inputs)
     notes += write_result(completion.candidates, draft.root, 'candidates')
     write_atomically(draft.counts, counts_table(completion.completed))
+    write_atomically(draft.objects, objects_table(completion))
     if completion.quality:
         write_estimates(completion.quality, draft.estimates, draft.totals)
     if consensus and not draft.annotators.exists():

@@ -1,7 +1,7 @@
 """Arguments and output that several commands share."""
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -68,6 +68,17 @@ def add_review(parser: ArgumentParser) -> None:
 
 def add_to(parser: ArgumentParser) -> None:
     parser.add_argument('--to', choices=FORMATS, help='write the result in this format as well')
+
+
+def add_outlines(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--outlines',
+        action=BooleanOptionalAction,
+        help='give each object a mask, by SAM 2.1 (default: if the labels have outlines)',
+    )
+    parser.add_argument(
+        '--pixel-size', metavar='SIZE', help='such as "0.2 mm", for sizes in real units'
+    )
 
 
 def add_val(parser: ArgumentParser) -> None:

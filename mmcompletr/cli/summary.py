@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..annotations.outlines import Outline
 from ..annotations.problems import counted
 from ..formats.shell import shell_line
 from .options import print_notes
@@ -43,6 +44,7 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
     if completion.next_step:
         print(f'Next: {completion.next_step}')
     print(f'Labels: {out / "completed.json"}')
+    print(f'Sizes:  {out / "objects.csv"} ({_how_measured(completion)})')
     print(f'Report: {out / "report.html"}', flush=True)
     if cache := completion.cache:
         size = sum(path.stat().st_size for path in cache.glob('*.npy'))
@@ -50,6 +52,11 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
     if images:
         _print_training_command(out.resolve(), images.resolve())
     print_notes(note for note in completion.notes if note != completion.warning)
+
+
+def _how_measured(completion: Completion) -> str:
+    of = 'outlines' if any(map(Outline.of, completion.completed.boxes.extra)) else 'boxes'
+    return f'of {of}, ' + (f'at {size} a pixel' if (size := completion.pixel_size) else 'in pixels')
 
 
 def _print_quality(completion: Completion, out: Path) -> None:

@@ -260,6 +260,7 @@ def _lessons(found: Boxes, evidence: Evidence, given: Boxes) -> tuple[np.ndarray
     rows, first = np.unique(best_matches(objects, found), return_index=True)
     rows, objects = rows[rows >= 0], objects[first[rows >= 0]]
     offered = closed[rows] | (iou(found.xyxy[rows], objects.xyxy) > _AS_OFFERED_IOU)
+    offered |= found.id[rows] == objects.id  # an outline may have tightened what was shown
     had_box = ~is_new(found[rows], given)
     lessons[rows] = np.select([had_box, offered], [Lesson.GIVEN, Lesson.ASKED], Lesson.DRAWN)
     truth[rows] = objects.label

@@ -56,7 +56,7 @@ def main() -> None:
     assert [i.path for i in labels.images] == [i.path for i in truth.images]
     added = labels.boxes[labels.boxes.origin == Origin.COMPLETED]
     rows, objects, _ = pairs(added, truth.boxes, RIGHT_IOU)
-    detections = Findings.load(RunFolder(args.run).findings).seen
+    detections = Findings.load(RunFolder(args.run).findings).detections
 
     tracer = Tracer(labels)
     first, photos = labels.boxes.image == 0, len(labels.images) - 1

@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_review(parser)
     options.add_to(parser)
+    options.add_outlines(parser)
     options.add_val(parser)
     parser.add_argument(
         '--only-train',
@@ -52,6 +53,8 @@ def run(args: Namespace) -> None:
         to=args.to,
         val=args.val,
         only_train=args.only_train,
+        outlines=args.outlines,
+        pixel_size=args.pixel_size,
         **options.choices(args),
     )
     print_completion(completion, args.out, args.images)

@@ -19,12 +19,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")
     options.add_device(parser)
     options.add_to(parser)
+    options.add_outlines(parser)
 
 
 def run(args: Namespace) -> None:
     from ...apis.prediction import predict
 
     found = predict(
-        args.source, args.images, args.out, threshold=args.threshold, device=args.device, to=args.to
+        args.source,
+        args.images,
+        args.out,
+        threshold=args.threshold,
+        device=args.device,
+        to=args.to,
+        outlines=args.outlines,
+        pixel_size=args.pixel_size,
     )
     print_completion(found, args.out)
