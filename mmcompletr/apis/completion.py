@@ -31,7 +31,6 @@ from ..runs.outputs import protect_inputs
 from ..runs.photos import PhotoFolder, joined_by, measured, with_digests
 from ..runs.publishing import writing
 from ..runs.reviews import apply_review
-from .arguments import as_arguments
 from .completer_training import completer_config, search_new_photos, train_completer
 from .configs import (
     check_seed,
@@ -104,19 +103,6 @@ def complete(
             'give --no-only-train.'
         )
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
-    arguments = as_arguments(
-        labels,
-        images=Path(images),
-        config=config and Path(config),
-        seed=seed,
-        threshold=threshold,
-        device=device,
-        coverage=coverage,
-        format=format,
-        val=val,
-        no_only_train=not only_train,
-        **choices,
-    )
 
     outputs = folder.all_of_a_run(to)
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
@@ -155,7 +141,6 @@ def complete(
             fixed=threshold,
             images=Path(images).resolve(),
             made_from=made_from,
-            arguments=arguments,
         )
 
         findings = _with_validation(findings, reviewed.events, val)

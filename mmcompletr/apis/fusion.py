@@ -14,13 +14,16 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.reading import Choices
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
+from ..labeling.events import Threshold
+from ..labeling.evidence import Evidence
+from ..labeling.log import EventLog
+from ..labeling.sheets import SCORE_DECIMALS
 from ..runs.folder import RunFolder
 from ..runs.outputs import protect_inputs, result_paths, write_result
 from ..runs.photos import with_digests
 from ..runs.publishing import lend_to_draft, publish, writing
 from ..runs.reviews import apply_review
 from ..web import report_paths, write_report
-from .arguments import as_arguments
 from .label_drafts import draft_labels
 
 
@@ -71,16 +74,6 @@ def fuse(
         weights = _read_weights(weights_file)
     aggregator = build_aggregator(method, coverage, weights)
     drawn = load_labels(labels, images, format, **choices)
-    arguments = as_arguments(
-        labels,
-        images=images and Path(images),
-        method=method,
-        coverage=coverage,
-        weights=weights_file,
-        format=format,
-    )
-    if weights and not weights_file:  # no command can say those
-        arguments = ()
     outputs = [
         *result_paths(out, 'fused', to).values(),
         *result_paths(out, 'candidates').values(),
@@ -93,6 +86,7 @@ def fuse(
         notes = [*drawn.notes, *_lost_authors(drawn), *consensus.notes, *_lost_details(consensus)]
         fused = with_digests(consensus.fused.replace(notes=(), sources=drawn.sources))
         reviewed = apply_review(fused, review, images, run=out, output='fused.json')
+        reviewed = _at_thresholds(consensus, reviewed)
         inputs += reviewed.labels.sources
         protect_inputs(outputs, inputs)
         notes += reviewed.labels.notes
@@ -102,11 +96,29 @@ def fuse(
         consensus = replace(consensus, labels=drawn.replace(notes=()), notes=tuple(notes))
         lend_to_draft(folder, folder.report)
         write_report(
-            draft.root, consensus=consensus, evidence=reviewed, home=out, arguments=arguments
+            draft.root,
+            consensus=consensus,
+            evidence=reviewed,
+            log=EventLog(folder.events),
+            home=out,
         )
         if reviewed.events:
             consensus = _ReviewedConsensus(**vars(consensus), reviewed=reviewed.labels)
         return consensus.noting(*publish(folder))
+
+
+def _at_thresholds(consensus: Consensus, evidence: Evidence) -> Evidence:
+    """A class for which someone has set a threshold keeps the candidates that reach it."""
+    scores = {event.class_id: event.score for event in evidence.all(Threshold)}
+    names, boxes = consensus.labels.class_names, consensus.candidates.boxes
+    chosen = {name: score for name in names if (score := scores.get(name)) is not None}
+    if not chosen:
+        return evidence
+    thresholds = np.array([chosen.get(name, np.nan) for name in names])[boxes.label]
+    reached = boxes.score.round(SCORE_DECIMALS) >= thresholds
+    kept = np.where(np.isnan(thresholds) | boxes.crowd, consensus.accepted, reached)
+    note = f'The threshold of {", ".join(chosen)} was set by hand.'
+    return Evidence(evidence.given.replace(boxes=boxes[kept]).noting(note), evidence.events)
 
 
 def write_annotators(consensus: Consensus, path: Path) -> None:

@@ -1,9 +1,9 @@
 """Writing a completion into a run folder."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 
+from ..annotations import Boxes
 from ..formats.files import write_atomically
 from ..fusion import Consensus
 from ..labeling.advice import next_step
@@ -11,6 +11,7 @@ from ..labeling.assessment import Assessment
 from ..labeling.auditing import quality_of
 from ..labeling.evidence import Evidence
 from ..labeling.learned import Learned, read_about
+from ..labeling.log import EventLog
 from ..labeling.questions import doubt_ahead
 from ..labeling.result import Completion
 from ..runs.folder import RunFolder
@@ -58,7 +59,7 @@ def write_assessment(
     labels = evidence.classes.labels_of(findings.given.class_names)
     consensus = findings.consensus if labels.tolist() == [*range(len(labels))] else None
     return write_completion(
-        completion, folder, to, consensus, evidence, fingerprint, findings.arguments
+        completion, folder, to, consensus, evidence, fingerprint, assessment.detections
     )
 
 
@@ -69,13 +70,13 @@ def write_completion(
     consensus: Consensus | None = None,
     evidence: Evidence | None = None,
     fingerprint: str | None = None,
-    arguments: Sequence[str] = (),
+    detections: Boxes | None = None,
 ) -> Completion:
     """Add the labels and the report to the draft of a folder that we are ``writing``; publish it.
 
     Args:
         fingerprint: Of the training behind the model, if the draft holds one.
-        arguments: Those with which the command would make this again.
+        detections: The model's, including those that people have settled.
 
     Returns:
         The completion, with notes on what the formats could not hold and on what was replaced.
@@ -96,8 +97,9 @@ def write_completion(
         completion=completion,
         consensus=consensus,
         evidence=evidence,
+        detections=detections,
+        log=EventLog(folder.events),
         home=folder.root,
-        arguments=arguments,
     )
     return _noting(completion, publish(folder, fingerprint, evidence and state_of(evidence)))
 

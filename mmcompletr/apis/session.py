@@ -34,6 +34,7 @@ from ..labeling.events import (
 from ..labeling.evidence import Evidence
 from ..labeling.findings import Findings
 from ..labeling.identity import PhotoIndex
+from ..labeling.log import EventLog
 from ..labeling.quality import Quality
 from ..labeling.questions import Question, choose, doubt_ahead
 from ..labeling.result import Completion
@@ -42,6 +43,7 @@ from ..runs.folder import RunFolder
 from ..runs.migrations import open_log, photos_spoken_of
 from ..runs.photos import PhotoFolder, all_measured, joined_by, measured
 from ..runs.publishing import publish, start_draft, writing
+from ..runs.reviews import apply_review
 from .completer_training import search_new_photos, train_run
 from .opening import first_findings, open_findings
 from .results import state_of, write_assessment
@@ -191,6 +193,20 @@ class Session:
                 self.evidence = self.evidence.after(*change)
                 self.version += 1
             return self.log.events[known:]
+
+    def review(self, path: StrPath) -> tuple[str, ...]:
+        """Take in a file saved from the report, or a corrected export. Returns notes on it."""
+        with self._learning:
+            findings = self._measured().findings
+            with self._lock:
+                root = self._require_open().root
+                given = findings.given.replace(notes=())
+                reviewed = apply_review(
+                    given, path, self._images, run=root, detections=findings.detections
+                )
+                self.log = EventLog(self.folder.events)
+                self._go_on_from(self._findings)
+        return reviewed.given.notes
 
     def sheet(self, file_name: str) -> dict[str, Any]:
         """All that a page shows of one photo, by the scorer as it was last fitted."""

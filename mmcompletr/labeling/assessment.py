@@ -5,31 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..annotations import Annotations, Boxes, Origin
+from ..annotations import Annotations, Boxes
 from ..annotations.geometry import iou
-from ..annotations.outlines import Outline
 from ..evaluation.scores import average_precision
-from .events import DECIMALS, Event, Threshold
+from .events import Event, Threshold
 from .evidence import Evidence
 from .findings import Findings
 from .identity import NO_CLASS
 from .merging import is_new, same_object
 from .result import Completion
 from .scorer import NO_OBJECT, Lesson, Probabilities, Scorer, as_inputs, is_answer
+from .sheets import Json, found_rows, peoples_rows
 from .thresholds import Thresholds
-from .verdicts import Verdict
 
 # With this many boxes settled, the thresholds rest on people and need no further caution.
 ENOUGH_ANSWERS = 20
 # A box that overlaps a detection by more than this was accepted as it was offered.
 _AS_OFFERED_IOU = 0.98
-_SCORE_DECIMALS = 4
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,8 +161,9 @@ class Assessment:
             found = self.scorer(inputs).applied_to(inputs) if self.scorer else inputs
             found = found.replace(image=np.full(len(found), image))
         thresholds, found = self.thresholds_under(evidence), found[found.label != NO_CLASS]
-        states = np.where(thresholds.accepts(found), 'added', 'candidate').tolist()
-        rows = _rows(found, states, evidence.class_ids)
+        ids = evidence.class_ids
+        rows = found_rows(found, thresholds.accepts(found), ids)
+        peoples = Boxes.concatenate([here.standing, here.deleted] if ids else [])
         offered = {row['id']: row for row in rows}
         closed = np.flatnonzero(here.complete_classes[image])
         complete = evidence.declared(image)[None]
@@ -179,7 +175,7 @@ class Assessment:
             complete_classes=[] if complete else [evidence.class_ids[label] for label in closed],
             searched=detections is not None or photo.file_name not in self.findings.unsearched,
             boxes=[
-                *_peoples_rows(here, evidence.verdicts(image), offered),
+                *peoples_rows(peoples, evidence.verdicts(image), offered, ids),
                 *(row for row, shown in zip(rows, _open(found, here), strict=True) if shown),
             ],
         )
@@ -273,37 +269,3 @@ def _adding(count: int, scores: np.ndarray, score: float) -> float:
         return score
     falling = np.r_[1, -np.sort(-scores), 0]
     return float(falling[min(count, len(scores)) :][:2].mean())
-
-
-def _rows(boxes: Boxes, states: Iterable[str], class_ids: tuple[str, ...]) -> list[Json]:
-    columns = {
-        'id': boxes.id.tolist(),
-        'class': [class_ids[label] for label in boxes.label.tolist()],
-        'bbox': boxes.xywh.round(DECIMALS).tolist(),
-        'score': boxes.score.round(_SCORE_DECIMALS).tolist(),
-        'crowd': boxes.crowd.tolist(),
-        'by': boxes.by,
-        'state': states,
-    }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _peoples_rows(here: Evidence, verdicts: list[Verdict], offered: dict[int, Json]) -> list[Json]:
-    """``before`` is what a withdrawal would bring back."""
-    standing, deleted, ids = here.standing, here.deleted, here.class_ids
-    boxes = Boxes.concatenate([standing, deleted if ids else deleted[:0]])
-    rows = _rows(boxes, ['given'] * len(boxes), ids)
-    judged = {verdict.id: verdict for verdict in verdicts if verdict.votes}
-    for row, extra in zip(rows, boxes.extra, strict=True):
-        if outline := Outline.of(extra):
-            row['outline'] = outline.segmentation
-        if not (verdict := judged.get(row['id'])):
-            continue
-        drawn = verdict.row < 0 and verdict.origin == Origin.DRAWN
-        row['state'] = 'rejected' if verdict.label is None else 'drawn' if drawn else 'accepted'
-        if verdict.row >= 0 and verdict.first_label != NO_CLASS:
-            bbox = [round(side, DECIMALS) for side in verdict.first]
-            row['before'] = {'class': ids[verdict.first_label], 'bbox': bbox, 'state': 'given'}
-        elif verdict.id in offered:
-            row['before'] = {key: offered[verdict.id][key] for key in ('class', 'bbox', 'state')}
-    return rows

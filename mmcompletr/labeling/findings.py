@@ -45,7 +45,6 @@ class Findings:
             model has yet to see.
         made_from: A fingerprint of the labels, images and settings.
         placed: By a threshold event's id, its score for this model, or None if it has lapsed.
-        arguments: Those of ``complete``, for the report to say what to run next.
     """
 
     given: Annotations
@@ -62,7 +61,6 @@ class Findings:
     unsearched: frozenset[str] = frozenset()
     made_from: str | None = None
     placed: Mapping[str, float | None] = field(default_factory=dict)
-    arguments: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         complete = dict(
@@ -214,7 +212,6 @@ class _About(BaseModel):
     made_from: str | None
     notes: tuple[str, ...]
     sources: tuple[Path, ...]
-    arguments: tuple[str, ...] = ()
     class_ids: tuple[str, ...] = ()
     trained: bool = True
     unsearched: frozenset[str] = frozenset()

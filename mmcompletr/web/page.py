@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from boltons.iterutils import chunked
 
+from ..annotations import Annotations, Boxes
+from ..formats import coco
 from ..formats.files import claim_folder, json_bytes, put_file, write_atomically
-from ..formats.shell import shell_line
 from ..fusion import Consensus
 from ..fusion.ratings import AGREEMENT_PRIOR
+from ..labeling.events import to_json
 from ..labeling.evidence import Evidence
+from ..labeling.log import EventLog
+from ..labeling.review.files import VERSION as REVIEW_VERSION
 from .annotators import annotator_rows
-from .pictures import Picture, plan_pictures, write_pictures
+from .pictures import plan_pictures, write_pictures
 from .rendering import render
-from .scene import KINDS, STEPS, Scene
+from .scene import STEPS, Scene
+from .sizes import SizePlot, on_small_objects
 
 if TYPE_CHECKING:  # fusing should not wait for completion's imports
     from ..labeling.result import Completion
 
 PAGE_FILE, FOLDER = 'report.html', 'report'
-# The page fetches boxes for this many images at a time. They come as scripts, which is the only
-# way for a page that was opened from a disk to load more data.
-IMAGES_PER_CHUNK = 24
+# The page fetches boxes for this many photos at a time.
+PHOTOS_PER_CHUNK = 24
+_MOST_TOTALS = 300
 _KEPT_NAMES = {'complete': 'Added', 'predict': 'Found', 'fuse': 'Fused'}
 
 
@@ -40,104 +47,88 @@ def write_report(
     completion: Completion | None = None,
     consensus: Consensus | None = None,
     evidence: Evidence | None = None,
+    detections: Boxes | None = None,
+    log: EventLog | None = None,
     home: Path | None = None,
-    arguments: Sequence[str] = (),
 ) -> Path:
     """Write the report of a completion, of a consensus, or of a completion of a consensus.
 
     Args:
-        evidence: The review behind the result, whose decisions the page carries forward.
+        evidence: What people have said of the result, which a saved review carries forward.
+        detections: The model's, including those that people have settled and may yet withdraw.
+        log: The run's. Of the steps that a browser has kept, the page drops those that it holds.
         home: The folder that the report will end up in, if ``out`` is only a draft of that.
-        arguments: Those of the command that made the result, but for ``--out`` and ``--review``.
 
     Returns:
         The page.
     """
     if completion:
-        scene, notes = Scene.of_completion(completion, consensus), completion.notes
+        scene, notes = (
+            Scene.of_completion(completion, consensus, evidence, detections),
+            completion.notes,
+        )
     elif consensus:
-        scene, notes = Scene.of_consensus(consensus), consensus.notes
+        scene, notes = Scene.of_consensus(consensus, evidence), consensus.notes
     else:
         raise ValueError('A report needs a completion or a consensus.')
-    page, folder = report_paths(out)
+    command = 'fuse' if not completion else 'complete' if completion.trained else 'predict'
+    (page, folder), home, output = report_paths(out), home or out, scene.output
+    scripts: dict[str, bytes] = {}
+
+    def script(content: object) -> str:
+        """Its name follows its content, so that no page can load another run's boxes."""
+        text = b'document.currentScript.receive(%b);\n' % json_bytes(content)
+        scripts[name := f'boxes/{hashlib.sha256(text).hexdigest()[:20]}.js'] = text
+        return name
+
     order = np.argsort(-scene.doubts, kind='stable').tolist()
     # The given boxes do not change with the threshold, and so neither do the pictures.
-    pictures = plan_pictures(scene.given if completion and completion.trained else scene.output)
-    chunks = _chunks(scene, order)
-    claim_folder(folder, {*chunks, *(name for p in pictures if p for name in p.files)})
-    write_pictures(filter(None, pictures), folder)
-    for name, content in chunks.items():
-        put_file(folder / name, content)
-
-    review = {'mmcompletr_review': 1, 'images': []}
-    names = [image.file_name for image in scene.given.images]
-    home = (home or out).resolve()
-    command = 'fuse' if not completion else 'complete' if completion.trained else 'predict'
+    pictures = plan_pictures(scene.given if command == 'complete' else output)
     data = {
-        'command': command,
         'keptName': _KEPT_NAMES[command],
         'foundAreLabels': command == 'fuse',
-        # Unsaved decisions outlive a new threshold, but not a new review or another dataset.
-        'storageKey': _digest(json_bytes([str(home), names, review])),
-        'classes': scene.given.class_names,
-        'classIds': [category.id for category in scene.given.categories],
-        'thresholds': completion.thresholds.values if completion else None,
-        'given': scene.counts(scene.given.boxes),
-        'kept': scene.counts(scene.scored[scene.kept]),
-        'histograms': scene.histograms(),
+        'classes': scene.classes(),
         'steps': STEPS,
-        'kinds': KINDS,
         'voters': consensus.labels.annotators if consensus else (),
         'annotators': annotator_rows(consensus) if consensus else [],
-        'images': _images(scene, pictures, order),
+        'photos': [scene.photo(i) | {'pictures': (p := pictures[i]) and p.files} for i in order],
         'folder': FOLDER,
-        'chunks': list(chunks),
-        'imagesPerChunk': IMAGES_PER_CHUNK,
-        'review': review,
+        'chunks': [
+            script([*map(scene.boxes_on, part)]) for part in chunked(order, PHOTOS_PER_CHUNK)
+        ],
+        'photosPerChunk': PHOTOS_PER_CHUNK,
+        'labels': script({'coco': coco.to_dict(output), 'ids': output.boxes.id.tolist()}),
+        'events': script([*map(to_json, scene.evidence.events)]),
+        'applied': sorted({e.gesture for e in log.events if e.gesture}) if log else [],
+        'reviewVersion': REVIEW_VERSION,
     }
-    rerun = ['mmcompletr', command, *arguments, '--out', home, '--review', 'review.json']
+    claim_folder(folder, {*scripts, *(name for p in pictures if p for name in p.files)})
+    write_pictures(filter(None, pictures), folder)
+    for name, content in scripts.items():
+        put_file(folder / name, content)
     html = render(
         'report.html',
         data=data,
+        command=command,
         completion=completion,
         consensus=consensus,
-        notes=notes,
-        run=home.name,
-        rerun=shell_line(*rerun) if arguments else None,
+        notes=_without_folders(notes, home, output),
+        run=home.resolve().name,
+        sizes=SizePlot.of(output, None) if completion else None,
+        small_missed=on_small_objects(completion.quality if completion else None),
+        disputed=scene.disputed,
+        most_totals=_MOST_TOTALS,
         agreement_prior=AGREEMENT_PRIOR,
     )
     write_atomically(page, html)
     return page
 
 
-def _images(scene: Scene, pictures: list[Picture | None], order: list[int]) -> list[dict[str, Any]]:
-    output = scene.output
-    rows = output.boxes.rows_by_image()
-    entries = [
-        {
-            'index': index,
-            'id': image.id,
-            'name': image.file_name,
-            'size': [image.width or 1, image.height or 1],
-            'complete': image.complete,
-            'pictures': picture and picture.files,
-            'labels': sorted(set(output.boxes.label[rows[index]].tolist())),
-        }
-        for index, (image, picture) in enumerate(zip(output.images, pictures, strict=True))
-    ]
-    return [entries[i] for i in order]
-
-
-def _chunks(scene: Scene, order: list[int]) -> dict[str, bytes]:
-    """By file name, which follows the content, so that no page can load another run's boxes."""
-    table, rows = scene.table(), scene.everything.boxes.rows_by_image()
-    chunks = {}
-    for number, images in enumerate(chunked(order, IMAGES_PER_CHUNK)):
-        boxes = json_bytes([table[rows[image]].tolist() for image in images])
-        script = b'receiveBoxes(%d,%b);\n' % (number, boxes)
-        chunks[f'boxes/{_digest(script)}.js'] = script
-    return chunks
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+def _without_folders(notes: Iterable[str], run: Path, labels: Annotations) -> list[str]:
+    """A report is passed on, and should not tell where its files lay on this machine."""
+    near = {run, Path.cwd(), Path.home(), *(path.parent for path in labels.input_files)}
+    spellings = {spelling for path in near for spelling in (path.absolute(), path.resolve())}
+    folders = {str(f) for path in spellings for f in (path, *path.parents) if f.name}
+    longest_first = '|'.join(map(re.escape, sorted(folders, key=len, reverse=True)))
+    pattern = re.compile(rf'(?<![\w.])(?:{longest_first}){re.escape(os.sep)}')
+    return [pattern.sub('', note) for note in notes]

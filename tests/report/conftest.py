@@ -3,10 +3,16 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, Origin
+from mmcompletr.apis.results import write_assessment
 from mmcompletr.fusion import Consensus
+from mmcompletr.labeling.assessment import Assessment
+from mmcompletr.labeling.findings import Findings
 from mmcompletr.labeling.result import Completion
 from mmcompletr.labeling.thresholds import Thresholds
-from tests.pages import new_tab
+from mmcompletr.runs.folder import RunFolder
+from mmcompletr.runs.photos import with_digests
+from mmcompletr.runs.publishing import writing
+from tests.pages import Stage, new_tab
 
 
 @pytest.fixture
@@ -43,6 +49,17 @@ def completion(tmp_path):
 
 
 @pytest.fixture
+def run(completion, tmp_path):
+    """The folder of a prediction, which holds all that a session needs."""
+    folder, given = RunFolder(tmp_path / 'run'), with_digests(completion.given)
+    findings = Findings(given, completion.found, completion.thresholds, images=tmp_path)
+    with writing(folder, 'predict', folder.all_of_a_run(), []):
+        findings.save(folder.draft.findings)
+        write_assessment(Assessment.of(findings), folder)
+    return folder.root
+
+
+@pytest.fixture
 def consensus():
     """Of a pear and a fig, Ann draws both. Bob calls the pear a fig, and adds a stray pear."""
     pear, fig, stray = [0, 0, 10, 10], [20, 0, 10, 10], [40, 0, 10, 10]
@@ -53,7 +70,10 @@ def consensus():
         annotators=('Ann', '<script>Bob'),
     )
     objects = Boxes.of(
-        [pear, fig, stray], label=[0, 1, 0], score=[0.9, 0.7, 0.2], origin=Origin.FUSED
+        [pear, fig, stray],
+        label=[0, 1, 0],
+        score=[0.9, 0.7, 0.2],
+        origin=Origin.FUSED,
     )
     alone = Consensus.of_drawn(labels.replace(boxes=objects))
     members = np.array([0, 1, 0, 2])
@@ -70,3 +90,8 @@ def page(browser):
         page.on('requestfailed', lambda r: 'ABORTED' in r.failure or failed.append(r.url))
         yield page
     assert not failed
+
+
+@pytest.fixture
+def stage(page):
+    return Stage(page, 400)

@@ -5,12 +5,16 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
+from mmcompletr.annotations.sizes import PixelSize
+from mmcompletr.apis import Session, fuse
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.labeling.held_out_scores import HeldOutScores
 from mmcompletr.labeling.thresholds import Thresholds
 from mmcompletr.web import write_report
 from mmcompletr.web.annotators import NOTHING, confusions
 from mmcompletr.web.pictures import picture_side, plan_pictures, write_pictures
+from mmcompletr.web.sizes import SizePlot
+from tests.session.made_up import World
 
 
 def pictures_in(out):
@@ -22,7 +26,7 @@ def test_a_new_threshold_reuses_the_pictures_and_a_new_image_does_not(completion
     first = pictures_in(out)
     write_report(out, completion=replace(completion, thresholds=Thresholds.fixed(0.1, 2)))
     assert pictures_in(out) == first
-    assert len(list((out / 'report/boxes').iterdir())) == 1
+    assert len(list((out / 'report/boxes').iterdir())) == 3
 
     PIL.Image.new('RGB', (400, 300), 'red').save(completion.given.images[0].path)
     write_report(out, completion=completion)
@@ -106,3 +110,40 @@ def test_confusion_counts_wrong_classes_misses_and_false_boxes(consensus):
     ann, bob = confusions(consensus)
     assert ann == [[0, 0, 1], [1, 1, 1]]
     assert sorted(bob) == [[NOTHING, 0, 1], [0, 1, 1], [1, NOTHING, 1]]
+
+
+def test_a_report_holds_no_path_of_the_machine(run, tmp_path):
+    (review := tmp_path / 'review.json').write_text(
+        '{"mmcompletr_review": 1, "images": [{"file_name": "sure.png", "complete": true}]}'
+    )
+    crowd = tmp_path / 'crowd.csv'
+    crowd.write_text('image,class,x,y,width,height,annotator\nsure.png,pear,1,1,9,9,ann\n')
+    for _ in range(2):  # the second time, a note names the log
+        fuse(crowd, tmp_path / 'fused', images=tmp_path, review=review)
+    assert 'delete events.jsonl' in (tmp_path / 'fused/report.html').read_text('utf-8')
+    for folder in run, tmp_path / 'fused':
+        for file in folder / 'report.html', *folder.glob('report/boxes/*'):
+            assert tmp_path.parent.name not in file.read_text('utf-8')
+
+
+def test_sizes_are_plotted_by_class_in_their_unit(completion):
+    boxes = Boxes.of([[0, 0, 5, side] for side in (10, 20, 30, 40, 50, 400)], label=[0] * 5 + [1])
+    plot = SizePlot.of(completion.given.replace(boxes=boxes), PixelSize(0.1, 'mm'))
+    pears, figs = plot.classes
+    assert (plot.unit, pears.quartiles, figs.quartiles) == ('mm', [2, 3, 4], [40, 40, 40])
+    place = {value: share for share, value in plot.ticks}
+    bins = np.flatnonzero(pears.histogram)[[0, -1]]
+    assert bins.tolist() == [int(place[value] * len(pears.histogram)) for value in (1, 5)]
+
+
+def test_an_audit_shows_its_intervals_and_warns_of_missed_small_objects(tmp_path):
+    world = World(images=4)
+    with Session(run := world.write_run(tmp_path), seed=0) as session:
+        for region in session.audit(12):
+            x, y = region.bbox[:2]
+            specks = [('fig', (x + 1 + 5 * i, y + 1, 4, 4)) for i in range(3)]
+            session.report(region, [*world.objects_in(region.file_name, region.bbox), *specks])
+        low, _, high = session.quality.counts['pear']
+    html = (run / 'report.html').read_text('utf-8')
+    assert f'<td>{low:,.0f} to {high:,.0f}</td>' in html
+    assert 'Small objects are missed more often' in html

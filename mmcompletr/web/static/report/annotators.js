@@ -1,5 +1,8 @@
 // The table of annotators, and the confusion matrix of the one that is picked in it.
 
+import { $, counted, data, element, sum, themed } from '../shared/dom.js';
+import { showBoxesOf } from './voters.js';
+
 const NOTHING = -1;
 const MATRIX_CLASSES = 40;
 const allLabels = [...data.classes.keys()];
@@ -14,7 +17,7 @@ function showConfusion(position) {
   const used = allLabels.filter((label) => use[label]).sort((a, b) => use[b] - use[a]);
   const labels = [...used.slice(0, MATRIX_CLASSES).sort((a, b) => a - b), NOTHING];
   const heading = (label, nothing) =>
-    element('th', {}, element('span', {}, data.classes[label] ?? element('i', {}, nothing)));
+    element('th', {}, element('span', {}, data.classes[label]?.name ?? element('i', {}, nothing)));
 
   const rows = labels.map((truth) => {
     const row = labels.map((drawn) => counts.get(`${truth} ${drawn}`) ?? 0);
@@ -34,7 +37,11 @@ function showConfusion(position) {
 }
 
 const annotatorRows = document.querySelectorAll('#annotators tbody tr');
-annotatorRows.forEach((row, position) => (row.onclick = () => showConfusion(position)));
+annotatorRows.forEach((row, position) => {
+  const voter = data.voters.indexOf(data.annotators[position].annotator);
+  row.onclick = () => showConfusion(position);
+  row.querySelector('.their-boxes').onclick = () => showBoxesOf(voter);
+});
 if (annotatorRows.length) showConfusion(0);
 
 // Each cell holds what it sorts by. Unknown values come last either way.

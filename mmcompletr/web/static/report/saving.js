@@ -1,90 +1,94 @@
 // The files that leave this page: the review, and the labels as they are shown.
 
-const loadAllBoxes = () => Promise.all(images.map(loadBoxes));
-const triedClasses = () => data.classes.filter((name) => tried.get(name) !== null);
+import { BY_PEOPLE, boxesOf, isComplete } from '../shared/boxes.js';
+import { classes, labelOf } from '../shared/classes.js';
+import { $, data, element } from '../shared/dom.js';
+import { areaOf } from '../shared/geometry.js';
+import { PAGE_KEYS } from '../shared/keys.js';
+import { memory, remember } from './memory.js';
+import { fetchScript, loadAllBoxes, photos } from './run.js';
+import { addedCount, triedFor } from './thresholds.js';
 
-function download(name, content, indent) {
-  const file = new Blob([JSON.stringify(content, null, indent)], { type: 'application/json' });
+const ORIGINS = {
+  drawn: 'drawn',
+  accepted: 'accepted',
+  added: data.foundAreLabels ? 'fused' : 'completed',
+};
+
+function download(name, text) {
+  const file = new Blob([text], { type: 'application/json' });
   element('a', { href: URL.createObjectURL(file), download: name }).click();
 }
 
-// Decisions change the scores in the next run, so it is also told how many boxes a threshold adds.
-function keptThresholds() {
-  const added = images.flatMap(boxesOf).filter((box) => box.state === 'kept');
-  const byClass = Map.groupBy(added, (box) => box.class);
-  const kept = (name) => ({
-    class: name,
-    score: tried.get(name),
-    adds: byClass.get(name)?.length ?? 0,
-  });
-  return triedClasses().map(kept);
-}
-
-// A fusion learns nothing from verdicts, so there they can simply say what a threshold changes.
-function verdictsOfThresholds(image) {
-  const moved = boxesOf(image).filter((box) => isOpen(box) && box.state !== box.kind);
-  return moved.map((box) => saying(box, box.state === 'kept' ? 'accepted' : 'rejected'));
+// Answers change the scores, so the run is also told how many boxes a threshold was seen to add.
+function withCount(event) {
+  const shown = data.classes.find(({ id }) => id === event.class);
+  const holds = event.type === 'threshold' && shown && event.score === triedFor(shown.id);
+  return holds ? { ...event, adds: addedCount(shown) } : event;
 }
 
 async function saveReview() {
-  const hasThresholds = triedClasses().length > 0;
-  if (hasThresholds) await loadAllBoxes();
-  const entries = [...memory.said].map(([file_name, said]) => ({
-    file_name,
-    ...said,
-    boxes: [...said.boxes.values()],
-  }));
-  const review = { ...data.review, images: entries };
-  if (hasThresholds && data.command === 'complete') review.thresholds = keptThresholds();
-  if (hasThresholds && data.command === 'fuse') {
-    const more = images.map((image) => ({
-      file_name: image.name,
-      boxes: verdictsOfThresholds(image),
-    }));
-    entries.push(...more.filter(({ boxes }) => boxes.length));
-  }
-  download('review.json', review, 1);
-  remember({ saved: true });
+  const earlier = await fetchScript(data.events);
+  const lines = [...earlier, ...memory.events.map(withCount)].map((each) => JSON.stringify(each));
+  download(
+    'review.json',
+    `{"mmcompletr_review": ${data.reviewVersion}, "events": [\n${lines.join(',\n')}\n]}\n`,
+  );
+  remember([]);
   if (!$('next-run').open) $('next-run').showModal();
 }
 
+// The run's own COCO file, with only that changed which was changed here. `ids` are its boxes'.
 async function saveLabels() {
-  await loadAllBoxes();
-  const ids = new Map(data.classes.map((name, label) => [name, data.classIds[label]]));
-  for (const name of classes.names)
-    if (!ids.has(name)) ids.set(name, Math.max(0, ...ids.values()) + 1);
-  const inOrder = images.toSorted((a, b) => a.index - b.index);
-  const annotations = inOrder.flatMap((image) =>
-    boxesOf(image)
-      .filter((box) => [...BY_PEOPLE, 'kept'].includes(box.state))
-      .map((box) => ({
-        image_id: image.id,
-        category_id: ids.get(box.class),
-        bbox: box.bbox,
-        area: areaOf(box),
-        iscrowd: box.kind === 'crowd' || box.iscrowd ? 1 : 0,
-        score: box.state === 'kept' ? box.score : 1,
-      })),
+  const [{ coco, ids }] = await Promise.all([fetchScript(data.labels), loadAllBoxes()]);
+  const written = new Map(
+    coco.annotations.map((entry, i) => [`${ids[i]} ${entry.image_id}`, entry]),
   );
-  download('labels.json', {
-    images: inOrder.map((image) => {
-      const [width, height] = image.size;
-      return {
-        id: image.id,
-        file_name: image.name,
-        width,
-        height,
-        ...(isComplete(image) && { complete: true }),
-      };
-    }),
-    categories: [...ids].map(([name, id]) => ({ id, name })),
-    annotations: annotations.map((annotation, i) => ({ id: i + 1, ...annotation })),
-  });
+  const nextId = (entries) => entries.reduce((last, { id }) => Math.max(last, id), 0) + 1;
+  let freeId = nextId(coco.annotations);
+  for (const { name } of classes.all.slice(coco.categories.length))
+    coco.categories.push({ id: nextId(coco.categories), name });
+
+  function entryOf(box, row, image) {
+    const entry = written.get(`${box.id} ${image.id}`) ?? { id: freeId++, image_id: image.id };
+    if (!entry.bbox || box.bbox !== row.bbox) {
+      const shape = { bbox: box.bbox, area: areaOf(box), segmentation: box.outline ?? undefined };
+      Object.assign(entry, shape, { iscrowd: Number(Boolean(box.crowd)) });
+    }
+    if (!entry.attributes || (row.state === 'added' && box.state !== 'added')) {
+      entry.score = box.state === 'added' ? box.score : 1;
+      entry.attributes = { ...entry.attributes, origin: ORIGINS[box.state] };
+    }
+    return { ...entry, category_id: coco.categories[labelOf(box.class)].id };
+  }
+
+  const annotations = photos
+    .toSorted((a, b) => a.index - b.index)
+    .flatMap((photo) => {
+      const [image, rows] = [
+        coco.images[photo.index],
+        new Map(photo.rows.map((row) => [row.id, row])),
+      ];
+      image.complete = isComplete(photo) || undefined;
+      const labels = boxesOf(photo).filter((box) => [...BY_PEOPLE, 'added'].includes(box.state));
+      return labels.map((box) => entryOf(box, rows.get(box.id), image));
+    });
+  download('labels.json', JSON.stringify({ ...coco, annotations }));
 }
 
+// The page holds no path, as it may be copied or passed on. It knows only where it lies now.
+function ownFolder() {
+  if (location.protocol !== 'file:') return 'RUN';
+  const path = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, '');
+  if (location.host) return `"//${location.host}${path}"`;
+  if (/^\/[a-z]:/i.test(path)) return `"${path.slice(1)}"`;
+  return /^[\w/.-]+$/.test(path) ? path : `'${path.replaceAll("'", `'\\''`)}'`;
+}
+
+$('own-folder').textContent = ownFolder();
 $('save').onclick = PAGE_KEYS.s = saveReview;
 $('save-labels').onclick = saveLabels;
-$('copy-command')?.addEventListener('click', async ({ target }) => {
+$('copy-command').onclick = async ({ target }) => {
   await navigator.clipboard.writeText($('command').textContent);
   target.textContent = 'Copied';
-});
+};

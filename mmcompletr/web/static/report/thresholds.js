@@ -1,47 +1,88 @@
-// The thresholds that the slider tries out.
+// The thresholds that the slider tries out, and how many boxes they keep.
 
-const STEPS = data.steps;
+import { boxesOf, isOpen, restate } from '../shared/boxes.js';
+import { classes } from '../shared/classes.js';
+import { clamp, data, sum } from '../shared/dom.js';
+import { event } from '../shared/events.js';
+import { say } from '../shared/steps.js';
+import { memory } from './memory.js';
+import { photosByName } from './run.js';
+
+export const STEPS = data.steps;
 // A box that is left out is a near miss from this share of its threshold.
 const NEAR_MISS = 0.5;
-const labelOf = new Map(data.classes.map((name, label) => [name, label]));
-// For each class the slider's threshold, or null while the run's own choice stands.
-const tried = new Map(data.classes.map((name) => [name, null]));
+const ofTheRun = new Map(data.classes.map((each) => [each.id, each]));
+// By class, while the slider is being dragged.
+let dragged = new Map();
+let said = { of: null, scores: null };
 
-const classesInFocus = () => data.classes.filter((name) => [null, name].includes(classes.alone));
-const histogramOf = (name) => data.histograms[labelOf.get(name)];
+// The slider's threshold for a class, or null while the run's own choice stands.
+export function triedFor(id) {
+  if (said.of !== memory.changes) {
+    const events = memory.changes.filter(({ type }) => type === 'threshold');
+    said = { of: memory.changes, scores: new Map(events.map((each) => [each.class, each.score])) };
+  }
+  return dragged.get(id) ?? said.scores.get(id) ?? null;
+}
 
 // Fusion keeps boxes by rules of its own, which a threshold only comes near to.
-function thresholdOf(name) {
-  return tried.get(name) ?? data.thresholds?.[labelOf.get(name)] ?? 0.5;
+export const thresholdOf = (id) => triedFor(id) ?? ofTheRun.get(id)?.threshold ?? 0.5;
+export const classesInFocus = () =>
+  data.classes.filter(({ id }) => [null, id].includes(classes.alone));
+
+export function stateAtThreshold(box) {
+  if (!isOpen(box)) return box.state;
+  const tried = triedFor(box.class);
+  if (tried === null ? box.state === 'added' : box.score >= tried) return 'added';
+  return !data.foundAreLabels && box.score < NEAR_MISS * thresholdOf(box.class)
+    ? 'far'
+    : 'candidate';
 }
 
-function stateAtThreshold({ kind, class: name, score }) {
-  if (!FOUND.includes(kind)) return kind === 'earlier' ? 'left' : kind;
-  if (tried.get(name) === null ? kind === 'kept' : score >= tried.get(name)) return 'kept';
-  return data.thresholds && score < NEAR_MISS * thresholdOf(name) ? 'far' : 'left';
-}
-
-function keptCount(name) {
-  if (tried.get(name) === null) return data.kept[labelOf.get(name)];
-  return sum(histogramOf(name).slice(Math.round(tried.get(name) * STEPS)));
+// The histogram tells this of the run. Only the photos that were changed since are counted anew.
+export function addedCount({ id, added, histogram }) {
+  const tried = triedFor(id);
+  const count = (boxes, stateOf) =>
+    boxes.filter((box) => box.class === id && stateOf(box) === 'added').length;
+  const edited = [...new Set(memory.changes.map(({ photo }) => photosByName.get(photo)))];
+  const differences = edited
+    .filter((photo) => photo?.rows)
+    .map(
+      (photo) => count(boxesOf(photo), (box) => box.state) - count(photo.rows, stateAtThreshold),
+    );
+  return sum([
+    tried === null ? added : sum(histogram.slice(Math.round(tried * STEPS))),
+    ...differences,
+  ]);
 }
 
 // The mean over the boxes in focus, so that a class without candidates has no say.
-function sliderValue() {
-  const weights = classesInFocus().map((name) => [name, sum(histogramOf(name)) + 1e-9]);
+export function sliderValue() {
+  const weights = classesInFocus().map(({ id, histogram }) => [id, sum(histogram) + 1e-9]);
   const total = sum(weights.map(([, weight]) => weight));
-  return sum(weights.map(([name, weight]) => thresholdOf(name) * weight)) / total || 0;
+  return sum(weights.map(([id, weight]) => thresholdOf(id) * weight)) / total || 0;
 }
 
-function tryThreshold(value) {
-  const step = value === null ? null : Math.round(clamp(value, 0, 1) * STEPS) / STEPS;
-  for (const name of classesInFocus()) tried.set(name, step);
-  for (const image of images) image.boxes = null;
-  changed();
+// Each class goes the same share of its way to 0 or to 1, and so keeps its place among the others.
+function movedTo(value) {
+  dragged = new Map();
+  const [from, to] = [sliderValue(), clamp(value, 0, 1)];
+  const end = to < from ? 0 : 1;
+  const moved = (threshold) => end + (threshold - end) * ((to - end) / (from - end) || 0);
+  const onStep = (threshold) => Math.round(threshold * STEPS) / STEPS;
+  return new Map(classesInFocus().map(({ id }) => [id, onStep(moved(thresholdOf(id)))]));
 }
 
-function keepThreshold(value) {
-  tryThreshold(value);
-  const thresholds = classesInFocus().map((name) => [name, tried.get(name)]);
-  remember({ thresholds, insteadOf: String(data.thresholds) });
+export function tryThreshold(value) {
+  dragged = movedTo(value);
+  restate();
+}
+
+// Null goes back to the run's own. A threshold that an earlier review set is the run's own by now.
+export function keepThreshold(value) {
+  if (value !== null)
+    return say([...movedTo(value)].map(([id, score]) => event('threshold', { class: id, score })));
+  const inFocus = new Set(classesInFocus().map(({ id }) => id));
+  const set = memory.changes.filter((each) => each.type === 'threshold' && inFocus.has(each.class));
+  say(set.map(({ id }) => event('undo', { target: id })));
 }
