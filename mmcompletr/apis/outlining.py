@@ -14,11 +14,11 @@ from ..annotations import Boxes, InputError
 from ..annotations.outlines import peoples_outlines
 from ..annotations.sizes import PixelSize
 from ..features.outline_style import Style
+from ..features.pretrained import SAM, model_folder
 from ..features.tracer import Traced, Tracer
 from ..formats.coco import box_ids
 from ..formats.files import csv_bytes, read_json, write_atomically
 from ..formats.loading import StrPath
-from ..formats.pretrained import SAM, model_folder
 from ..formats.table import as_text
 from ..formats.writing import plain_boxes
 from ..labeling.result import Completion

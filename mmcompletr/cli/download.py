@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser
 
-from ..formats.pretrained import PINS, model_folder
+from ..features.pretrained import PINS, model_folder
 from .main import exit_status
 
 

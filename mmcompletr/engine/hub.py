@@ -4,7 +4,7 @@ from mmengine.runner import CheckpointLoader
 from safetensors.torch import load_file
 from torch import Tensor
 
-from ..formats.pretrained import hub_file
+from ..features.pretrained import hub_file
 
 SCHEME = 'hf://'
 

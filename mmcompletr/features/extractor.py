@@ -13,8 +13,8 @@ from boltons.cacheutils import LRU
 from torch import Tensor, nn
 
 from ..annotations import InputError
-from ..formats.pretrained import model_folder, model_identity
 from .engines import Engine, Network, on_openvino, on_torch
+from .pretrained import model_folder, model_identity
 
 # Shared by all models of a process, so that loading or copying a model costs no second network.
 _networks: dict[tuple, Network] = LRU(max_size=4)

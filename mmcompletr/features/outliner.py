@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from ..annotations.geometry import area, to_xyxy
 from ..annotations.outlines import Outline
-from ..formats.pretrained import SAM
 from .photo import Photo
+from .pretrained import SAM
 from .sam import CELL, STRIDES, Sam
 from .store import FeatureStore
 from .tiling import Scales, Tile, Tiling, cut

@@ -12,7 +12,7 @@ from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .reading import Reading
 from .shapes import Shape, around
-from .values import author, expect, flag, number, side, text, whole
+from .values import Json, author, expect, flag, number, side, text, whole
 from .writing import plain_boxes, split_field
 
 SUFFIX = '.json'
@@ -77,7 +77,7 @@ def _read_categories(reading: Reading, entries: list[Any], boxes: list[Any]) -> 
     return names
 
 
-def _is_unused_parent(category: dict[str, Any], categories: list[Any], boxes: list[Any]) -> bool:
+def _is_unused_parent(category: Json, categories: list[Any], boxes: list[Any]) -> bool:
     """Whether category 0 is the one that Roboflow adds above the real classes."""
     children = [other for other in categories if other is not category]
     return category['name'] in _column(children, 'supercategory') and not any(
@@ -126,7 +126,7 @@ def _number_answers(
     return authors
 
 
-def _carried(entry: dict[str, Any]) -> dict[str, Any]:
+def _carried(entry: Json) -> Json:
     """The fields that are written back as they came, with numbers as other tools expect them."""
     extra = _others(entry, _BOX_KEYS)
     if (id := extra.pop('id', None)) is not None:
@@ -140,7 +140,7 @@ def _carried(entry: dict[str, Any]) -> dict[str, Any]:
     return extra
 
 
-def _attributes(entry: dict[str, Any], answer: str | None) -> dict[str, Any]:
+def _attributes(entry: Json, answer: str | None) -> Json:
     attributes = dict(expect(entry.get('attributes') or {}, dict, 'attributes'))
     for key in ('score', 'iscrowd'):
         if key in entry:
@@ -152,7 +152,7 @@ def _attributes(entry: dict[str, Any], answer: str | None) -> dict[str, Any]:
     return attributes
 
 
-def _is_cvats_mask(entry: dict[str, Any], attributes: dict[str, Any]) -> bool:
+def _is_cvats_mask(entry: Json, attributes: Json) -> bool:
     """CVAT sets iscrowd on all that it run-length encodes. Only its rectangles have a rotation."""
     return (
         isinstance(entry.get('segmentation'), dict)
@@ -163,7 +163,7 @@ def _is_cvats_mask(entry: dict[str, Any], attributes: dict[str, Any]) -> bool:
     )
 
 
-def shape_of(entry: dict[str, Any]) -> Shape:
+def shape_of(entry: Json) -> Shape:
     bbox, rings = entry.get('bbox'), entry.get('segmentation')
     if not bbox and rings and isinstance(rings, list):
         points = (value for ring in rings for value in expect(ring, list, 'each segmentation'))
@@ -180,7 +180,7 @@ def as_id(value: Any, what: str) -> int | str:
     return int(value) if re.fullmatch(r'0|-?[1-9][0-9]{0,18}', value) else value
 
 
-def _others(entry: Mapping[str, Any], ours: Collection[str]) -> dict[str, Any]:
+def _others(entry: Mapping[str, Any], ours: Collection[str]) -> Json:
     return {key: value for key, value in entry.items() if key not in ours}
 
 
@@ -195,7 +195,7 @@ def write(labels: Annotations, path: Path) -> list[str]:
     return []
 
 
-def to_dict(labels: Annotations) -> dict[str, Any]:
+def to_dict(labels: Annotations) -> Json:
     """The whole dataset. Ids are the input's, except those that other tools stumble over."""
     shift = _category_shift(labels)
     viewers = labels.viewers_by_image()
@@ -213,7 +213,7 @@ def _category_shift(labels: Annotations) -> int:
     return max(1 - min((category.id for category in labels.categories), default=1), 0)
 
 
-def _image_entry(image: Image, viewers: list[str]) -> dict[str, Any]:
+def _image_entry(image: Image, viewers: list[str]) -> Json:
     marks = {'complete': image.complete, 'seen_by': viewers, 'size_is_extent': image.size_is_extent}
     return {
         'id': image.id,
@@ -226,7 +226,7 @@ def _image_entry(image: Image, viewers: list[str]) -> dict[str, Any]:
     }
 
 
-def _box_entries(labels: Annotations, shift: int) -> Iterator[dict[str, Any]]:
+def _box_entries(labels: Annotations, shift: int) -> Iterator[Json]:
     rows = zip(box_ids(labels), labels.boxes.image.tolist(), plain_boxes(labels), strict=True)
     for id, image, box in rows:
         attributes = {**box.extra.get('attributes', {}), 'origin': box.origin}

@@ -1,24 +1,20 @@
 """What every reader fills: the labels so far, where each came from, and what was wrong."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from boltons.iterutils import bucketize
+from typing_extensions import Unpack
 
-from ..annotations import NO_ANNOTATOR, Annotations, Boxes, Category, Image, InputError, Origin
+from ..annotations import NO_ANNOTATOR, Annotations, Boxes, Category, InputError, Origin
 from ..annotations.checks import check_boxes
-from ..annotations.names import IMAGE_FOLDERS, as_path, without_suffix
 from ..annotations.problems import Problem
-from ..annotations.split_names import split_mentioned, split_of_folders
-from .files import walk
-from .image_folder import ImageFolder, MissingImage
-from .images import Frame
+from .image_folder import ImageFolder
+from .listing import Listing
 from .shapes import Shape, joined, rotated
 from .values import XYWH, Json, flag, number, text, tidy
 
@@ -31,16 +27,13 @@ OTHER_FILES = 'Files that hold no labels, left out'
 REPEATED = 'Repeated answers, of which only the latest counts'
 _ENCLOSED = 'Round and rotated shapes read as their enclosing box'
 _OUTLINED = 'Polygons and masks, kept as the outline of their enclosing box'
-_TURNED = 'Images with an EXIF orientation, whose boxes are taken as displayed'
 _PREDICTED = (
     "Boxes with a score or another sign of a model, which count as a model's and not as drawn "
     '(--trust-predictions says that people checked them)'
 )
 _SIGNED = 'Boxes with a score and an annotator, which count as drawn'
-_WAY_OUT = '; --skip-missing goes on without such images'
 
 _BY_A_MODEL = re.compile('predict|model|auto|pseudo|machine', re.IGNORECASE)
-_LABEL_FOLDERS = ('annotations', 'labels')
 # Fewer empty files than this are no sign of a tool that writes one for every image.
 _MANY_EMPTY_FILES = 3
 
@@ -66,20 +59,12 @@ class Drawn(NamedTuple):
     attributes: Json
 
 
-class Reading:
-    """One label file or folder being read.
-
-    A reader wraps each entry in :meth:`at`, so that a faulty one is recorded and the rest is read.
+class Reading(Listing):
+    """One label file or folder being read: its images, and the classes, people and boxes on them.
 
     Attributes:
-        folder: Where the images are, if the user or the format says so.
-        subset: The name of the part of its dataset that the file is, such as ``valid``.
         answers_only: The file is a review. Where it tells who answered what, only the answered
             images are read, each with its latest answer.
-        label_files: Where each image has a label file of its own, its path in the dataset.
-        tally: How often each thing happened that the user should know of.
-        keep_names: The tool that wrote the file matches images by name when it gets them back.
-        sizes_ignore_exif: That tool gives sizes as stored, but boxes as displayed.
     """
 
     def __init__(
@@ -89,173 +74,25 @@ class Reading:
         subset: str | None = None,
         *,
         answers_only: bool = False,
-        empty_files: str | None = None,
-        skip_missing: bool = False,
-        trust_predictions: bool = False,
+        **choices: Unpack[Choices],
     ) -> None:
-        if empty_files not in (None, *EMPTY_FILES):
-            raise InputError(f'--empty-files is checked or unlabelled, not {empty_files!r}.')
-        self.path = path
-        self.folder = folder
-        self.subset = subset
+        if unknown := choices.keys() - Choices.__annotations__:
+            raise TypeError(f'Unknown keyword argument {min(unknown)!r}.')
+        if (meaning := choices.get('empty_files')) not in (None, *EMPTY_FILES):
+            raise InputError(f'--empty-files is checked or unlabelled, not {meaning!r}.')
+        skip_missing = None if answers_only else choices.get('skip_missing', False)
+        super().__init__(path, folder, subset, skip_missing)
         self.answers_only = answers_only
-        self.place = str(path)
-        self.sources = [path]
-        self.problems: list[Problem] = []
-        self.tally: Counter[str] = Counter()
-        self.keep_names = False
-        self.sizes_ignore_exif = False
         self.extra: Json = {}
-        self.images: list[Image] = []
         self.box_places: list[str] = []
-        self.label_files: dict[int, Path] = {}
-        self._empty_files = 'checked' if answers_only else empty_files
-        self._skip_missing = skip_missing
-        self._trust_predictions = trust_predictions or answers_only
-        self._split = split_mentioned(subset or '')
-        self._image_places: list[str] = []
-        self._image_index: dict[str, int] = {}
-        self._labelled: dict[int, str] = {}
-        self._missing: set[str] = set()
+        self._empty_files = 'checked' if answers_only else meaning
+        self._trust_predictions = answers_only or choices.get('trust_predictions')
         self._empty: list[int] = []
         self._declared: dict[str, Category] = {}
         self._annotators: dict[str, int] = {}
         self._views: set[tuple[int, int]] = set()
         self._seen: set[int] = set()
         self._rows: list[tuple[Any, ...]] = []
-
-    def at(self, place: str, file: Path | None = None) -> AbstractContextManager[None]:
-        """Read one entry. An :class:`InputError` ends the entry and becomes a problem there."""
-        return self._at(f'{file or self.path}, {place}')
-
-    def in_file(self, file: Path) -> AbstractContextManager[None]:
-        """Like :meth:`at`, for one of a folder's label files."""
-        self.sources.append(file)
-        return self._at(str(file))
-
-    @contextmanager
-    def _at(self, place: str) -> Iterator[None]:
-        outer, self.place = self.place, place
-        try:
-            yield
-        except MissingImage as error:
-            if not self._skip_missing:
-                way_out = '' if self._missing or self.answers_only else _WAY_OUT
-                self.problems.append(Problem(place, f'{error}{way_out}'))
-            self._missing.add(error.name)
-        except InputError as error:  # one about a whole file already starts with its name
-            self.problems.append(Problem(place, str(error).removeprefix(place).lstrip(':, ')))
-        finally:
-            self.place = outer
-
-    def warn(self, message: str) -> None:
-        self.problems.append(Problem(self.place, message, fatal=False))
-
-    def add_image(
-        self, file_name: str, width: int | None = None, height: int | None = None, **fields: Any
-    ) -> int:
-        """The index of the image with this name, which is listed if it is new."""
-        index = self._image_index.setdefault(file_name, len(self.images))
-        if index == len(self.images):
-            fields = {'id': index + 1, **fields, 'split': fields.get('split') or self._split}
-            self.images.append(Image(file_name=file_name, **fields))
-            self._image_places.append(self.place)
-        known = self.images[index]
-        if width and height and known.size != (width, height):
-            if known.size:
-                raise InputError(
-                    f'the image has two sizes ({file_name} is {width} x {height} here, '
-                    f'and {known.width} x {known.height} before)'
-                )
-            self.images[index] = replace(known, width=width, height=height)
-        return index
-
-    def add_labelled_image(self, file_name: str, *size: int | None, **fields: Any) -> int:
-        """List an image, for the formats that give all its boxes in one place."""
-        image = self.add_image(file_name, *size, **fields)
-        if self._labelled.setdefault(image, self.place) != self.place:
-            raise InputError(f'the image is labelled twice ({file_name}, {self._labelled[image]})')
-        return image
-
-    def describe_image(self, image: int, attributes: Json) -> None:
-        """Carry along what was said of a whole image."""
-        if attributes:
-            listed = self.images[image]
-            self.images[image] = replace(listed, extra={**listed.extra, 'attributes': attributes})
-
-    def files_of_images(self, suffix: str) -> list[Path]:
-        """For the formats that have a label file for each image: the one given, or a folder's."""
-        if self.path.is_file():
-            return [self.path]
-        return [file for file in walk(self.path) if file.suffix.lower() == suffix]
-
-    def add_unlabelled_images(self, files: Sequence[PurePosixPath] | None = None) -> None:
-        """List those of the folder's ``files``, by default all, that no label file is for."""
-
-        def in_image_folder(file: PurePosixPath) -> bool:
-            return any(part.lower() in IMAGE_FOLDERS for part in file.parent.parts)
-
-        labelled = [PurePosixPath(image.file_name) for image in self.images]
-        only_there = labelled and all(map(in_image_folder, labelled))
-        if files is None:
-            files = self.folder.files if self.folder else ()
-        for file in files:
-            split = split_of_folders(file) if self._split else None
-            if str(file) in self._image_index or split not in (None, self._split):
-                continue
-            if only_there and not in_image_folder(file):  # such as masks and plots
-                self.tally['Pictures outside the folders of images, left out'] += 1
-            else:
-                index = self.add_image(str(file))
-                self.images[index] = replace(self.images[index], split=split)
-                self.tally['Images without a label file, which count as not yet labelled'] += 1
-
-    def add_image_of(self, label_file: Path, written: str, *size: int | None) -> int:
-        """List the image of one of the :meth:`files_of_images`, which writes its name."""
-        label_file = label_file.relative_to(self.path if self.path.is_dir() else self.path.parent)
-        image = self.add_labelled_image(self._name_for(label_file, written), *size)
-        self.label_files[image] = label_file
-        return image
-
-    def _name_for(self, label_file: Path, written: str) -> str:
-        """The file's own name counts first, as the written one goes stale when both are renamed."""
-        parts = label_file.with_suffix('').parts
-        own = PurePosixPath(*(p for p in parts[:-1] if p.lower() not in _LABEL_FOLDERS), parts[-1])
-        named = as_path(written or label_file.stem)
-        agree = without_suffix(named).name == own.name
-        if not self.folder:
-            stays = len(own.parts) == 1 and not named.is_absolute()
-            return str(named if stays else own.parent / named.name)
-        try:
-            found = self.folder.find(str(own.parent / named.name if agree else own), self.subset)
-        except InputError:
-            return str(self.folder.find(str(named), self.subset))
-        self.tally['Files matched by their own name, as the name inside is another'] += not agree
-        return str(found)
-
-    def size_of(self, image: int, needed_for: str) -> tuple[int, int]:
-        """An image's size from the labels or else from its file, for boxes given as shares."""
-        listed = self.images[image]
-        if listed.size:
-            return listed.size
-        if not self.folder:
-            raise InputError(f'{needed_for} (give --images)')
-        frame = self.folder.frame(self.folder.find(listed.file_name, self.subset or listed.split))
-        self.add_image(listed.file_name, frame.width, frame.height)
-        return frame.width, frame.height
-
-    def _take_splits_from_folders(self) -> None:
-        """Where labels or images lie in folders such as train and valid, those are the splits."""
-        named = [
-            split_of_folders(self.label_files.get(i, Path()))
-            or split_of_folders(as_path(image.file_name))
-            for i, image in enumerate(self.images)
-        ]
-        if len(set(named) - {None}) > 1:
-            self.images = [
-                replace(image, split=image.split or split)
-                for image, split in zip(self.images, named, strict=True)
-            ]
 
     def declare_class(self, name: str, id: int | None = None, **fields: Any) -> None:
         """Fix a class's place in the order. Undeclared ones follow, sorted by name."""
@@ -319,9 +156,9 @@ class Reading:
         """
         xywh, outline, enclosed = shape if isinstance(shape, Shape) else Shape(shape)
         others, extra = dict(attributes or {}), dict(extra or {})
-        author, score = (_given(others.pop(key, None)) for key in ('annotator', 'score'))
-        author = None if author is None else text(author, 'the annotator')
-        score = 1.0 if score is None else number(score, 'the score')
+        author, score = others.pop('annotator', None), others.pop('score', None)
+        author = None if author in (None, '') else text(author, 'the annotator')
+        score = 1.0 if score in (None, '') else number(score, 'the score')
         crowd = flag(others.pop('iscrowd', None), 'iscrowd')
         stated = others.pop('origin', None) or ''
         if (origin := ORIGINS.get(str(stated).lower())) is None:
@@ -387,43 +224,6 @@ class Reading:
             )
             self.problems.append(Problem(str(self.path), cause))
 
-    def locate_images(self) -> None:
-        """Give each image its file and its real size."""
-        assert self.folder
-        claimed: dict[PurePosixPath, str] = {}
-        for i, image in enumerate(self.images):
-            with self._at(f'{self._image_places[i]}, {image.file_name}'):
-                file = self.folder.find(image.file_name, self.subset or image.split)
-                if claimed.setdefault(file, image.file_name) != image.file_name:
-                    raise InputError(f'two names lead to one file ({claimed[file]} too is {file})')
-                frame = self.folder.frame(file)
-                self._compare_sizes(image, frame)
-                if frame.unread:
-                    shown = 'only the first page and three bands of the image are read'
-                    self.warn(f'{shown} (it has {frame.unread} more)')
-                self.tally[_TURNED] += frame.orientation != 1
-                self.images[i] = replace(
-                    image,
-                    file_name=image.file_name if self.keep_names else str(file),
-                    width=frame.width,
-                    height=frame.height,
-                    path=self.folder.root / file,
-                    found_as=str(file),
-                )
-
-    def _compare_sizes(self, image: Image, frame: Frame) -> None:
-        if image.size in (None, (frame.width, frame.height)):
-            return
-        sizes = f'{image.width} x {image.height} here, {frame.width} x {frame.height} as displayed'
-        if image.size != frame.stored_size:
-            raise InputError(f'the sizes disagree ({sizes})')
-        if not self.sizes_ignore_exif:
-            raise InputError(
-                f'the size ignores the EXIF orientation ({sizes}; swap width and height if the '
-                'boxes were drawn as displayed, or else remove the orientation from the image)'
-            )
-        self.warn(f'the size ignores the EXIF orientation; the displayed size is used ({sizes})')
-
     def labels(self) -> Annotations:
         """Everything that could be read."""
         xywh, image, names, annotator, score, origin, crowd, extra = (
@@ -456,7 +256,3 @@ class Reading:
             notes=tuple(f'{self.path}: {what}: {n:,}.' for what, n in self.tally.items() if n),
             sources=tuple(self.sources),
         )
-
-
-def _given(value: Any) -> Any:
-    return None if value == '' else value

@@ -11,7 +11,7 @@ from .archives import opened
 from .files import read_head, squeezed_head, walk
 from .sources import Source, as_datasets
 from .table_header import Header
-from .yolo_layout import Layout, holds_rows, may_name_classes
+from .yolo.layout import Layout, holds_rows, may_name_classes
 
 # Patterns for a file's `squeezed_head`. The first that fits counts.
 _SIGNATURES = {

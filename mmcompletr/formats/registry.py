@@ -9,18 +9,19 @@ from typing import Any
 from ..annotations import Annotations, InputError
 from ..annotations.joining import join_subsets
 from ..annotations.problems import Problem, raise_errors, warning_notes
-from . import coco, cvat, label_studio, labelme, mturk, table, via, voc, yolo, yolo_seg, zooniverse
+from . import coco, cvat, label_studio, labelme, mturk, table, via, voc, yolo, zooniverse
 from .archives import as_given
 from .image_folder import ImageFolder
 from .reading import Reading
 from .recognition import find_sources
 from .sources import Source, as_datasets
+from .yolo import segments
 
 # Each has `read(reading)`, `write(labels, path)` and the `SUFFIX` of what it writes.
 FORMATS: dict[str, ModuleType] = {
     'coco': coco,
     'yolo': yolo,
-    'yolo-seg': yolo_seg,
+    'yolo-seg': segments,
     'voc': voc,
     'cvat': cvat,
     'label-studio': label_studio,

@@ -40,12 +40,12 @@ class Box(NamedTuple):
     score: float
     origin: str
     crowd: bool
-    extra: dict[str, Any]
+    extra: Json
 
     @property
-    def attributes(self) -> dict[str, Any]:
+    def attributes(self) -> Json:
         """Our fields, under the names that :meth:`Reading.add_box` takes them back by."""
-        attributes: dict[str, Any] = {'origin': self.origin, 'score': self.score}
+        attributes: Json = {'origin': self.origin, 'score': self.score}
         if self.annotator:
             attributes['annotator'] = self.annotator
         if self.crowd:
@@ -53,7 +53,7 @@ class Box(NamedTuple):
         return attributes
 
     @property
-    def all_attributes(self) -> dict[str, Any]:
+    def all_attributes(self) -> Json:
         """Ours, and those that we carry along."""
         return carried(self.extra) | self.attributes
 

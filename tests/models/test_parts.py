@@ -8,7 +8,7 @@ from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError
-from mmcompletr.formats.pretrained import PINS, Pin
+from mmcompletr.features.pretrained import PINS, Pin
 from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, SoftSampling
 from mmcompletr.models.backbones import frozen
 from mmcompletr.models.layers.queries import Encoded, PatchTargets

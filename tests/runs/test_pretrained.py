@@ -14,7 +14,7 @@ from mmengine.runner import CheckpointLoader
 import mmcompletr.engine  # noqa: F401, which registers hf://
 from mmcompletr.annotations import InputError
 from mmcompletr.apis.configs import CONFIGS
-from mmcompletr.formats.pretrained import PINS, model_folder, model_identity
+from mmcompletr.features.pretrained import PINS, model_folder, model_identity
 
 DINO, RESNET = 'facebook/dinov2-small', 'timm/resnet18.a1_in1k'
 

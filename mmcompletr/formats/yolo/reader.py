@@ -1,4 +1,4 @@
-"""YOLO folders: a text file an image, and the classes in data.yaml or classes.txt."""
+"""Reading a YOLO dataset, whatever its rows hold."""
 
 import math
 import re
@@ -10,23 +10,20 @@ from urllib.parse import unquote
 
 from boltons.iterutils import bucketize
 
-from ..annotations import Annotations, InputError
-from ..annotations.names import without_suffix
-from ..annotations.split_names import split_named
-from .files import read_json, read_text
-from .image_folder import ImageFolder, MissingImage
-from .reading import OTHER_FILES, Reading
-from .shapes import to_corners
-from .values import Json, expect, number, side, whole
-from .writing import Box, required_size
-from .yolo_export import write_dataset
-from .yolo_layout import MAX_CLASSES, SIDE_FILE, Layout, holds_rows
-from .yolo_rows import Columns, Row, cells_of
-from .yolo_splits import Splits, key_of
-
-SUFFIX = ''
+from ...annotations import InputError
+from ...annotations.names import without_suffix
+from ...annotations.split_names import split_named
+from ..files import read_json, read_text
+from ..image_folder import ImageFolder, MissingImage
+from ..reading import OTHER_FILES, Reading
+from ..values import Json, expect, number, side, whole
+from ..writing import required_size
+from .layout import MAX_CLASSES, SIDE_FILE, Layout, holds_rows
+from .rows import Columns, Row, cells_of
+from .splits import Splits, key_of
 
 _PREDICTIONS = 'Label files without a folder of images beside theirs, left out as predictions'
+_UNNAMED = 'that no split of the YAML file names, left out'
 _README = re.compile('readme|license|requirements', re.IGNORECASE)
 
 
@@ -47,7 +44,8 @@ def read(reading: Reading, task: str | None = None) -> None:
     recorded = _read_side_file(reading, layout.root / SIDE_FILE)
     if not reading.folder:
         _use_own_images(reading, layout.root, recorded)
-    paths, images, splits = _members(reading, layout, recorded)
+    images = _places(reading, layout)
+    paths, shown, splits = _members(reading, layout, images, recorded)
     files = _read_label_files(reading, layout, paths, recorded)
     classes = classes or _numbered_classes(files)
     columns = _columns(reading, layout, files, task or layout.settings.get('task'))
@@ -55,24 +53,33 @@ def read(reading: Reading, task: str | None = None) -> None:
     for file in files:
         with reading.at('its rows', file.path):
             _add_boxes(reading, file, columns, classes, numbers)
-    reading.add_unlabelled_images(images)
+    reading.add_unlabelled_images(shown)
     for i, image in enumerate(reading.images):
         record = recorded.get(str(without_suffix(PurePosixPath(image.file_name))), {})
-        named = splits.of(_place(reading, layout, image.file_name), reading.label_files.get(i))
+        named = splits.of(images.get(PurePosixPath(image.file_name)), reading.label_files.get(i))
         split = named or split_named(str(record.get('split'))) or image.split
         reading.images[i] = replace(image, split=split)
 
 
+def _places(reading: Reading, layout: Layout) -> dict[PurePosixPath, PurePath]:
+    """Each image's path in the dataset. Those from elsewhere stand in a folder above it."""
+    if not reading.folder:
+        return {}
+    root, home = layout.root.resolve(), reading.folder.root.resolve()
+    return {
+        file: path.relative_to(root) if path.is_relative_to(root) else Path('images', '..', file)
+        for file in reading.folder.files
+        for path in [home / file]
+    }
+
+
 def _members(
-    reading: Reading, layout: Layout, recorded: dict[str, Json]
+    reading: Reading, layout: Layout, images: dict[PurePosixPath, PurePath], recorded: Json
 ) -> tuple[list[Path], list[PurePosixPath], Splits]:
     """The label files and the images of the dataset, which are those that data.yaml names."""
     paths, predictions = layout.text_files()
     reading.tally[_PREDICTIONS] += len(predictions)
     labels = {path: path.relative_to(layout.root) for path in paths}
-    images = {
-        f: _place(reading, layout, f) for f in (reading.folder.files if reading.folder else ())
-    }
     entries = {} if reading.subset else layout.split_entries()
     splits = Splits(layout.root, [*labels.values(), *images.values()], entries)
     reading.sources += splits.lists
@@ -83,40 +90,20 @@ def _members(
     if not layout.settings or in_doubt or not any(map(splits.of, labels.values())):
         return paths, list(images), splits
 
-    folders = {key_of(place)[:-1] for place in images.values()}
+    own = {file: place for file, place in images.items() if '..' not in place.parts}
+    folders = {key_of(place)[:-1] for place in own.values()}
     mirrored = any(key_of(place)[:-1] in folders for place in labels.values())
 
-    def belongs(path: Path) -> bool:
-        """In labels/old, beside no images/old, lie no labels of this dataset."""
-        place = labels[path]
-        beside_images = key_of(place)[:-1] in folders or split_named(place.parent.name)
-        return _image_stem(place) in recorded or bool(
-            splits.of(place) and (beside_images or not mirrored)
-        )
+    def is_named(place: Path) -> bool:
+        """Ultralytics goes by the images, so it never looks into labels/old."""
+        old = mirrored and key_of(place)[:-1] not in folders and not split_named(place.parent.name)
+        return _image_stem(place) in recorded or bool(splits.of(place) and not old)
 
-    kept = list(filter(belongs, paths))
-    elsewhere = not (reading.folder and _is_inside(reading.folder, layout))
-    shown = [
-        f for f in images if elsewhere or splits.of(images[f]) or str(without_suffix(f)) in recorded
-    ]
-    outside = (
-        f'outside the splits that {layout.class_file and layout.class_file.name} names, left out'
-    )
-    left_out = set(paths).difference(kept, splits.lists)
-    reading.tally[f'Label files {outside}'] += sum(map(holds_rows, left_out))
-    reading.tally[f'Images {outside}'] += len(images) - len(shown)
-    return kept, shown, splits
-
-
-def _is_inside(folder: ImageFolder, layout: Layout) -> bool:
-    return folder.root.resolve().is_relative_to(layout.root.resolve())
-
-
-def _place(reading: Reading, layout: Layout, name: str | PurePosixPath) -> PurePath:
-    """An image's path in the dataset. A folder of images elsewhere stands for its own."""
-    if reading.folder and _is_inside(reading.folder, layout):
-        return reading.folder.root.resolve().relative_to(layout.root.resolve()) / name
-    return Path('images', name)
+    strays = {path for path in paths if not is_named(labels[path])}
+    others = {f for f in own if not (splits.of(own[f]) or str(without_suffix(f)) in recorded)}
+    reading.tally[f'Label files {_UNNAMED}'] += sum(map(holds_rows, strays))
+    reading.tally[f'Images {_UNNAMED}'] += len(others)
+    return [p for p in paths if p not in strays], [f for f in images if f not in others], splits
 
 
 def _declare_classes(
@@ -272,13 +259,3 @@ def _add_boxes(
             attributes |= recorded[line].pop() if recorded[line] else {}
             extra |= {'yolo_id': index} if index != numbers[classes[index]][0] else {}
             reading.add_box(file.image, classes[index], shape, attributes, extra)
-
-
-def write(labels: Annotations, path: Path) -> list[str]:
-    return write_dataset(labels, path, _shares, 'detect')
-
-
-def _shares(box: Box, size: tuple[int, int]) -> list[float]:
-    shares = (value / size[i % 2] for i, value in enumerate(to_corners(box.xywh)))
-    left, top, right, bottom = (min(max(share, 0), 1) for share in shares)
-    return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..annotations import Annotations
-from ..annotations.problems import counted
-from . import yolo
-from .reading import Reading
-from .shapes import to_corners
-from .writing import Box
-from .yolo_export import write_dataset
+from ...annotations import Annotations
+from ...annotations.problems import counted
+from ..reading import Reading
+from ..shapes import to_corners
+from ..writing import Box
+from . import reader
+from .export import write_dataset
 
 SUFFIX = ''
 
@@ -23,11 +23,11 @@ _OTHER_BOX = 'YOLO takes a box from its outline, which moves {} by more than a p
 
 
 def read(reading: Reading) -> None:
-    yolo.read(reading, task='segment')
+    reader.read(reading, task='segment')
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
-    from ..annotations.outlines import Outline  # slow to import
+    from ...annotations.outlines import Outline  # slow to import
 
     told: Counter[str] = Counter()
 

@@ -8,16 +8,16 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import yaml
 
-from ..annotations import Annotations, Image
-from ..annotations.names import without_suffix
-from ..annotations.problems import counted
-from ..annotations.split_names import split_named
-from .files import FORMAT_VERSION, json_bytes, text_lines, write_folder
-from .images import converted, measure_image
-from .shell import shell_line
-from .writing import Box, boxes_by_image, losses, relative_names, required_size, split_field
-from .yolo_layout import MAX_CLASSES, SIDE_FILE
-from .yolo_rows import PIXEL_DECIMALS
+from ...annotations import Annotations, Image
+from ...annotations.names import without_suffix
+from ...annotations.problems import counted
+from ..files import FORMAT_VERSION, json_bytes, text_lines, write_folder
+from ..images import converted, measure_image
+from ..shapes import to_corners
+from ..shell import shell_line
+from ..writing import Box, boxes_by_image, losses, relative_names, required_size, split_field
+from .layout import MAX_CLASSES, SIDE_FILE
+from .rows import PIXEL_DECIMALS
 
 # Ultralytics' own settings.
 _SUFFIXES = ('.bmp', '.jpeg', '.jpg', '.png', '.tif', '.tiff', '.webp')
@@ -29,6 +29,17 @@ _NO_TRAINING = 'train.txt is empty, as no labelled image is in the training spli
 
 # The values of a box's row, as shares of an image of that size.
 RowValues = Callable[[Box, tuple[int, int]], list[float]]
+
+
+def write(labels: Annotations, path: Path) -> list[str]:
+    return write_dataset(labels, path, _centre_and_sides, 'detect')
+
+
+def _centre_and_sides(box: Box, size: tuple[int, int]) -> list[float]:
+    (left, top, right, bottom), (width, height) = to_corners(box.xywh), size
+    left, top, right, bottom = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    return [x / width, y / height, (right - left) / width, (bottom - top) / height]
 
 
 def write_dataset(labels: Annotations, path: Path, values: RowValues, task: str) -> list[str]:
@@ -45,8 +56,7 @@ def write_dataset(labels: Annotations, path: Path, values: RowValues, task: str)
         rows = [_row(box, numbers[box.label], values, image) for box in boxes]
         if rows or image.complete:
             files[f'labels/{without_suffix(name)}.txt'] = text_lines(rows)
-            split = image.split or split_named(str(image.extra.get('split'))) or 'train'
-            splits.setdefault(split, []).append(f'./images/{name}')
+            splits.setdefault(image.split or 'train', []).append(f'./images/{name}')
         width, height = image.size or (None, None)
         details = [{'row': row, **box.attributes} for row, box in zip(rows, boxes, strict=True)]
         recorded[str(name)] = dict(

@@ -13,10 +13,10 @@ from typing import Any
 
 from boltons.iterutils import partition
 
-from ..annotations import InputError
-from ..annotations.split_names import Split, split_named
-from .files import read_head, read_json, read_text, read_yaml, walk
-from .values import expect, text, whole
+from ...annotations import InputError
+from ...annotations.split_names import Split, split_named
+from ..files import read_head, read_json, read_text, read_yaml, walk
+from ..values import expect, text, whole
 
 MAX_CLASSES = 100_000
 # Ultralytics skips an image whose rows have a sixth column, so scores and origins go here.

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath
 
-from ..annotations.names import as_path, without_suffix
-from ..annotations.split_names import Split, split_named, strictest
-from .files import read_text
+from ...annotations.names import as_path, without_suffix
+from ...annotations.split_names import Split, split_named, strictest
+from ..files import read_text
 
 Key = tuple[str, ...]
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..annotations import InputError
-from .shapes import Shape, around, polygon
-from .values import Json
+from ...annotations import InputError
+from ..shapes import Shape, around, polygon
+from ..values import Json
 
 _MAX_SHARE = 2  # a box may reach outside its image, but a value above this is in pixels
 _VISIBILITIES = {0, 1, 2}
