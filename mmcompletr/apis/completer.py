@@ -16,7 +16,9 @@ from ..formats.notebook import Detections
 from ..labeling.learned import Learned
 from ..labeling.thresholds import Thresholds, check_threshold
 from ..runs.folder import RunFolder
+from ..runs.settings import parse_settings
 from .configs import load_config
+from .stored_configs import for_prediction
 from .work_folders import trained_in
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ class Completer:
     Attributes:
         categories: The classes, which a box's ``label`` indexes, and ``class_names`` their names.
         thresholds: The scores from which boxes are returned.
+        model: The loop that detects, which knows nothing of answers or thresholds.
 
     Args:
         run: A folder written by :func:`complete` or :func:`train`, of which only ``config.py``
@@ -38,14 +41,20 @@ class Completer:
             latest checkpoint, or one of its checkpoints.
         threshold: One score from which boxes are accepted, instead of the run's.
         device: Such as 'cpu' or 'cuda:1'. By default CUDA, if there is one.
+        config: For a run with modules that are not mmcompletr's. Unlike the run's own, it is run.
     """
 
     def __init__(
-        self, run: StrPath, *, threshold: float | None = None, device: str | None = None
+        self,
+        run: StrPath,
+        *,
+        threshold: float | None = None,
+        device: str | None = None,
+        config: StrPath | None = None,
     ) -> None:
         check_threshold(threshold)
-        self._model = load_model(RunFolder(Path(run)), device)
-        weights = self._model.weights
+        self.model = load_model(RunFolder(Path(run)), device, config)
+        weights = self.model.weights
         self._learned = weights.learned or Learned(weights.categories, weights.thresholds)
         self.categories = self._learned.categories
         self.class_names = tuple(category.name for category in self.categories)
@@ -66,30 +75,38 @@ class Completer:
         """Likewise, with the near misses too."""
         several = _as_list(images)
         try:
-            seen = self._model(several)
+            seen = self.model(several)
         except InputError:
             raise_errors(_unreadable(several), abridge=False)
             raise
-        found = self._learned.applied_to(seen, self._model.weights.thresholds.on_new_photos())
+        return self.scored(seen)
+
+    def scored(self, seen: Boxes) -> Boxes:
+        """The candidates among the ``model``'s own detections."""
+        found = self._learned.applied_to(seen, self.model.weights.thresholds.on_new_photos())
         return self.thresholds.candidates(found)
 
 
-def load_model(folder: RunFolder, device: str | None) -> TrainedCompleter:
+def load_model(
+    folder: RunFolder, device: str | None, config: StrPath | None = None
+) -> TrainedCompleter:
+    """The run's own config is read as data. One that the user gives is run, as any config is."""
     config_file, weights_file = folder.model_files()
+    weights, text = None, None
     if not weights_file.is_file():
-        cfg, weights = trained_in(folder.root)
-    elif not config_file.is_file():
+        config_file, (text, weights) = folder.root, trained_in(folder.root)
+    elif not (config or config_file.is_file()):
         raise InputError(f'{folder.root} is no finished run: it has no {config_file.name}.')
+    if config:
+        cfg = load_config(config)
     else:
-        cfg = load_config(config_file)
-
-        from ..engine.weights import Weights
-
-        weights = Weights.load(weights_file)
+        settings = parse_settings(text or config_file.read_bytes(), config_file)
+        cfg = for_prediction(settings, config_file)
 
     from ..engine.completer import TrainedCompleter
+    from ..engine.weights import Weights
 
-    return TrainedCompleter(cfg, weights, device)
+    return TrainedCompleter(cfg, weights or Weights.load(weights_file), device)
 
 
 def _as_list(images: Any) -> Sequence[ImageSource]:

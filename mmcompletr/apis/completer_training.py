@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..annotations import Annotations, Boxes, InputError
+from ..features.photo import Photo
 from ..formats import coco
 from ..formats.digests import file_digest
 from ..formats.files import filling
@@ -19,7 +20,10 @@ from ..formats.loading import StrPath
 from ..labeling.assessment import Assessment
 from ..labeling.events import Event
 from ..labeling.findings import Findings
+from ..labeling.merging import distinct
+from ..runs.detection_log import DetectionLog
 from ..runs.folder import RunFolder, fingerprint
+from ..runs.settings import read_settings
 from .completer import load_model
 from .configs import (
     config_path,
@@ -29,6 +33,7 @@ from .configs import (
     training_set_type,
     without_layout,
 )
+from .stored_configs import for_training
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -71,7 +76,7 @@ def train_run(
     sighted = np.isin(np.arange(len(given.images)), findings.detections.image) & findings.trained
     labels = given.select_images(sighted | ~given.held_out)  # --only-train leaves the others alone
     if findings.trained:
-        cfg, settings = load_config(folder.config), file_digest(folder.weights)
+        cfg, settings = _config_of(folder, config), file_digest(folder.weights)
     else:
         cfg = completer_config(config)
         settings = ascii(cfg.to_dict())
@@ -95,14 +100,31 @@ def train_run(
     return new, trained_on
 
 
-def search_new_photos(findings: Findings, model: RunFolder, device: str | None) -> dict[str, Boxes]:
-    """By file name, what the ``model`` finds on the photos that are still unsearched."""
-    photos = [i for i in findings.given.images if i.path and i.file_name in findings.unsearched]
-    if not photos:
+def search_new_photos(
+    findings: Findings,
+    folder: RunFolder,
+    model: RunFolder,
+    device: str | None,
+    config: StrPath | None = None,
+) -> dict[str, Boxes]:
+    """By file name, what the ``model`` finds on the unsearched photos that can be read."""
+    images = [i for i in findings.given.images if i.path and i.file_name in findings.unsearched]
+    if not images:
         return {}
-    found = load_model(model, device)([photo.path for photo in photos if photo.path])
-    rows = found.rows_by_image()
-    return {photo.file_name: found[rows[i]] for i, photo in enumerate(photos)}
+    completer = load_model(model, device, config)
+
+    from ..engine.search import search
+
+    photos = []
+    for index, image in enumerate(images):
+        with contextlib.suppress(InputError):
+            photos.append(Photo.of(image.path or '', index))
+    with DetectionLog.until_done(folder, completer.digest) as log:
+        return {
+            images[photo.index].file_name: distinct(found)
+            for photo, found in search(completer, photos, log)
+            if isinstance(found, Boxes)
+        }
 
 
 def completer_config(path: StrPath | None, seed: int | None = None) -> Config:
@@ -115,6 +137,16 @@ def completer_config(path: StrPath | None, seed: int | None = None) -> Config:
         )
     set_for_training(cfg, seed, skipped=('val', 'test'))
     return cfg
+
+
+def _config_of(folder: RunFolder, trusted: StrPath | None) -> Config:
+    """The folder's own, as data. The user's ``trusted`` one stands in where that is refused."""
+    try:
+        return for_training(read_settings(folder.config), folder.config)
+    except InputError:
+        if not trusted:
+            raise
+        return completer_config(trusted)
 
 
 def _start_from(model: Path, cfg: Config, checkpoint: Path) -> None:

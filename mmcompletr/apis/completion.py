@@ -134,7 +134,7 @@ def complete(
             findings = findings.without_thresholds(earlier)
         paths = {image.path for image in findings.given.images}
         findings = joined_by([photo for photo in new_photos if photo.path not in paths], findings)
-        if found := search_new_photos(findings, model, device):
+        if found := search_new_photos(findings, folder, model, device, config):
             findings = findings.with_detections(found)
         findings = replace(
             findings,

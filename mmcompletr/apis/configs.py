@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..formats.files import write_atomically
 from ..formats.loading import StrPath, load_labels
 from ..runs.folder import RunFolder
 from ..runs.outputs import result_paths
+from ..runs.settings import settings_text
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -51,24 +53,21 @@ def config_path(name: str) -> Path:
 def load_config(path: StrPath, options: dict | None = None) -> Config:
     """``options`` override settings, by their dotted keys."""
     from mmengine.config import Config
+    from mmengine.utils import import_modules_from_strings
 
     try:
         cfg = Config.fromfile(str(path), import_custom_modules=False)
     except Exception as error:  # a config is a program, and can fail in any way
         raise InputError(f'{path}: {type(error).__name__}: {error}') from error
     cfg.merge_from_dict(options or {})
-    _import_modules(cfg)
+    with _quiet_imports():
+        import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
     return cfg
 
 
-def parse_config(text: str, source: Path) -> Config:
-    """A whole config, such as the one that the checkpoint ``source`` holds."""
-    from mmengine.config import Config
-
-    try:
-        return Config.fromstring(_without_templates(text), '.py')
-    except Exception as error:
-        raise InputError(f'The config in {source}: {type(error).__name__}: {error}') from error
+def import_modules(names: Iterable[str]) -> list[ModuleType]:
+    with _quiet_imports():
+        return [*map(import_module, names)]
 
 
 def check_seed(seed: int | None) -> None:
@@ -97,7 +96,7 @@ def without_layout(cfg: Config) -> Config:
 
 def save_config(cfg: Config, path: Path, epilogue: str = '') -> None:
     """``epilogue`` is code to put after the settings."""
-    write_atomically(path, (_without_templates(cfg.pretty_text) + epilogue).encode())
+    write_atomically(path, (settings_text(cfg.to_dict()) + epilogue).encode())
 
 
 def fit_to_labels(cfg: Config, train_set: dict, labels: Annotations | None = None) -> None:
@@ -144,20 +143,12 @@ def write_detector_config(
         files['sampling'] = dict(share=1.0, only_train=True)
     fit_to_labels(cfg, files, labels.select_images(~labels.held_out))
     cfg.work_dir = str(folder.detector_config.resolve().with_suffix(''))
-    save_config(without_layout(cfg), (into or folder).detector_config, _FOLLOW_THE_RUN)
+    save_config(cfg, (into or folder).detector_config, _FOLLOW_THE_RUN)
 
 
-def _without_templates(text: str) -> str:
-    """MMEngine fills in {{templates}} before it parses, even in a string that is a user's path."""
-    return re.sub(r'\{(?=\{)', r'\\x7b', text)
-
-
-def _import_modules(cfg: Config) -> None:
-    from mmengine.utils import import_modules_from_strings
-
-    # MMDetection prints a line for each optional package that it does not find.
-    with contextlib.redirect_stdout(None):
-        import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
+def _quiet_imports() -> contextlib.AbstractContextManager:
+    """MMDetection prints a line for each optional package that it does not find."""
+    return contextlib.redirect_stdout(None)
 
 
 def _read(train_set: dict) -> Annotations:

@@ -14,7 +14,7 @@ from ..runs.folder import RunFolder
 from ..runs.migrations import earlier_findings, earlier_studio_labels
 from ..runs.photos import PhotoFolder, with_digests
 from ..runs.publishing import publish
-from .configs import load_config
+from ..runs.settings import read_settings
 
 
 def open_findings(folder: RunFolder, images: Path | None) -> Findings:
@@ -97,4 +97,4 @@ def _require_same_boxes(labels: Annotations, findings: Findings) -> None:
 def _images_in_config(folder: RunFolder) -> Path | None:
     if not folder.config.exists():
         return None
-    return Path(load_config(folder.config).train_dataloader.dataset.data_prefix.img)
+    return Path(read_settings(folder.config)['train_dataloader']['dataset']['data_prefix']['img'])

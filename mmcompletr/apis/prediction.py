@@ -1,11 +1,21 @@
 """Applying a finished run to new images."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
+from ..annotations import Annotations, Boxes, InputError
+from ..annotations.problems import counted
+from ..features.photo import Photo
+from ..formats.image_folder import ImageFolder
+from ..formats.images import measure_image
 from ..formats.loading import StrPath, unlabelled_images
 from ..labeling.assessment import Assessment
 from ..labeling.findings import Findings
+from ..labeling.merging import distinct
 from ..labeling.result import Completion
+from ..runs.detection_log import DetectionLog
 from ..runs.folder import RunFolder
 from ..runs.migrations import open_log
 from ..runs.photos import with_digests
@@ -25,8 +35,12 @@ def predict(
     to: str | None = None,
     outlines: bool | None = None,
     pixel_size: str | None = None,
+    config: StrPath | None = None,
 ) -> Completion:
     """Find the objects in every image below ``images``, and write them into ``out``.
+
+    A call that was stopped goes on where it was. An image that cannot be read is left out of the
+    results, and named in their ``notes``.
 
     Args:
         run: Whatever :class:`Completer` takes: a finished run, a detector or a work folder.
@@ -35,15 +49,63 @@ def predict(
         to: A second format for the labels.
         outlines: Give each object an outline. By default if the run's objects have them.
         pixel_size: Such as '0.2 mm', for the sizes in ``objects.csv``.
+        config: For a run with modules that are not mmcompletr's. Unlike the run's own, it is run.
     """
-    folder, photos = RunFolder(Path(out)), unlabelled_images(images)
+    folder, source = RunFolder(Path(out)), ImageFolder(Path(images))
+    if not source.files:
+        raise InputError(f'{images} holds no image.')
     outlining = Outlining.checked(outlines, pixel_size, device, run)
-    completer = Completer(run, threshold=threshold, device=device)
-    paths = [image.path for image in photos.images if image.path]
-    with writing(folder, 'predict', [*folder.results(to), folder.findings], paths):
+    completer = Completer(run, threshold=threshold, device=device, config=config)
+    paths = [source.root / file for file in source.files]
+    with (
+        writing(folder, 'predict', [*folder.results(to), folder.findings], paths),
+        DetectionLog.until_done(folder, completer.model.digest) as log,
+    ):
+        photos, seen = _searched(completer, source, log)
         given = with_digests(photos.replace(categories=completer.categories))
-        found = completer.candidates(paths)
+        found = completer.scored(seen)
         findings = Findings(given, found, completer.thresholds, images=Path(images).resolve())
         findings.save(folder.draft.findings)
         said = open_log(folder, given, findings.detections).standing
         return write_assessment(Assessment.of(findings, said), folder, to, outlining=outlining)
+
+
+def _searched(
+    completer: Completer, source: ImageFolder, log: DetectionLog
+) -> tuple[Annotations, Boxes]:
+    """The images that can be read, with a note on the others, and one box for each object."""
+    import torch
+
+    from ..engine.progress import progress
+    from ..engine.search import in_order, search
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        checks = threads.map(_error_in, (source.root / file for file in source.files))
+        checks = progress(checks, 'Reading', total=len(source.files), leave=False, delay=2)
+        errors = {file: error for file, error in zip(source.files, checks, strict=True) if error}
+    problems, objects = [*errors.values()], {}
+    if len(errors) < len(source.files):
+        listed = unlabelled_images(source.root, without=errors)
+        photos = [Photo.listed(image, index) for index, image in enumerate(listed.images)]
+        for photo, found in search(completer.model, photos, log):
+            if isinstance(found, Boxes):
+                objects[photo] = distinct(found)
+            else:
+                problems.append(str(found))
+    lines = ''.join(f'\n  {problem}' for problem in problems)
+    if not objects:
+        raise InputError(f'None of the images can be read:{lines}')
+
+    done = np.isin(np.arange(len(photos)), [photo.index for photo in objects])
+    seen, listed = in_order(objects), listed.select_images(done)
+    if problems:
+        listed = listed.noting(f'Left out {counted(len(problems), "image")}, with no count:{lines}')
+    return listed, seen.replace(image=(done.cumsum() - 1)[seen.image])
+
+
+def _error_in(path: Path) -> str | None:
+    try:
+        measure_image(path)
+    except InputError as error:
+        return str(error)
+    return None

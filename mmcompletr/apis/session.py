@@ -358,11 +358,11 @@ class Session:
         """As :meth:`train`. This takes as long as ``complete``."""
         return self.train(device=device)
 
-    def search(self, *, device: str | None = None) -> None:
+    def search(self, *, config: StrPath | None = None, device: str | None = None) -> None:
         """Let the model look at the photos that have joined since it was trained, and save."""
         with self._saving:
             folder, photos = self._for_a_model(), self._measured().findings
-            found = search_new_photos(photos, folder, device)
+            found = search_new_photos(photos, folder, folder, device, config)
             with self._learning:
                 self._change_to(self._settled_findings().with_detections(found))
             self.save()

@@ -57,6 +57,15 @@ def add_device(parser: ArgumentParser) -> None:
     )
 
 
+def add_launcher(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--launcher',
+        choices=('none', 'pytorch', 'slurm', 'mpi'),
+        default='none',
+        help='share the work among the processes that torchrun, srun or mpirun has started',
+    )
+
+
 def add_review(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--review',

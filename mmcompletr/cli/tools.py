@@ -7,7 +7,7 @@ from pathlib import Path
 from mmengine.config import Config, DictAction
 
 from ..apis.configs import load_config
-from .options import add_device
+from .options import add_device, add_launcher
 
 
 def config_parser(description: str | None) -> ArgumentParser:
@@ -22,7 +22,7 @@ def config_parser(description: str | None) -> ArgumentParser:
         help="override the config's settings, such as train_cfg.max_epochs=2",
     )
     add_device(parser)
-    parser.add_argument('--launcher', choices=('none', 'pytorch', 'slurm', 'mpi'), default='none')
+    add_launcher(parser)
     parser.add_argument('--local-rank', '--local_rank', default='0', help='set by the launcher')
     return parser
 

@@ -1,18 +1,23 @@
 """Checkpoints that a killed process cannot leave half written, and finding one that is whole."""
 
 import logging
+from collections import Counter
 from pathlib import Path
 from zipfile import is_zipfile
 
-from mmengine.config import Config
+import numpy as np
+import torch
+from mmengine.config import Config, ConfigDict
 from mmengine.fileio import LocalBackend, register_backend
 from mmengine.hooks import CheckpointHook
-from mmengine.runner import Runner
+from mmengine.logging import HistoryBuffer
+from mmengine.runner import CheckpointLoader, Runner
 
 from ..annotations import InputError
 from ..formats.files import write_atomically
 
 _ARCHIVE_START = b'PK\x03\x04'
+_SCHEME = 'data://'
 
 
 @register_backend('atomic')
@@ -32,6 +37,40 @@ class PortableCheckpointHook(CheckpointHook):
             if error.object != self.last_ckpt:
                 raise
             Path(runner.work_dir, 'last_checkpoint').unlink()
+
+
+def as_data(checkpoint: str) -> str:
+    """The name under which MMEngine loads a file with :func:`read_checkpoint`."""
+    return _SCHEME + checkpoint if Path(checkpoint).is_file() else checkpoint
+
+
+@CheckpointLoader.register_scheme(_SCHEME)
+def read_checkpoint(filename: str | Path, map_location: object = None) -> dict:
+    """Only tensors, numbers and text are built. MMEngine's own loader runs whatever it meets."""
+    require_whole(path := Path(str(filename).removeprefix(_SCHEME)))
+    arrays = [
+        (function, f'numpy.{core}.multiarray.{function.__name__}')
+        for function in (np.empty(0).__reduce__()[0], np.float64().__reduce__()[0])
+        for core in ('core', '_core')
+    ]
+    kinds = {type(np.dtype(code)) for code in '?' + np.typecodes['AllInteger'] + 'efd'}
+    allowed: list = [np.ndarray, np.dtype, *arrays, *kinds, Counter, ConfigDict, HistoryBuffer]
+    try:
+        with torch.serialization.safe_globals([*allowed, (_statistic, 'builtins.getattr')]):
+            checkpoint = torch.load(path, 'cpu', weights_only=True)
+        checkpoint.get('meta', {}).pop('config', None)  # resuming would run this
+    except Exception as error:  # a foreign file can fail in any way
+        raise InputError(
+            f'{path} is no checkpoint, or holds more than tensors, numbers and text.'
+        ) from error
+    return checkpoint
+
+
+def _statistic(owner: object, name: str) -> object:
+    """The log in a checkpoint refers to these methods by ``getattr``."""
+    if owner is not HistoryBuffer or name not in ('min', 'max', 'mean', 'current'):
+        raise ValueError(name)
+    return getattr(owner, name)
 
 
 def latest_checkpoint(work_dir: str | Path) -> Path | None:

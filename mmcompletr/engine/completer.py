@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from itertools import groupby
@@ -80,6 +81,7 @@ class Completer:
             parts = [known[tile] if tile in known else next(fresh) for tile in own]
             errors = [part for part in parts if isinstance(part, UnreadablePhoto)]
             yield photo, errors[0] if errors else Boxes.concatenate([*map(required, parts)])
+        next(fresh, None)  # which ends its threads and its progress bar
 
     def detect(self, tiles: Sequence[Tile]) -> Iterator[Found]:
         """What each tile answers for, in its photo's pixels."""
@@ -127,6 +129,15 @@ class TrainedCompleter(Completer):
             None if tiling is None else Tiling(**tiling),
             weights.scales,
         )
+
+    @property
+    def digest(self) -> str:
+        """Of all that its detections depend on."""
+        shown = self.cfg.model, self.cfg.train_dataloader.dataset, self.scales
+        digest = hashlib.sha256(repr(shown).encode())
+        for _, tensor in sorted(self.weights.tensors.items()):
+            digest.update(tensor.cpu().double().numpy().tobytes())
+        return digest.hexdigest()
 
 
 def required(found: Found) -> Boxes:

@@ -18,6 +18,7 @@ from ..labeling.result import Completion
 from ..labeling.thresholds import Thresholds
 from ..runs.detection_log import DetectionLog
 from .access import bare_model, find_hook, training_set
+from .checkpoints import as_data
 from .completer import required
 from .hooks.bdc import BDCHook
 from .hooks.class_patches import ClassPatchHook
@@ -80,7 +81,7 @@ def search_training_set(
 
 def load_trained(runner: Runner, checkpoint: str) -> None:
     """Bring a new runner to where training left off, as far as completion needs."""
-    runner.load_checkpoint(checkpoint)
+    runner.load_checkpoint(as_data(checkpoint))
     if fusion := find_hook(runner, BDCHook):
         fusion.restore_posteriors(runner)
     # A completer that is only pre-trained has no classes until it is shown the drawn boxes.

@@ -5,11 +5,13 @@ from __future__ import annotations
 from logging import FileHandler
 from typing import Any
 
+from mmengine.dist import get_backend
 from mmengine.logging import MMLogger
+from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import Runner
 from torch.nn import Module
 
-from .checkpoints import PortableCheckpointHook, require_whole
+from .checkpoints import PortableCheckpointHook, as_data, require_whole
 
 
 class PortableRunner(Runner):
@@ -37,7 +39,15 @@ class PortableRunner(Runner):
         return super().build_logger(*args, file_handler_cfg=handler, **kwargs)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: Module) -> Module:
-        return super().wrap_model(model_wrapper_cfg, model) if self.distributed else model
+        if not self.distributed:
+            return model
+        if get_backend() != 'gloo':
+            return super().wrap_model(model_wrapper_cfg, model)
+        # The CPU was asked for, and MMEngine would move the model to a GPU if there is one.
+        unused = self.cfg.get('find_unused_parameters', False)
+        return MMDistributedDataParallel(
+            module=model, broadcast_buffers=False, find_unused_parameters=unused
+        )
 
     def register_hook(self, hook: Any, priority: Any = None) -> None:
         if isinstance(hook, dict) and hook.get('type') == 'CheckpointHook':
@@ -46,7 +56,7 @@ class PortableRunner(Runner):
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         # On Apple Silicon the default is MPS, which cannot hold the targets' doubles.
-        super().resume(filename, *args, **{'map_location': 'cpu', **kwargs})
+        super().resume(as_data(filename), *args, **{'map_location': 'cpu', **kwargs})
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         require_whole(filename)

@@ -11,7 +11,7 @@ from mmengine.model import BaseModel
 from mmengine.registry import init_default_scope
 
 from ..annotations import InputError
-from .distributed import distribute_on_cpu
+from .distributed import join_group, place_in_launch
 from .hooks.finite_loss import FiniteLossHook
 from .portable_runner import PortableRunner
 from .weights import Weights
@@ -27,7 +27,8 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> P
             'AmpOptimWrapper' if target.type == 'cuda' else 'CpuAmpOptimWrapper'
         )
     if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
-        distribute_on_cpu(cfg)
+        place_in_launch(cfg.launcher)
+        join_group()
     runner = PortableRunner.from_cfg(_named_apart(cfg))
     runner.register_hook(FiniteLossHook())
     if runner.distributed:
@@ -44,9 +45,7 @@ def build_model(cfg: Config, weights: Weights, device: str | None = None) -> Bas
     try:
         model.load_state_dict(weights.tensors)
     except RuntimeError as error:
-        raise InputError(
-            f'{cfg.filename} does not describe the weights beside it: {error}'
-        ) from error
+        raise InputError(f"The model's config does not describe its weights: {error}") from error
     return model.to(usable_device(device))
 
 

@@ -13,6 +13,7 @@ from ..features.tiling import Tile
 from ..runs.detection_log import DetectionLog
 from .access import bare_model, find_hook, training_set
 from .completer import Completer, Found, required
+from .crew import enlist
 from .hooks.feature_cache import FeatureCacheHook
 
 # Several processes meet after so many photos each. At every photo, all would wait for the slowest.
@@ -30,14 +31,15 @@ def search(
     Args:
         log: The first process's. What it holds is not searched again, and the rest is added to it.
     """
-    rank, processes = get_dist_info()
     left = []
     for place, photo in enumerate(photos):
         if log and (kept := log.read(photo.digest, photo.index)) is not None:
             yield photo, kept
         else:
             left.append(place)
+    enlist(completer, photos)
     broadcast_object_list(shared := [left])
+    rank, processes = get_dist_info()
     left, turn = shared[0], _PHOTOS_PER_TURN if processes > 1 else 1
 
     mine = left[rank::processes]
@@ -48,6 +50,7 @@ def search(
             if log and isinstance(found, Boxes):
                 log.write(photos[place].digest, found)
             yield photos[place], found
+    next(stream, None)  # which lets it finish
 
 
 def in_order(found: Mapping[Photo, Boxes]) -> Boxes:

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -102,11 +103,11 @@ def on_openvino(
         INFERENCE_NUM_THREADS=torch.get_num_threads(),
         ENABLE_CPU_PINNING=False,  # or all processes of a machine would pick the same cores
     )
-    compiled = core.compile_model(model, 'CPU', settings)
+    request, turn = core.compile_model(model, 'CPU', settings).create_infer_request(), Lock()
 
     def run(images: Tensor) -> tuple[Tensor, ...]:
-        # A request of its own, so that any thread may call this.
-        outputs = compiled.create_infer_request().infer(images.float().contiguous().numpy())
+        with turn:  # one call has all cores
+            outputs = request.infer(images.float().contiguous().numpy())
         return tuple(map(torch.from_numpy, outputs.to_tuple()))
 
     return run

@@ -16,12 +16,14 @@ from PIL import Image as Picture
 
 from ..annotations import Image, InputError
 from ..formats.digests import file_digest
-from ..formats.images import as_displayed, load_image, measure_image
+from ..formats.images import as_displayed, load_picture, measure_image
 
 ImageSource: TypeAlias = str | PathLike | np.ndarray | Picture.Image
 
 # A JPEG can be decoded at a half, a quarter or an eighth of its size.
 _MAX_REDUCTION = 8
+# Only a model without tiling asks for so many pixels at once.
+MAX_TILE_PIXELS = 120_000_000
 _decoding = threading.Lock()
 
 
@@ -72,6 +74,11 @@ class Photo:
     def pixels(self, window: tuple[float, ...], size: tuple[int, int]) -> np.ndarray:
         """What lies between these corners, resized to a width and height, in RGB."""
         picture = self.source
+        if math.prod(size) > MAX_TILE_PIXELS:
+            raise UnreadablePhoto(
+                f'{picture} has more than {MAX_TILE_PIXELS:,} pixels, which is the limit for a '
+                'model without tiling.'
+            )
         if isinstance(picture, Path):
             spare = min(np.subtract(window[2:], window[:2]) / size)
             reduction = 2 ** int(math.log2(np.clip(spare, 1, _MAX_REDUCTION)))
@@ -92,6 +99,6 @@ def _decoded(path: Path, digest: str, reduction: int) -> Picture.Image:
     _decoded.cache_clear()  # first, so that two huge photos are never in memory at once
     try:
         # A little less, as an odd size would round the reduction down to the next power of two.
-        return Picture.fromarray(load_image(path, enough=0.9 / reduction))
+        return load_picture(path, enough=0.9 / reduction)
     except InputError as error:
         raise UnreadablePhoto(str(error)) from error

@@ -85,6 +85,9 @@ class FeatureStore:
         self._reserved: set[str] = set()
         self._room = 0.0
 
+    def __reduce__(self) -> tuple:
+        return FeatureStore, (self.directory, self.max_bytes / 1e9)
+
     def entry(self, tile: Tile, extractors: Sequence[Extractor]) -> Entry:
         view, keys = (CACHE_VERSION, tile.photo.digest, *map(float, tile.window + tile.size)), []
         for extractor in extractors:

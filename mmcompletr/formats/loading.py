@@ -1,9 +1,9 @@
 """The one way in for label files: read, find the images, check, join."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from typing_extensions import Unpack
 
@@ -84,7 +84,7 @@ def label_paths(paths: StrPath | Sequence[StrPath]) -> list[Path]:
     return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
 
 
-def unlabelled_images(folder: StrPath) -> Annotations:
+def unlabelled_images(folder: StrPath, without: Container[PurePath] = ()) -> Annotations:
     """Every image in a folder, with its path and size, as a dataset without classes or boxes.
 
     Raises:
@@ -94,7 +94,8 @@ def unlabelled_images(folder: StrPath) -> Annotations:
     if not images.files:
         raise InputError(f'{folder} holds no image.')
     for file in images.files:
-        reading.add_image(str(file))
+        if file not in without:
+            reading.add_image(str(file))
     reading.locate_images()
     raise_errors(reading.problems, abridge=False)  # `check` lists the rest only given labels
     return reading.labels().replace(notes=tuple(warning_notes(reading.problems)), sources=())

@@ -1,6 +1,10 @@
 """What a search has found so far."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +13,7 @@ from ..annotations import Boxes, Image
 from ..formats.digests import file_digest
 from ..formats.npz import load_boxes_if_whole, save_boxes
 from ..labeling.merging import distinct
+from .folder import RunFolder
 
 
 class DetectionLog:
@@ -20,6 +25,16 @@ class DetectionLog:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._given: set[str] = set()
+
+    @classmethod
+    @contextmanager
+    def until_done(cls, run: RunFolder, model_digest: str) -> Iterator[DetectionLog]:
+        """A finished model's log in a run that we are writing. It stays only if the block fails."""
+        own = run.unfinished / f'search-{model_digest[:16]}'
+        for of_another_model in set(run.unfinished.glob('search-*')) - {own}:
+            shutil.rmtree(of_another_model)
+        yield cls(own)
+        shutil.rmtree(own, ignore_errors=True)
 
     def read(self, digest: str, image: int = 0) -> Boxes | None:
         """None if the photo has not been searched. Its boxes get ``image`` as their image."""

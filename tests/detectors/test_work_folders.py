@@ -55,7 +55,7 @@ def test_it_finds_what_the_runner_does(name, scenes, tmp_path, monkeypatch):
     completer = Completer('moved', threshold=0)
 
     # With the weights as they were saved, which may be a moving average.
-    runner.model.load_state_dict(completer._model.weights.tensors)
+    runner.model.load_state_dict(completer.model.weights.tensors)
     dataset = training_set(runner)
     expected, labels = (
         distinct(next(completer_of(runner).detect(dataset.all_tiles)).bare),

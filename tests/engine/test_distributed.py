@@ -1,4 +1,4 @@
-"""Two processes on loopback train with both hooks, and complete."""
+"""Two processes on loopback run the commands, then train with both hooks, and complete."""
 
 import os
 import pickle
@@ -12,10 +12,10 @@ import pytest
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, InputError, Origin
+from mmcompletr.apis import complete, predict
 from mmcompletr.apis.completion import complete_from_checkpoint
 from mmcompletr.apis.configs import load_config
 from mmcompletr.engine import distributed
-from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
 from tests.shapes import on_data, small_default, write_labels, write_scenes
 
@@ -40,6 +40,8 @@ def run(tmp_path_factory, tiny_backbone):
     cfg.model.proposer = None
     cfg = on_data(cfg, write_labels(drawn, root / 'drawn.json'), root / 'images', root / 'work')
     (root / 'config.py').write_text(cfg.pretty_text)
+    more = "model['proposer'] = None\nmodel['test_cfg'] = dict(score_thr=0)"
+    small_default(tiny_backbone, root / 'brief.py', epochs=1, samples=8, more=more)
 
     # The launcher picks its port itself, as another test could take one that was picked here.
     launch = ['--nproc-per-node=2', '--standalone', '--local-addr=127.0.0.1']
@@ -88,7 +90,24 @@ def test_a_process_counts_only_its_own_machine(monkeypatch):
     assert distributed.place_on_machine() == (1, 3)
 
 
-def test_slurm_without_gpus_is_refused(run):
-    cfg = load_config(run.root / 'config.py', dict(launcher='slurm'))
-    with pytest.raises(InputError, match='torchrun'):
-        build_runner(cfg, 'cpu')
+def test_the_commands_share_the_search_and_give_the_labels_of_one_process(run):
+    first, second = (rank['commands'] for rank in run.ranks)
+    assert [[*map(len, searched)] for searched in (first, second)] == [[4, 4], [3, 3]]
+    root, one = run.root, run.root / 'alone'
+    complete(root / 'drawn.json', root / 'images', one / 'run', config=root / 'brief.py')
+    predict(one / 'run', root / 'images', one / 'new')
+    for name in ('run/candidates.json', 'new/candidates.json'):
+        alone, shared = (formats.read(folder / name).boxes for folder in (one, root))
+        assert np.any(alone.origin == Origin.COMPLETED)
+        np.testing.assert_allclose(alone.xywh, shared.xywh, atol=0.03)
+        np.testing.assert_allclose(alone.score, shared.score, atol=1e-3)
+
+
+def test_slurms_variables_become_those_of_pytorch(monkeypatch):
+    slurm = dict(SLURM_PROCID='5', SLURM_NTASKS='8', SLURM_LOCALID='1', SLURM_NODELIST='n[1-2]')
+    monkeypatch.setattr(os, 'environ', slurm)
+    monkeypatch.setattr(subprocess, 'check_output', lambda *_, **__: 'n1\nn2\n')
+    assert distributed.place_in_launch('slurm') == (5, 1)
+    assert (slurm['WORLD_SIZE'], slurm['MASTER_ADDR']) == ('8', 'n1')
+    with pytest.raises(InputError, match=r'needs the variable .OMPI_COMM_WORLD_RANK'):
+        distributed.place_in_launch('mpi')

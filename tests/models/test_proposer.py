@@ -90,13 +90,13 @@ def test_all_classes_take_one_pass_of_the_decoder(run, monkeypatch):
     monkeypatch.setattr(
         CompleTR, 'forward_decoder', lambda *a, **k: passes.append(1) or refine(*a, **k)
     )
-    assert set(Completer(root / 'out')(root / '0.png').label) == {0, 1, 2}
+    assert set(Completer(root / 'out', config=root / 'small.py')(root / '0.png').label) == {0, 1, 2}
     assert len(passes) == 1
 
 
 def test_paths_arrays_and_the_cache_give_the_same_boxes(run):
     root, _, completion = run
-    completer = Completer(root / 'out')
+    completer = Completer(root / 'out', config=root / 'small.py')
     both = completer.candidates([str(root / '1.png'), load_image(root / '1.png')])
     from_path, from_array = both[both.image == 0], both[both.image == 1]
     assert from_path.xywh.tolist() == from_array.xywh.tolist()

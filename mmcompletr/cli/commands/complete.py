@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument('--config', type=Path, metavar='FILE', help='instead of the default preset')
     options.add_device(parser)
+    options.add_launcher(parser)
     parser.add_argument(
         '--coverage',
         choices=('auto', 'partial', 'full'),
@@ -38,23 +39,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ...apis.completion import complete
+    from ...apis.launching import launched
 
-    completion = complete(
-        args.labels,
-        args.images,
-        args.out,
-        seed=args.seed,
-        threshold=args.threshold,
-        config=args.config,
-        device=args.device,
-        coverage=args.coverage,
-        review=args.review,
-        format=args.format,
-        to=args.to,
-        val=args.val,
-        only_train=args.only_train,
-        outlines=args.outlines,
-        pixel_size=args.pixel_size,
-        **options.choices(args),
-    )
+    with launched(args.launcher, args.device) as device:
+        completion = complete(
+            args.labels,
+            args.images,
+            args.out,
+            seed=args.seed,
+            threshold=args.threshold,
+            config=args.config,
+            device=device,
+            coverage=args.coverage,
+            review=args.review,
+            format=args.format,
+            to=args.to,
+            val=args.val,
+            only_train=args.only_train,
+            outlines=args.outlines,
+            pixel_size=args.pixel_size,
+            **options.choices(args),
+        )
     print_completion(completion, args.out, args.images)

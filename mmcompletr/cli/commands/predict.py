@@ -17,22 +17,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--images', type=Path, required=True, metavar='DIR', help='the new images')
     parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
     parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")
+    parser.add_argument(
+        '--config',
+        type=Path,
+        metavar='FILE',
+        help='run this config, for a model with other modules',
+    )
     options.add_device(parser)
+    options.add_launcher(parser)
     options.add_to(parser)
     options.add_outlines(parser)
 
 
 def run(args: Namespace) -> None:
+    from ...apis.launching import launched
     from ...apis.prediction import predict
 
-    found = predict(
-        args.source,
-        args.images,
-        args.out,
-        threshold=args.threshold,
-        device=args.device,
-        to=args.to,
-        outlines=args.outlines,
-        pixel_size=args.pixel_size,
-    )
+    with launched(args.launcher, args.device) as device:
+        found = predict(
+            args.source,
+            args.images,
+            args.out,
+            threshold=args.threshold,
+            device=device,
+            to=args.to,
+            outlines=args.outlines,
+            pixel_size=args.pixel_size,
+            config=args.config,
+        )
     print_completion(found, args.out)

@@ -6,13 +6,14 @@ from pathlib import Path
 from mmdet.datasets import MultiImageMixDataset
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
-from mmengine.runner import BaseLoop, CheckpointLoader, Runner
+from mmengine.runner import BaseLoop, Runner
 
 from ...annotations import InputError
 from ...datasets import LoadTargets
 from ...features.tiling import Scales
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
+from ..checkpoints import read_checkpoint
 
 CHECKPOINT_FORMAT = 2
 # A cascade's heads are numbered.
@@ -73,7 +74,7 @@ class TrainingMetaHook(Hook):
 
 def checkpoint_metainfo(path: Path) -> dict:
     """The classes and working scale that a checkpoint was trained with."""
-    return metainfo_in(CheckpointLoader.load_checkpoint(str(path), map_location='cpu'))
+    return metainfo_in(read_checkpoint(path))
 
 
 def metainfo_in(checkpoint: dict) -> dict:

@@ -77,6 +77,10 @@ class FrozenDINOv2(Extractor):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         return tuple(tokens.permute(0, 3, 1, 2).float() for tokens in self._maps(images))
 
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        state_dict.pop(f'{prefix}merges', None)  # a model of format 2 may have merged its tokens
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
     def _maps(self, images: Tensor) -> tuple[Tensor, ...]:
         cell, width = self.cell, self.config['hidden_size']
         rows, columns = (side // cell for side in images.shape[-2:])
