@@ -96,6 +96,7 @@ def complete(
     check_seed(seed)
     outlining = Outlining.checked(outlines, pixel_size, device)
     drawn = with_digests(load_labels(labels, images, format, **choices))
+    drawn = with_validation(drawn, None) if val is None else drawn  # tells of copies across splits
     spared = only_train and bool(drawn.held_out.any())
     if spared and drawn.held_out.all():
         raise InputError(

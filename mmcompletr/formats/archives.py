@@ -1,5 +1,6 @@
 """Zip files as labelling tools export them, unpacked for as long as the program runs."""
 
+import re
 import shutil
 import zlib
 from contextlib import suppress
@@ -18,7 +19,11 @@ MAX_GROWTH, SMALL_BYTES = 200, 256 << 20
 
 _NAMES_IN_UTF8 = 0x800
 # A name with these was written in another code page than 437, and the file does not say which.
-_NO_LETTERS = set(bytes(range(0xA6, 0x100)).decode('cp437')) - set('ßµ°²±·«»')
+_NO_LETTERS = set(bytes([*range(0x9B, 0xA0), *range(0xA6, 0x100)]).decode('cp437')) - set(
+    'ßµ°²±·«»'
+)
+# 7-Zip and WinRAR repeat a name in UTF-8, after this field's length, version and checksum.
+_UNICODE_PATH = re.compile(rb'up(..)\x01....', re.DOTALL)
 _unpacked: list[tuple[TemporaryDirectory[str], Path]] = []
 
 
@@ -82,6 +87,8 @@ def _place_of(member: ZipInfo, archive: Path) -> Path:
 def _name(member: ZipInfo, archive: Path) -> str:
     """macOS writes UTF-8 without saying so, and Windows its code page, by default 437."""
     with suppress(UnicodeError):
+        if field := _UNICODE_PATH.search(member.extra):
+            return member.extra[field.end() :][: int.from_bytes(field[1], 'little') - 5].decode()
         return member.filename.encode('cp437').decode()
     if _NO_LETTERS.intersection(member.filename):
         raise InputError(

@@ -1,6 +1,7 @@
 """Scientific images, whose bands are deeper or more than a screen shows, as 8-bit pictures."""
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _NARROW = 0.25
 # An alpha band with more partly clear pixels than this is a measurement, such as infrared.
 _MAX_SOFT_SHARE = 0.25
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
+_PART_OF_SET = re.compile(r'FileName="([^"]*)"')
 _GREY_OR_RGB = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
 
 
@@ -32,6 +34,8 @@ class Tiff(NamedTuple):
 def read_tiff(path: Path, max_pixels: int) -> Tiff:
     """The first three bands or channels of the first plane."""
     with tifffile.TiffFile(path) as file:
+        if len(set(_PART_OF_SET.findall(file.ome_metadata or ''))) > 1:
+            file.is_ome = False  # or each file of the set would show the first
         series, page = file.series[0], file.series[0].keyframe
         if page.imagewidth * page.imagelength > max_pixels or page.size > 4 * max_pixels:
             raise Image.DecompressionBombError

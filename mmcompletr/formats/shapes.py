@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 import pycocotools.mask
 
 from ..annotations import InputError
+from ..annotations.geometry import share_inside
 from .values import XYWH, expect, number, numbers, tidy
 
 
@@ -80,10 +81,13 @@ def ellipse(*centre_and_radii: float, degrees: float = 0) -> Shape:
 
 
 def joined(pieces: Sequence[Shape]) -> Shape:
-    """The outlines of one object's visible pieces, with at most one box, which then counts."""
+    """The visible pieces of one object. A box that was drawn around them counts as it is."""
     outlines = [piece.outline for piece in pieces if piece.outline]
-    boxed = [piece for piece in pieces if not piece.outline] or pieces
-    xywh = around(chain.from_iterable(to_corners(piece.xywh) for piece in boxed)).xywh
+    corners = np.array([to_corners(piece.xywh) for piece in pieces])
+    xywh = around(corners.ravel().tolist()).xywh
+    for piece, box in zip(pieces, corners, strict=True):
+        if not piece.enclosed and (share_inside(corners, box) > 0.5).all():
+            xywh = piece.xywh
     masks = [outline for outline in outlines if isinstance(outline, dict)]
     rings = [ring for outline in outlines if isinstance(outline, list) for ring in outline]
     if not masks:

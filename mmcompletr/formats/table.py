@@ -26,6 +26,7 @@ _MAX_SHARE = 2
 _BLANKS = {'', 'nan', 'na', 'n/a', 'null', 'none', '<na>', '#n/a', '\\n'}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TOTAL = re.compile(r'(grand |sub)?totals?:?|sum:?|mean|average', re.IGNORECASE)
+_ANGLE = re.compile(r'(\b|_)(angle|rotation|theta)', re.IGNORECASE)
 _CLASS_NUMBER = re.compile(r'(\d{1,9})([.,]0+)?')
 # The row numbers of pandas and R.
 _INDEX = re.compile(r'|unnamed\d*|index')
@@ -65,6 +66,10 @@ class _Table:
         if not header.written:
             reading.warn(
                 f'there is no header, so the columns are read as {", ".join(header.cells)}'
+            )
+        if angles := [name for name in self.further if _ANGLE.search(name) and not self.ours]:
+            reading.warn(
+                f'{angles[0]} is kept as an attribute and turns no box (give four corners)'
             )
         for line, cells in self._rows():
             with reading.at(f'line {line}'):

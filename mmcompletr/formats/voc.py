@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -14,7 +15,7 @@ from ..annotations.split_names import Split, split_named, strictest
 from .files import json_bytes, read_json, read_text, text_lines, walk, write_folder
 from .markup import document, element, escaped, leaves, read_xml
 from .reading import OTHER_FILES, Reading
-from .shapes import Shape, from_corners, to_corners
+from .shapes import Shape, from_corners, polygon, to_corners
 from .values import Json, attribute_text, attribute_value, expect, number, side, text
 from .writing import Box, boxes_by_image, losses, relative_names
 
@@ -26,7 +27,7 @@ _CLASS_FILE = 'dataset_meta.json'
 _UNLABELLED = 'Unlabelled'
 _CORNERS = ('xmin', 'ymin', 'xmax', 'ymax')
 _FLAGS = ('truncated', 'occluded', 'difficult')
-_KNOWN = ('bndbox', 'robndbox', 'part', 'actions', 'attributes')
+_KNOWN = ('bndbox', 'robndbox', 'object', 'part', 'polygon', 'actions', 'attributes')
 _RENAMED = {'confidence': 'score', 'conf': 'score', 'trackid': 'track_id'}
 
 
@@ -91,7 +92,10 @@ def _read_object(reading: Reading, image: int, parent: Element) -> None:
         shapes = [from_corners(*_numbers(box, *_CORNERS)) for box in parent.iterfind('bndbox')]
     if not shapes:
         raise InputError('<bndbox> is missing')
-    reading.tally['Outlines and points beside a box, left out'] += any(
+    if len(points := parent.findall('polygon/*')) > 5 and len(shapes) == 1:  # Roboflow's
+        with suppress(InputError):
+            shapes = [shapes[0]._replace(outline=polygon(point.text for point in points).outline)]
+    reading.tally['Points and other marks beside a box, left out'] += any(
         len(child) for child in parent if child.tag not in _KNOWN
     )
     for shape in shapes:

@@ -1,8 +1,10 @@
 """Folders and zip files, and which labels they are taken to hold."""
 
 import shutil
+import struct
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zlib import crc32
 
 import pytest
 
@@ -132,3 +134,11 @@ def test_names_that_a_zip_does_not_declare_are_read_or_refused(put, photo, name,
             load_labels(plain)
     else:
         assert load_labels(plain).images[0].file_name == f'{name}.jpg'
+
+
+def test_a_name_that_a_zip_repeats_in_utf8_is_read(put):
+    old, new, member = '梨园'.encode('gbk'), '梨园.xml'.encode(), ZipInfo('QQQQ.xml')
+    member.extra = struct.pack('<HHBI', 0x7075, len(new) + 5, 1, crc32(old + b'.xml')) + new
+    plain = zipped({member: VOC})
+    put(plain, plain.read_bytes().replace(b'QQQQ', old))
+    assert load_labels(plain).sources[1].name == '梨园.xml'

@@ -131,6 +131,18 @@ def test_every_layout_of_three_bands_gives_the_same_picture(values, options, unr
     assert measure_image(Path('a.tif')).unread == unread
 
 
+def test_each_file_of_an_ome_set_shows_its_own_plane():
+    planes = ''.join(
+        f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{z}.tif">u{z}</UUID></TiffData>'
+        for z in range(2)
+    )
+    sizes = 'SizeX="8" SizeY="8" SizeZ="2" SizeC="1" SizeT="1" DimensionOrder="XYZCT" Type="uint16"'
+    for z in range(2):
+        ome = f'<OME UUID="u{z}"><Image><Pixels {sizes}>{planes}</Pixels></Image></OME>'
+        tifffile.imwrite(f'{z}.tif', DEEP[..., z], description=ome, metadata=None)
+    np.testing.assert_array_equal(load_image(Path('1.tif'))[..., 0], RAMP[..., 1])
+
+
 def test_a_deep_colour_png_is_scaled_like_a_tiff(put):
     np.testing.assert_array_equal(load_image(put('a.png', imagecodecs.png_encode(DEEP))), RAMP)
 

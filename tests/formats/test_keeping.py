@@ -106,6 +106,11 @@ def test_what_was_said_of_a_whole_image_is_kept_or_named(put, content):
     ('name', 'content'),
     [
         ('a.xml', CVAT.format('<polygon label="pear" points="10,5;30,5;20,35"/>')),
+        (
+            'a.xml',
+            f'<annotation><object><name>pear</name>{BNDBOX}<polygon><x1>10</x1><y1>5</y1><x2>30'
+            '</x2><y2>5</y2><x3>20</x3><y3>35</y3></polygon></object></annotation>',
+        ),
         ('a.json', labelme({'points': [[10, 5], [30, 5], [20, 35]]})),
         ('a.json', task({'type': 'polygon', 'value': {'points': [[10, 10], [30, 10], [20, 70]]}})),
         ('a.csv', 'image,label,x1,y1,x2,y2,x3,y3,x4,y4,x5,y5\na.jpg,pear,10,5,30,5,20,35,,,,'),
@@ -151,6 +156,8 @@ def test_a_box_that_is_wider_than_its_outline_stays_or_is_said_to_move(put, coco
             [[10, 5, 40, 30]],
         ),
         (f'<box {CORNERS} group_id="1"/>', [BOX]),
+        ('<box label="pear" xtl="40" ytl="5" xbr="50" ybr="9" group_id="1"/>', [[10, 5, 40, 30]]),
+        ('<ellipse label="pear" cx="45" cy="7" rx="5" ry="2" group_id="1"/>', [[10, 5, 40, 30]]),
         (f'<box {CORNERS} group_id="1"/>' * 2, [BOX] * 3),
     ],
 )

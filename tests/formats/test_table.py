@@ -163,3 +163,9 @@ def test_a_name_that_tells_objects_apart_is_no_name_of_their_class(put):
     assert 'a class has several values of name' in labels.notes[0]
     slip = table.replace('tree 1', 'fig').replace('tree 2', 'Fig')
     assert load_labels(put('a.csv', slip)).class_names == ('Fig', 'fig')
+
+
+@pytest.mark.parametrize('column', ['rotation', 'Angle (deg)'])
+def test_an_angle_of_unknown_unit_and_pivot_turns_nothing_and_is_told(put, column):
+    labels = load_labels(put('a.csv', f'image,class,x,y,w,h,{column}\na.jpg,pear,1,2,3,4,90'))
+    assert labels.boxes.xywh.tolist() == [[1, 2, 3, 4]] and 'turns no box' in labels.notes[0]
