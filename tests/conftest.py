@@ -37,6 +37,7 @@ def private_feature_cache(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv('HF_HOME', HF_HOME)
+        patch.setenv('XDG_STATE_HOME', str(tmp_path_factory.mktemp('state')))
         patch.setenv('XDG_CACHE_HOME', str(tmp_path_factory.mktemp('cache')))
         yield
 

@@ -66,7 +66,8 @@ class Weights:
                 raise InputError(f'{path} is from a newer mmcompletr: upgrade to open it.')
             scales = Scales.stored(about)
             return cls(
-                safetensors.torch.load_file(path),
+                # Not mapped, as Windows could then not replace the file.
+                safetensors.torch.load(path.read_bytes()),
                 tuple(Category(**each) for each in about['categories']),
                 about['scale'],
                 Thresholds.stored(about['thresholds']),

@@ -65,7 +65,7 @@ class Learned:
             rescoring=self.scorer and self.scorer.to_json(),
             labels=self.labels,
         )
-        tensors = safetensors.numpy.load_file(model)
+        tensors = safetensors.numpy.load(model.read_bytes())  # Windows cannot replace a mapped file
         write_atomically(path, safetensors.numpy.save(tensors, {METADATA_KEY: json.dumps(about)}))
 
 

@@ -3,7 +3,7 @@
 import base64
 import ipaddress
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import SplitResult, urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -35,6 +35,7 @@ class Guard:
         any_host: Answer to every name. Otherwise only to those of the loopback interface, so that
             a web site cannot reach the app by pointing its own name there.
         max_bytes: The largest body that a request may have.
+        when_refused: Told the status of each refusal.
     """
 
     def __init__(
@@ -45,8 +46,9 @@ class Guard:
         guests: Mapping[str, str] | None = None,
         any_host: bool = False,
         max_bytes: int = MAX_REQUEST_BYTES,
+        when_refused: Callable[[int], object] = lambda status: None,
     ) -> None:
-        self.app = app
+        self.app, self.when_refused = app, when_refused
         self.token = token
         self.guests = {} if guests is None else guests
         self.any_host = any_host
@@ -58,6 +60,7 @@ class Guard:
             self._check(request)
             user, token = self._identify(request)
         except HTTPException as refusal:
+            self.when_refused(refusal.status_code)
             response = PlainTextResponse(refusal.detail, refusal.status_code, _RESPONSE_HEADERS)
             await response(scope, receive, send)
             return

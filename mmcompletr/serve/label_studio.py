@@ -7,17 +7,26 @@ from datetime import datetime, timezone
 
 import numpy as np
 
-from ..annotations import Annotations, Image, InputError, Origin
+from ..annotations import Annotations, Image, InputError
 from ..annotations.problems import counted
 from ..formats.label_studio import MODEL_VERSION, Json
 from ..formats.values import author, flag
 from ..labeling.review.decisions import NamedBox
 from .corrections import corrections, within
 from .labelling_interface import LabellingInterface, results_in
-from .served_run import ServedRun
+from .served_run import ServedRun, Shown
 
 # The id of each region that we send is this, a digest of the whole prediction, and a number.
 _OUR_ID = 'mmc'
+# Label Studio calls no reserved address by default. These settings open 127.0.0.0/8 alone to it.
+LOCAL_BACKEND = dict(
+    USE_DEFAULT_BANNED_SUBNETS='false',
+    USER_ADDITIONAL_BANNED_SUBNETS=(
+        '0.0.0.0/8,10.0.0.0/8,100.64.0.0/10,169.254.0.0/16,172.16.0.0/12,192.0.0.0/24,'
+        '192.0.2.0/24,192.88.99.0/24,192.168.0.0/16,198.18.0.0/15,198.51.100.0/24,203.0.113.0/24,'
+        '224.0.0.0/3,::/3,2001::/23,2001:db8::/32,2002::/16,fc00::/6'
+    ),
+)
 
 
 class LabelStudioBackend:
@@ -31,10 +40,6 @@ class LabelStudioBackend:
         self._run, self.note = run, note
         self._busy = threading.Lock()
         self._started = datetime.now(timezone.utc)
-        # An annotation holds only the boxes that are left, so what was shown must be remembered.
-        self._predicted: dict[str, list[NamedBox]] = {}
-        self._latest_prediction: dict[str, list[NamedBox]] = {}
-        self._submitted: dict[tuple[str, str], list[NamedBox]] = {}
 
     @property
     def model_version(self) -> str:
@@ -104,7 +109,8 @@ class LabelStudioBackend:
         boxes, named = labels.boxes, _named(labels)
         key = _key(photo, named)
         if self._run.is_own(photo):
-            self._predicted[key] = self._latest_prediction[photo.file_name] = named
+            self._run.remember(named, 'prediction', key)
+            self._run.remember(named, 'latest', photo.file_name)
         inside = labels.replace(boxes=boxes.replace(xywh=within(boxes.xywh, photo.size)))
         return {
             'model_version': self.model_version,
@@ -117,26 +123,29 @@ class LabelStudioBackend:
             raise InputError(f'{photo.file_name} is none of the photos that the run has completed')
         assert photo.size
         answer, labels = interface.read(annotation, photo), self._showable(photo, interface)
-        submitted = _named(answer.replace(boxes=answer.boxes[answer.boxes.xywh[:, 2:].min(1) > 0]))
-        standing = _named(
-            labels.replace(boxes=labels.boxes[labels.boxes.origin != Origin.COMPLETED])
-        )
-        identity = photo.file_name, str(annotation.get('id'))
-        shown = self._submitted.get(identity)
+        sized = answer.boxes[answer.boxes.xywh[:, 2:].min(axis=1) > 0]
+        submitted = NamedBox.all_of(sized, answer.class_names)
+        is_peoples = np.isin(labels.boxes.id, self._run.standing_ids)
+        standing = _named(labels.replace(boxes=labels.boxes[is_peoples]))
+        identity = 'annotation', photo.file_name, str(annotation.get('id'))
+        shown = self._run.recall(*identity)
         if shown is None:
-            shown = self._started_from(annotation, photo, labels)
-        said = corrections(shown, standing, submitted, photo.size)
-        who = annotation.get('completed_by')
-        self._run.correct(photo, said, '' if who is None else f'Label Studio user {author(who)}')
+            shown = self._started_from(annotation, photo)
+        said = corrections([*shown], [*standing], submitted, photo.size)
+        who, known = annotation.get('completed_by'), standing | shown
+        by = '' if who is None else f'Label Studio user {author(who)}'
+        changed = self._run.correct(photo, said, known, by)
         if annotation.get('id') is not None:
-            self._submitted[identity] = submitted
+            replaced = {before for before, _ in said}
+            kept = {box: id for box, id in shown.items() if box not in replaced}
+            self._run.remember(kept | changed, *identity)
         if deleted := sum(before in standing for before, after in said if not after):
             self.note(
-                f'{photo.file_name}: annotation {identity[1]} deletes {counted(deleted, "box")} '
+                f'{photo.file_name}: annotation {identity[2]} deletes {counted(deleted, "box")} '
                 'that someone had drawn or accepted.'
             )
 
-    def _started_from(self, annotation: Json, photo: Image, labels: Annotations) -> list[NamedBox]:
+    def _started_from(self, annotation: Json, photo: Image) -> Shown:
         """The boxes that the person is known to have been shown."""
         results = results_in(annotation)
         ids = (str(result.get('id')) for result in results)
@@ -145,21 +154,20 @@ class LabelStudioBackend:
             # All of our boxes were deleted, or the person began with none, or another model's.
             foreign = any(result.get('origin', 'manual') != 'manual' for result in results)
             cleared = annotation.get('parent_prediction') is not None and not foreign
-            return self._latest_prediction.get(photo.file_name, []) if cleared else []
-        if key in self._predicted:
-            return self._predicted[key]
-        if key == _key(photo, current := _named(labels)):
-            return current
+            return (cleared and self._run.recall('latest', photo.file_name)) or {}
+        if (shown := self._run.recall('prediction', key)) is not None:
+            return shown
         self.note(
-            f'{photo.file_name}: annotation {annotation.get("id")} began with a prediction from '
-            'before the server was started. Its boxes count, but not what it deleted.'
+            f'{photo.file_name}: annotation {annotation.get("id")} began with a prediction that '
+            'this run did not make. Its boxes count, but not what it deleted.'
         )
-        return []
+        return {}
 
 
-def _key(photo: Image, boxes: list[NamedBox]) -> str:
+def _key(photo: Image, boxes: Shown) -> str:
     return _OUR_ID + hashlib.sha256(repr((photo.file_name, boxes)).encode()).hexdigest()[:10]
 
 
-def _named(labels: Annotations) -> list[NamedBox]:
-    return NamedBox.all_of(labels.boxes, labels.class_names)
+def _named(labels: Annotations) -> Shown:
+    named = NamedBox.all_of(labels.boxes, labels.class_names)
+    return dict(zip(named, labels.boxes.id.tolist(), strict=True))

@@ -28,14 +28,21 @@ class Listener:
         with Listener(port=0) as listener:
             listener.serve(app)
 
-    The token is random, unless the environment variable ``MMCOMPLETR_TOKEN`` sets it.
+    The token is random, unless the environment variable ``MMCOMPLETR_TOKEN`` or ``token`` sets it.
 
     Args:
         token_in_path: For a client that appends paths to the address, and so would lose a query.
     """
 
-    def __init__(self, host: str = LOOPBACK, port: int = 0, *, token_in_path: bool = False) -> None:
-        self.token = _choose_token()
+    def __init__(
+        self,
+        host: str = LOOPBACK,
+        port: int = 0,
+        *,
+        token_in_path: bool = False,
+        token: str | None = None,
+    ) -> None:
+        self.token = _choose_token(token)
         self._path = f'/{self.token}/' if token_in_path else f'/?token={self.token}'
         self._socket = _bind(host, port)
         self.host, self.port = self._socket.getsockname()[:2]
@@ -66,6 +73,7 @@ class Listener:
         *,
         guests: Mapping[str, str] | None = None,
         when_ready: Callable[[str], object] | None = None,
+        when_refused: Callable[[int], object] = lambda status: None,
         max_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
         """Answer requests, and return after Ctrl-C or SIGTERM.
@@ -82,7 +90,14 @@ class Listener:
                 when_ready(self.address)
 
         config = uvicorn.Config(
-            Guard(app, self.token, guests=guests, any_host=self.is_exposed, max_bytes=max_bytes),
+            Guard(
+                app,
+                self.token,
+                guests=guests,
+                any_host=self.is_exposed,
+                max_bytes=max_bytes,
+                when_refused=when_refused,
+            ),
             log_config=None,  # logging then shows warnings and errors only
             access_log=False,
             proxy_headers=False,
@@ -119,8 +134,8 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
-def _choose_token() -> str:
-    token = os.environ.get(TOKEN_VARIABLE) or new_token()
+def _choose_token(kept: str | None) -> str:
+    token = os.environ.get(TOKEN_VARIABLE) or kept or new_token()
     if not re.fullmatch(r'[\w-]{16,}', token, re.ASCII):
         raise InputError(f'{TOKEN_VARIABLE} must be 16 or more letters, digits, - or _')
     return token

@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import platformdirs
 from boltons.iterutils import bucketize
+from pydantic import BaseModel, TypeAdapter
 
 from ..annotations import Annotations, Image, InputError
 from ..apis.completer import Completer
 from ..apis.session import Session
 from ..formats.digests import file_digest
+from ..formats.files import json_bytes, put_file, read_bytes
 from ..formats.image_folder import ImageFolder
+from ..labeling.events import Draw, new_box_id, validated
 from ..labeling.questions import Question
 from ..labeling.result import Completion
+from ..labeling.review.decisions import NamedBox
+from ..labeling.statements import answering, as_gesture
 from ..runs.folder import RunFolder
 from .corrections import Correction
+from .listening import new_token
+
+# The boxes that someone was shown, each with its id.
+Shown = dict[NamedBox, int]
+
+
+class _Memory(BaseModel):
+    format_version: Literal[1]
+    boxes: list[tuple[NamedBox, int]]
 
 
 class ServedRun:
@@ -52,6 +69,12 @@ class ServedRun:
     def is_own(self, photo: Image) -> bool:
         return photo in self._own_photos.get(_base_name(photo), ())
 
+    @property
+    def standing_ids(self) -> np.ndarray:
+        """Of the boxes that people gave, drew or accepted."""
+        assert self.session
+        return self.session.evidence.standing.id
+
     def labels_on(self, photo: Image) -> Annotations:
         """A dataset of that one photo."""
         if self.session and self.is_own(photo):
@@ -62,31 +85,54 @@ class ServedRun:
         assert photo.path
         return Annotations((photo,), self._completer.categories, self._completer(photo.path))
 
-    def correct(self, photo: Image, corrections: Iterable[Correction], annotator: str) -> None:
+    def correct(
+        self, photo: Image, corrections: Iterable[Correction], shown: Shown, by: str
+    ) -> Shown:
+        """Record them as one gesture. Returns the ids of the boxes that they leave."""
         assert self.session
-        self.session.annotator = annotator
+        evidence, events, left = self.session.evidence, [], {}
         for before, after in corrections:
+            id = shown[before] if before else new_box_id()
             if before:
-                question = Question(photo.file_name, before.xywh, before.class_name)
-                moved = after.xywh if after and after.xywh != before.xywh else None
-                self.session.answer(question, after.class_name if after else None, moved)
+                question = Question(photo.file_name, before.xywh, before.class_name, box=id)
+                edges = after.xywh if after and after.xywh != before.xywh else None
+                events += answering(evidence, question, after and after.class_name, edges, by)
             elif after:
-                self.session.draw(photo.file_name, after.xywh, after.class_name)
-            self.revision += 1
-        self.class_names = self.session.labels.class_names
+                class_id = self.session.class_id(after.class_name)
+                events.append(
+                    Draw(photo=photo.file_name, box=id, class_id=class_id, bbox=after.xywh)
+                )
+            left |= {after: id} if after else {}
+        # The person chose the photo, so these are no answers to questions that were dealt out.
+        unasked = (event.model_copy(update=dict(asked=False)) for event in events)
+        self.revision += bool(self.session.record(as_gesture(unasked), by))
+        self.class_names = self.session.evidence.labels.class_names
+        return left
+
+    def remember(self, shown: Shown, *key: str) -> None:
+        """An annotation holds only the boxes that are left, so this must outlast a restart."""
+        put_file(self._memory(key), json_bytes(dict(format_version=1, boxes=[*shown.items()])))
+
+    def recall(self, *key: str) -> Shown | None:
+        if not (path := self._memory(key)).exists():
+            return None
+        return dict(validated(TypeAdapter(_Memory), read_bytes(path), str(path)).boxes)
 
     def save(self) -> Completion | None:
         """Rewrite the outputs if anything was corrected, the model for other photos among them."""
         if not self.session or self.revision == self._saved_revision:
             return None
-        completion = self.session.save()
         vars(self).pop('_completer', None)
+        completion = self.session.save()
         self.revision = self._saved_revision = self.revision + 1
         return completion
 
     def close(self) -> None:
         if self.session:
             self.session.close()
+
+    def _memory(self, key: tuple[str, ...]) -> Path:
+        return self._run / 'label-studio' / f'{_digest(key)}.json'
 
     @cached_property
     def _completer(self) -> Completer:
@@ -95,6 +141,19 @@ class ServedRun:
     @cached_property
     def _own_photos(self) -> dict[str, list[Image]]:
         return bucketize(self.session.labels.images if self.session else (), _base_name)
+
+
+def token_of(run: Path) -> str:
+    """The same at each start. It is kept for this user, as a run's folder may be passed on."""
+    folder = platformdirs.user_state_path('mmcompletr') / 'tokens'
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (path := folder / _digest(run.resolve())).exists():
+        put_file(path, new_token().encode())
+    return path.read_text('ascii')
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:24]
 
 
 def _open_session(run: Path, images: Path) -> Session:

@@ -15,7 +15,9 @@ from mmcompletr import formats
 from mmcompletr.annotations import Origin
 from mmcompletr.formats.loading import load_labels
 from mmcompletr.runs.reviews import apply_review
+from mmcompletr.serve.label_studio import LOCAL_BACKEND
 from tests.serve.backend import INTERFACE, pixels, region, saved, serving
+from tests.session.made_up import World
 
 pytestmark = [pytest.mark.consumers, pytest.mark.installs]
 
@@ -26,8 +28,6 @@ NO_CALLS_HOME = {
     'SENTRY_DSN': '',
     'FRONTEND_SENTRY_DSN': '',
 }
-# By default it calls no backend and no webhook on its own machine, where ours is.
-LOCAL_BACKEND = {'ML_BLOCK_LOCAL_IP': 'false', 'SSRF_PROTECTION_ENABLED': 'false'}
 START_SECONDS = 600
 
 
@@ -140,7 +140,9 @@ def test_serve_predicts_for_it_and_learns_from_it(api, finished_run, tmp_path):
     api(f'projects/{project}/import', [{'picture': f'/data/local-files/?d={n}'} for n in names])
 
     with serving(run, finished_run.images) as address:
-        backend = json.loads(api('ml/', {'project': project, 'url': address, 'title': 'ours'}))
+        backend = json.loads(
+            api('ml/', {'project': project, 'url': address, 'title': 'mmcompletr'})
+        )
         assert backend['readable_state'] == 'Connected'
         act(api, project, 'retrieve_tasks_predictions')
         predictions = json.loads(api(f'predictions/?project={project}'))
@@ -155,7 +157,29 @@ def test_serve_predicts_for_it_and_learns_from_it(api, finished_run, tmp_path):
         labels = saved(run, '7.png')
         assert pixels(deleted) not in labels
         assert labels[1, 2, 8, 9] == ('Star', Origin.DRAWN)
-        assert {labels[pixels(result)][1] for result in kept} == {Origin.DRAWN}
+        assert {labels[pixels(result)][1] for result in kept} == {Origin.ACCEPTED}
 
         act(api, project, 'predictions_to_annotations', predictions[0]['task'])
-    assert {saved(run, '0.png')[pixels(r)][1] for r in predictions[0]['result']} == {Origin.DRAWN}
+    assert Origin.COMPLETED not in {
+        saved(run, '0.png')[pixels(r)][1] for r in predictions[0]['result']
+    }
+
+
+def test_a_project_that_imported_our_export_gets_fresh_boxes(api, tmp_path):
+    """The import makes `mmcompletr` the project's model, so the backend must have that name."""
+    run = World(images=2).write_run(tmp_path)
+    labels = load_labels(run / 'completed.json', tmp_path / 'photos')
+    formats.write(labels, tmp_path / 'out.json', 'label-studio')
+    interface = (tmp_path / 'out.interface.xml').read_text()
+    project = json.loads(api('projects', {'title': 'imported', 'label_config': interface}))['id']
+    api(f'projects/{project}/import', json.loads((tmp_path / 'out.json').read_text()))
+
+    with serving(run, tmp_path / 'photos') as address:
+        api('ml/', {'project': project, 'url': address, 'title': 'mmcompletr'})
+        versions = []
+        for _ in range(2):
+            task = json.loads(api(f'projects/{project}/next/'))
+            (prediction,) = task['predictions']
+            versions.append(prediction['model_version'])
+            api(f'tasks/{task["id"]}/annotations', {'result': prediction['result'][1:]})
+    assert [version.rpartition(' ')[2] for version in versions] == ['#0', '#1']

@@ -15,16 +15,19 @@ INTERFACE = """<View>
 
 
 @contextmanager
-def serving(run, images):
-    """Gives the printed address, and expects a clean stop."""
+def serving(run, images, printed=None):
+    """Gives the printed address, and expects a clean stop. ``printed`` then gets its notes."""
     command = ['-m', 'mmcompletr', 'serve', run, '--images', images, '--port', '0']
-    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as server:
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen([sys.executable, *command], **pipes) as server:
         try:
             yield server.stdout.readline().strip()
         finally:
             server.terminate()
-            server.communicate()
-    assert server.returncode == 0
+            output = ''.join(server.communicate())
+    assert server.returncode == 0, output
+    if printed is not None:
+        printed.append(output)
 
 
 def region(label, xywh, side=210):

@@ -3,6 +3,8 @@
 import json
 import shutil
 from contextlib import closing, contextmanager
+from ipaddress import ip_network
+from pathlib import Path
 
 import httpx
 import pytest
@@ -11,9 +13,9 @@ from fastapi.testclient import TestClient
 from mmcompletr.annotations import Origin
 from mmcompletr.apis import Completer
 from mmcompletr.cli.main import main
-from mmcompletr.serve.label_studio import LabelStudioBackend
+from mmcompletr.serve.label_studio import LOCAL_BACKEND, LabelStudioBackend
 from mmcompletr.serve.label_studio_app import build_app
-from mmcompletr.serve.served_run import ServedRun
+from mmcompletr.serve.served_run import ServedRun, token_of
 from tests.serve.backend import INTERFACE, pixels, region, saved, serving
 from tests.shapes import write_scenes
 
@@ -53,7 +55,7 @@ def project_on(run, images):
 
 
 def answers(run):
-    journal = run / 'answers.jsonl'
+    journal = run / 'events.jsonl'
     return list(map(json.loads, journal.read_text().splitlines()[1:])) if journal.exists() else []
 
 
@@ -99,6 +101,8 @@ def test_a_photo_added_later_gets_the_models_boxes_and_teaches_nothing(project, 
     assert list(map(pixels, results)) == [pytest.approx(xywh, abs=0.06) for xywh in expected]
     assert 'none of the photos' in project.submit('later/0.png', results)[0]
     assert not answers(run)
+    if (maps := Path('/proc/self/maps')).exists():  # Windows cannot replace a mapped file
+        assert str(run / 'model.safetensors') not in maps.read_text()
 
 
 def test_only_files_in_the_folder_are_opened(project, images):
@@ -121,8 +125,9 @@ def test_each_kind_of_correction_reaches_the_labels(project, run):
     project.send('START_TRAINING')
     labels = saved(run, '7.png')
     assert pixels(deleted) not in labels
-    assert labels[pixels(kept)][1] == labels[pixels(nudged)][1] == Origin.DRAWN
-    assert labels[pixels(renamed)] == labels[1, 2, 8, 9] == ('Star', Origin.DRAWN)
+    assert labels[pixels(kept)][1] == labels[pixels(nudged)][1] == Origin.ACCEPTED
+    assert labels[pixels(renamed)] == ('Star', Origin.ACCEPTED)
+    assert labels[1, 2, 8, 9] == ('Star', Origin.DRAWN)
 
 
 def test_an_update_says_only_what_changed(project, run):
@@ -131,7 +136,7 @@ def test_an_update_says_only_what_changed(project, run):
     before = len(answers(run))
     project.submit('7.png', results, 'ANNOTATION_UPDATED')
     [answer] = answers(run)[before:]
-    assert (answer['shown']['bbox'], answer['said']) == ([1, 2, 8, 9], None)
+    assert (answer['type'], answer['bbox']) == ('reject', [1, 2, 8, 9])
     assert 'deletes 1 box that someone had drawn' in project.notes[-1]
 
 
@@ -139,7 +144,7 @@ def test_an_update_says_only_what_changed(project, run):
 def test_boxes_are_rejected_only_if_the_person_began_with_them(project, run, parent, rejects):
     shown = project.shown('7.png')
     project.submit('7.png', [STAR], parent_prediction=parent)
-    assert sum(answer['said'] is None for answer in answers(run)) == rejects * len(shown)
+    assert sum(answer['type'] == 'reject' for answer in answers(run)) == rejects * len(shown)
 
 
 def test_a_skipped_task_says_nothing(project, run):
@@ -147,17 +152,26 @@ def test_a_skipped_task_says_nothing(project, run):
     assert not answers(run)
 
 
-def test_a_restart_deletes_no_box_that_the_person_never_saw(run, images):
+def test_what_was_shown_and_submitted_outlasts_a_restart(run, images):
     with project_on(run, images) as project:
-        unchanged, outdated = project.shown('7.png'), project.shown('0.png')
+        first, outdated = project.shown('7.png'), project.shown('0.png')
     with project_on(run, images) as project:
-        project.submit('7.png', unchanged[1:])
+        project.submit('7.png', [*first[1:], STAR])
         project.submit('0.png', [STAR], id=2)
     with project_on(run, images) as project:
-        project.submit('0.png', outdated, id=3)
-        assert 'not what it deleted' in project.notes[-1]
-    assert pixels(unchanged[0]) not in saved(run, '7.png')
-    assert (1, 2, 8, 9) in saved(run, '0.png')
+        project.submit('7.png', first[2:], 'ANNOTATION_UPDATED')
+        project.submit('0.png', outdated[1:], id=3)
+    assert {pixels(first[0]), pixels(first[1]), (1, 2, 8, 9)}.isdisjoint(saved(run, '7.png'))
+    assert pixels(outdated[0]) not in saved(run, '0.png')
+    assert (1, 2, 8, 9) in saved(run, '0.png'), 'the last annotator never saw it'
+
+
+def test_the_printed_settings_open_no_reserved_network_but_the_loopback():
+    banned = list(map(ip_network, LOCAL_BACKEND['USER_ADDITIONAL_BANNED_SUBNETS'].split(',')))
+    assert not any(network.overlaps(ip_network('127.0.0.0/8')) for network in banned)
+    for name in ('10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16', '169.254.0.0/16', 'fc00::/7'):
+        wanted = ip_network(name)
+        assert any(wanted.subnet_of(each) for each in banned if each.version == wanted.version)
 
 
 def test_a_shape_and_its_label_may_have_separate_controls(project, run):
@@ -170,7 +184,7 @@ def test_a_shape_and_its_label_may_have_separate_controls(project, run):
     discs = [xywh for xywh, (name, _) in saved(run, '7.png').items() if name == 'disc']
     assert sorted(pixels(r) for r in results if r['from_name'] == 'shape') == sorted(discs)
     project.submit('7.png', results)
-    assert [answer['said']['class'] for answer in answers(run)] == ['disc'] * len(discs)
+    assert [answer['class'] for answer in answers(run)] == ['disc'] * len(discs)
 
 
 @pytest.mark.parametrize(
@@ -196,12 +210,15 @@ def test_a_bad_annotation_changes_nothing(project, run):
 
 def test_the_command_needs_its_token_and_saves_when_stopped(run, images):
     with (
-        serving(run, images) as address,
+        serving(run, images, printed := []) as address,
         httpx.Client(base_url=address, trust_env=False, timeout=None) as client,
     ):
         assert client.get('health').json()['status'] == 'UP'
         assert client.get(client.base_url.join('/health')).status_code == 401
         Project(client).submit('7.png', [STAR])
+    assert token_of(run) in address
+    assert 'annotations may not be arriving' in printed[0]
+    assert token_of(run) != token_of(images)
     assert saved(run, '7.png')[1, 2, 8, 9] == ('Star', Origin.DRAWN)
 
 

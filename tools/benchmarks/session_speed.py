@@ -66,7 +66,9 @@ def make_run(root: Path, photos: int, events: int, per_photo: int, features: int
         findings.save(folder.draft.findings)
         listed = [dict(id=each.id, name=each.name) for each in categories]
         about = json.dumps(dict(categories=listed, thresholds=asdict(thresholds)))
-        safetensors.numpy.save_file({'none': np.zeros(1)}, folder.draft.weights, dict(mmcompletr=about))
+        safetensors.numpy.save_file(
+            {'none': np.zeros(1)}, folder.draft.weights, dict(mmcompletr=about)
+        )
         publish(folder)
     boxes = findings.detections
     said = (
@@ -86,7 +88,9 @@ def make_run(root: Path, photos: int, events: int, per_photo: int, features: int
 def time_session(run: Path, saving: bool) -> list[str]:
     """In processor seconds, but for the edit, which also waits for the disk."""
 
-    def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    def seconds(
+        work: Callable[[], object], clock: Callable[[], float] = time.process_time
+    ) -> float:
         start = clock()
         work()
         return clock() - start

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path
 
 from .. import options
@@ -30,10 +31,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ...serve.label_studio import LabelStudioBackend
+    from ...formats.label_studio import MODEL_VERSION
+    from ...serve.label_studio import LOCAL_BACKEND, LabelStudioBackend
     from ...serve.label_studio_app import MAX_REQUEST_BYTES, build_app
-    from ...serve.listening import TOKEN_VARIABLE, Listener
-    from ...serve.served_run import ServedRun
+    from ...serve.listening import Listener
+    from ...serve.served_run import ServedRun, token_of
 
     @cache  # Label Studio repeats its requests, and each note is worth reading once
     def note(message: str) -> None:
@@ -41,18 +43,28 @@ def run(args: Namespace) -> None:
 
     def explain(address: str) -> None:
         print(
-            'In Label Studio, give this address as the Backend URL under Settings, Model.\n'
-            f'To have the same one after a restart, set {TOKEN_VARIABLE}. Ctrl-C saves and stops.',
+            'Start Label Studio with these settings, under which it may call this machine:\n'
+            f'  {" ".join(f"{name}={value}" for name, value in LOCAL_BACKEND.items())}\n'
+            f'Under Settings, Model, connect this address by the name {MODEL_VERSION}. It stays '
+            'the same after a restart. Ctrl-C saves and stops.',
             flush=True,
         )
 
+    def warn(status: int) -> None:
+        if status == HTTPStatus.UNAUTHORIZED:
+            note(
+                'A request came with another token, so annotations may not be arriving. In Label '
+                'Studio, put this address under Settings, Model and under Settings, Webhooks.'
+            )
+
     # Label Studio's webhook, which brings the annotations, carries no credentials but its address.
     with (
-        Listener(args.host, args.port, token_in_path=True) as listener,
+        Listener(args.host, args.port, token_in_path=True, token=token_of(args.source)) as listener,
         closing(ServedRun(args.source, args.images, args.device)) as served,
     ):
         backend = LabelStudioBackend(served, note)
-        listener.serve(build_app(backend), when_ready=explain, max_bytes=MAX_REQUEST_BYTES)
+        app = build_app(backend)
+        listener.serve(app, when_ready=explain, when_refused=warn, max_bytes=MAX_REQUEST_BYTES)
         backend.save()
         if served.revision:
             print(f'Labels: {args.source / "completed.json"}')
