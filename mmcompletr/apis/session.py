@@ -19,7 +19,7 @@ from ..annotations import Annotations, Boxes, Image, InputError
 from ..formats.loading import StrPath
 from ..formats.reading import Choices
 from ..labeling import auditing, statements
-from ..labeling.advice import next_step
+from ..labeling.advice import Step, next_step
 from ..labeling.assessment import Assessment
 from ..labeling.audit import Region
 from ..labeling.events import (
@@ -120,6 +120,7 @@ class Session:
         self._new_detections: dict[str, Boxes] = {}
         findings = open_findings(folder, images)
         self._stored: Findings | None = None
+        self._step: Step | None = None
         self._images = root = findings.images or Path()
         spoken_of = PhotoFolder(root).unlisted(findings.given.images, photos_spoken_of(folder))
         findings = joined_by(spoken_of, findings)
@@ -274,7 +275,13 @@ class Session:
     @property
     def advice(self) -> str:
         """What would help most: answering, auditing, drawing more of a class, or stopping."""
-        return next_step(self.quality, doubt_ahead(self.learn())).text
+        return self.next_step.text
+
+    @property
+    def next_step(self) -> Step:
+        """The :attr:`advice`, as a page needs it. It holds its course while the session is open."""
+        self._step = next_step(self.quality, doubt_ahead(self.learn()), self._step)
+        return self._step
 
     @property
     def classes(self) -> list[dict[str, Any]]:

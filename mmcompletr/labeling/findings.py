@@ -177,7 +177,9 @@ class Findings:
         if isinstance(version, int) and version > FINDINGS_FORMAT:
             raise InputError(f'{folder} is from a newer mmcompletr: upgrade to open it.')
         about = validated(TypeAdapter(_About), stored, str(folder / _ABOUT))
-        given = read(folder / _GIVEN).replace(notes=about.notes, sources=about.sources)
+        is_bare = not (about.trained or about.digests)  # a studio that began without labels
+        given = Annotations((), (), Boxes.of()) if is_bare else read(folder / _GIVEN)
+        given = given.replace(notes=about.notes, sources=about.sources)
         if about.format_version > 1:
             if (len(about.digests), len(about.box_ids)) != (len(given.images), len(given.boxes)):
                 raise InputError(f'{folder / _GIVEN} has been changed.')

@@ -47,9 +47,14 @@ class EventLog:
     def __contains__(self, id: str) -> bool:
         return id in self._ids
 
-    def names(self, target: str) -> bool:
-        """Whether an undo of ``target`` would have anything to take back."""
-        return target in self._named
+    def named(self, target: str) -> list[Event]:
+        """The events that an undo of ``target`` would take back."""
+        return self._named.get(target, [])
+
+    def undos_of(self, event: Event) -> list[Undo]:
+        """Those in force that have taken it back."""
+        undos = *self._undos.get(event.id, ()), *self._undos.get(event.gesture, ())
+        return [undo for undo in undos if self.in_force(undo) and undo.position > event.position]
 
     def in_force(self, event: Event) -> bool:
         return event.id not in self._undone
@@ -97,8 +102,7 @@ class EventLog:
         turned = [undo]
         while turned:
             for event in self._named.get(turned.pop().target, ()):
-                undos = *self._undos.get(event.id, ()), *self._undos.get(event.gesture, ())
-                undone = any(self.in_force(u) and u.position > event.position for u in undos)
+                undone = bool(self.undos_of(event))
                 if undone == self.in_force(event):
                     before.setdefault(event.id, (event, undone))
                     self._undone ^= {event.id}

@@ -5,7 +5,32 @@ from contextlib import ExitStack
 
 import pytest
 
+from mmcompletr.serve.studio.scouting import Scouting
+from mmcompletr.serve.studio.studio import Studio
+from tests.session.made_up import World
 from tests.shapes import write_scenes
+
+
+@pytest.fixture(autouse=True)
+def private_links(tmp_path, monkeypatch):
+    monkeypatch.setattr('platformdirs.user_state_path', lambda _: tmp_path / 'state')
+    monkeypatch.setenv('XDG_STATE_HOME', str(tmp_path / 'state'))
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """Opens ``tmp_path / 'run'``. Before training, nothing suggests boxes."""
+    monkeypatch.setattr(Scouting, 'want', lambda *_: None)
+    # It would import MMDetection.
+    monkeypatch.setattr('mmcompletr.apis.results.write_detector_config', lambda *_, **__: None)
+    return lambda **options: Studio(tmp_path / 'photos', tmp_path / 'run', **options)
+
+
+@pytest.fixture
+def world(tmp_path):
+    """A finished run of made-up detections."""
+    (world := World(images=6, drawn=0.2)).write_run(tmp_path)
+    return world
 
 
 @pytest.fixture

@@ -1,26 +1,36 @@
 """The studio over HTTP. Photos are named as the labels name them, so no path comes from outside."""
 
+import hashlib
+import json
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Body, Depends, FastAPI, Header, HTTPException, Query, Request
-from fastapi.responses import HTMLResponse, JSONResponse, Response
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
+from starlette.background import BackgroundTask
 
 from ...annotations import InputError
 from ...formats.files import json_bytes
 from ...formats.registry import FORMATS
-from ...labeling.audit import Region
+from ...labeling.events import BBox
 from ...web.pictures import SIDES
 from ...web.rendering import render
+from .exporting import Exports
+from .photos import picture
+from .steps import latest_steps
 from .studio import Studio
 
 # The page names at most so many photos, or asks for so many boxes, at a time.
 _MOST = 200
-_OWN_FILES_ONLY = "default-src 'self' data:; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
+_OWN_FILES_ONLY = (
+    "default-src 'self' data:; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'"
+)
 
 Text = Annotated[str, Body(embed=True)]
-Names = Annotated[list[str], Body(embed=True, max_length=_MOST)]
-Count = Annotated[int, Body(embed=True, ge=1, le=_MOST)]
 Flag = Annotated[bool, Body(embed=True)]
+Count = Annotated[int, Body(embed=True, ge=1, le=_MOST)]
+Keys = Annotated[tuple[tuple[str, int], ...], Body()]
+Points = Annotated[tuple[tuple[float, float], ...], Body(max_length=_MOST)]
 
 
 class _Json(JSONResponse):
@@ -30,8 +40,42 @@ class _Json(JSONResponse):
         return json_bytes(content)
 
 
-def build_app(studio: Studio) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+def _speaker(request: Request) -> str:
+    """The guard has told a guest by their token. Nothing that a page sends says who it is."""
+    return request.scope.get('user') or request.app.state.studio.owner
+
+
+def _key(request: Request) -> str:
+    """Of the run and the link, as the browser keeps one token for all tabs of an address."""
+    holder = request.app.state.studio.key, request.scope.get('user')
+    return hashlib.sha256(ascii(holder).encode()).hexdigest()[:16]
+
+
+def _require_same_run(request: Request, run: Annotated[str, Header(alias='X-Run')]) -> None:
+    """A tab may outlive its server, and find another studio on the same port."""
+    if run != _key(request):
+        raise HTTPException(409, 'Another run or link is open at this address now.')
+
+
+def _require_owner(request: Request) -> None:
+    if request.scope.get('user'):
+        raise HTTPException(403, 'Only the owner of the studio can do that.')
+
+
+def _name_in(text: str) -> str:
+    try:
+        return str(json.loads(text))
+    except ValueError:
+        raise InputError(f'There is no photo {text}.') from None
+
+
+Name = Annotated[str, Depends(_speaker)]
+
+
+def build_app(studio: Studio, origin: str = '') -> FastAPI:
+    """``origin`` is where guests reach it."""
+    app, exports = FastAPI(openapi_url=None), Exports(studio.session)
+    app.state.studio = studio
 
     @app.exception_handler(InputError)
     def refuse(_: Request, error: InputError) -> Response:
@@ -42,86 +86,118 @@ def build_app(studio: Studio) -> FastAPI:
         return _Json({'detail': str(error)}, 507)
 
     @app.get('/')
-    def page() -> Response:
-        data = dict(key=studio.key, classes=[], formats=list(FORMATS))
-        run = studio.folder.root.resolve().name
-        html = render('studio.html', data=data, run=run, annotator=studio.annotator)
+    def page(request: Request, name: Name) -> Response:
+        data = dict(key=_key(request), me=name, isOwner=name == studio.owner)
+        data |= dict(origin=origin, port=urlsplit(origin).port, formats=list(FORMATS))
+        html = render('studio.html', data=data, run=studio.session.folder.root.resolve().name)
         return HTMLResponse(html, headers={'Content-Security-Policy': _OWN_FILES_ONLY})
 
     @app.get('/picture')
-    def picture(
-        position: int, side: Annotated[int, Query(ge=16, le=SIDES[-1])], of: str
-    ) -> Response:
-        """By its place in the listing ``of``, since a URL cannot spell every name."""
-        photos = studio.photos
-        if of != photos.listing or position not in range(len(photos.names)):
-            raise HTTPException(404, 'There is no such photo.')
-        content = photos.picture(photos.names[position], side)
+    def picture_of(photo: str, side: Annotated[int, Query(ge=16, le=SIDES[-1])]) -> Response:
+        """``photo`` is the name as JSON, since a URL cannot spell every name."""
+        content = picture(studio.photo(_name_in(photo)), side)
         return Response(content, 200, {'Cache-Control': 'private, max-age=600'}, 'image/jpeg')
 
-    app.include_router(_api(studio))
+    @app.get('/download/{name}', dependencies=[Depends(_require_owner)])
+    def download(name: str) -> Response:
+        path = exports.zipped(name)
+        return FileResponse(path, filename=f'{name}.zip', background=BackgroundTask(path.unlink))
+
+    same_run = Depends(_require_same_run)
+    app.include_router(_for_everyone(studio), prefix='/api', dependencies=[same_run])
+    for_owner = [same_run, Depends(_require_owner)]
+    app.include_router(_for_the_owner(studio, exports), prefix='/api', dependencies=for_owner)
     return app
 
 
-def _api(studio: Studio) -> APIRouter:
-    def is_for_this_run(run: Annotated[str, Header(alias='X-Run')]) -> None:
-        """A tab may outlive its server, and find another studio on the same port."""
-        if run != studio.key:
-            raise HTTPException(409, 'Another run is open at this address now.')
-
-    api = APIRouter(prefix='/api', dependencies=[Depends(is_for_this_run)])
+def _for_everyone(studio: Studio) -> APIRouter:
+    api = APIRouter()
 
     @api.post('/photos')
     def photos(rescan: Flag) -> Response:
         if rescan:
             studio.rescan()
-        photos = studio.photos
-        return _Json(dict(names=photos.names, listing=photos.listing))
+        listing = studio.listing
+        return _Json(dict(photos=listing.photos, listing=listing.version))
 
     @api.post('/view')
-    def view(first: Names, later: Names, known: Text) -> Response:
-        return _Json(studio.view(first, later, known))
+    def view(
+        name: Name,
+        view: Annotated[str, Body(max_length=20)],
+        photos: Annotated[tuple[str, ...], Body(max_length=_MOST)] = (),
+        photo: Annotated[str | None, Body(max_length=4096)] = None,
+        boxes: Annotated[tuple[int, ...], Body()] = (),
+        known: Text = '',
+    ) -> Response:
+        """The status and, unless the page's are of the ``known`` version, the photos' sheets."""
+        studio.attend(name, view, photo, photos)
+        status = studio.status(name)
+        sheets = [] if status['version'] == known else studio.sheets(name, photos, boxes)
+        return _Json(status | dict(sheets=sheets))
 
-    @api.post('/edit')
-    def edit(entries: Annotated[list[dict], Body(embed=True)]) -> None:
-        studio.edit(entries)
-
-    @api.post('/name-class')
-    def name_class(name: Text) -> None:
-        studio.classes.add([name])
-
-    @api.post('/rename-class')
-    def rename_class(old: Text, to: Annotated[str | None, Body()] = None) -> None:
-        studio.rename_class(old, to)
+    @api.post('/record')
+    def record(name: Name, events: Annotated[list[dict], Body(embed=True)]) -> None:
+        studio.record(name, events)
 
     @api.post('/questions')
-    def questions(count: Count) -> Response:
-        with studio.now() as now:
-            return _Json(now.questions(count))
+    def questions(name: Name, count: Count, skipped: Keys = ()) -> Response:
+        return _Json(studio.page_of(name, studio.team.questions(name, count, skipped)))
 
     @api.post('/class')
-    def of_class(name: Text, start: Annotated[int, Body(ge=0)], count: Count) -> Response:
-        with studio.now() as now:
-            return _Json(now.of_class(name, start, count))
+    def of_class(id: Text) -> Response:
+        return _Json(dict(boxes=studio.boxes_of(id)))
 
     @api.post('/region')
-    def region() -> Response:
-        return _Json(studio.next_region())
+    def region(name: Name) -> Response:
+        return _Json(studio.next_region(name))
 
-    @api.post('/report')
-    def report(
-        name: Text,
-        bbox: Annotated[tuple[float, ...], Body()],
-        objects: Annotated[list[tuple[str, list[float]]], Body()],
-    ) -> None:
-        studio.report(Region(name, bbox), objects)
+    @api.post('/history')
+    def history(name: Name, count: Annotated[int, Body(embed=True, ge=1)]) -> Response:
+        by = None if name == studio.owner else name
+        return _Json(dict(steps=latest_steps(studio.session.log, count, by)))
+
+    @api.post('/team')
+    def team(name: Name) -> Response:
+        return _Json(dict(people=studio.people(name)))
+
+    @api.post('/prepare')
+    def prepare(photo: Text) -> None:
+        studio.outlining.prepare(studio.photo(photo), studio.session.evidence)
+
+    @api.post('/outline')
+    def outline(
+        photo: Text,
+        box: Annotated[BBox | None, Body()] = None,
+        inside: Points = (),
+        outside: Points = (),
+    ) -> Response:
+        image, evidence = studio.photo(photo), studio.session.evidence
+        return _Json(studio.outlining.outline(image, evidence, box, inside, outside))
+
+    return api
+
+
+def _for_the_owner(studio: Studio, exports: Exports) -> APIRouter:
+    api = APIRouter()
+
+    @api.post('/disputes')
+    def disputes(name: Name, count: Count, skipped: Keys = ()) -> Response:
+        return _Json(studio.page_of(name, studio.team.disputes(name, count, skipped)))
+
+    @api.post('/withdraw')
+    def withdraw(name: Text) -> None:
+        studio.withdraw(name)
 
     @api.post('/train')
-    def train(only_admit: Flag) -> None:
-        studio.train(only_admit=only_admit)
+    def train() -> None:
+        studio.train()
+
+    @api.post('/search')
+    def search() -> None:
+        studio.train(only_search=True)
 
     @api.post('/export')
     def export(format: Text, added: Flag, val: Annotated[float | None, Body()] = None) -> Response:
-        return _Json(studio.export(format, val, added))
+        return _Json(exports.write(format, val, added))
 
     return api

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...annotations import Boxes, InputError
-from ...apis.configs import config_path, load_config
-from ...labeling.review import Reviewed
-from .photos import longer_side
+from ...annotations import Boxes, Image, InputError
+from ...labeling.evidence import Evidence
+from ...runs.photos import measured
 
 if TYPE_CHECKING:
     from ...engine.scout import Glimpse, Judge, Scout, Survey
@@ -30,7 +31,8 @@ _BOXES_TO_ZOOM = 3
 _SECONDS_TO_STOP = 15
 
 
-class _Seen(NamedTuple):
+@dataclass(eq=False)
+class _Seen:
     zoom: int
     glimpses: Sequence[Glimpse]
 
@@ -39,15 +41,17 @@ class Scouting:
     """A thread that loads the models, and then looks at whichever photo is wanted most.
 
     Attributes:
-        version: Grows whenever the suggestions may have changed without an edit.
-        failure: Why there will be none.
+        failure: Why there will be no suggestions.
     """
 
-    def __init__(self, config: Path | None, device: str | None) -> None:
-        self._settings = config or config_path('completr/default'), device
-        self.version, self.failure = 0, ''
-        self._seen: dict[Path, _Seen] = {}
-        self._wanted: list[Path] = []
+    def __init__(
+        self, config: Path | None, device: str | None, when_seen: Callable[[], None]
+    ) -> None:
+        self._settings = config, device
+        self.failure, self._when_seen = '', when_seen
+        self._told: dict[str, tuple[Judge | None, _Seen]] = {}
+        self._seen: dict[str | None, _Seen] = {}
+        self._wanted: list[Image] = []
         self._zoom, self._stopping = 1, False
         self._survey: Survey | None = None
         self._judge: tuple[object, Judge | None] = None, None
@@ -67,24 +71,31 @@ class Scouting:
         """Whether it has seen the photos with boxes, and the proposer fits none of those."""
         return self._judge[0] is not None and not self._judge[1] and not self._waiting()
 
-    def want(self, evidence: Reviewed, first: list[int], later: list[int]) -> None:
+    def want(self, evidence: Evidence, first: Sequence[str], later: Sequence[str]) -> None:
         """The photos that teach come between the ``first`` and the ``later`` ones."""
-        images, self._zoom = evidence.labels.images, _zoom_for(evidence)
+        if self._stopping:
+            return
+        images, self._zoom = evidence.given.images, _zoom_for(evidence)
         most = _TILES // self._zoom**2
         teaching = _teaching(evidence)[: int(most * _TEACHING_SHARE)]
-        order = dict.fromkeys([*first, *teaching, *later])
-        self._wanted = [path for index in order if (path := images[index].path)][:most]
+        find = evidence.photos.find
+        order = dict.fromkeys([*map(find, first), *teaching, *map(find, later)])
+        self._wanted = [images[index] for index in order if index is not None][:most]
         self._woken.set()
+        if self._untold():
+            self._when_seen()
         if not self._thread.ident:
             self._thread.start()
 
-    def suggest(self, evidence: Reviewed, image: int) -> Boxes | None:
-        """None until the photo has been looked at. Labels are those of ``evidence``."""
-        if not (seen := self._seen_of(evidence, image)):
-            return None
-        judge = self._judge_of(evidence)
-        found = judge(seen.glimpses) if judge else Boxes.of()
-        return found.replace(image=np.full(len(found), image))
+    def suggestions(self, evidence: Evidence) -> dict[str, Boxes]:
+        """For the wanted photos that have none yet by what ``evidence`` teaches."""
+        if not self._seen:
+            return {}
+        judge, found = self._judge_of(evidence), {}
+        for name, seen in self._untold().items():
+            found[name] = judge(seen.glimpses) if judge and seen.glimpses else Boxes.of()
+            self._told[name] = judge, seen
+        return found
 
     def stop(self) -> None:
         self._stopping, self._wanted = True, []
@@ -94,18 +105,22 @@ class Scouting:
         if self._thread.ident:
             self._thread.join(_SECONDS_TO_STOP)
 
-    def _seen_of(self, evidence: Reviewed, image: int) -> _Seen | None:
-        path = evidence.labels.images[image].path
-        return self._seen.get(path) if path else None
+    def _untold(self) -> dict[str, _Seen]:
+        seen = ((photo.file_name, self._seen.get(photo.digest)) for photo in self._wanted)
+        return {
+            name: each
+            for name, each in seen
+            if each and self._told.get(name) != (self._judge[1], each)
+        }
 
-    def _judge_of(self, evidence: Reviewed) -> Judge | None:
+    def _judge_of(self, evidence: Evidence) -> Judge | None:
         from ...engine.scout import Example
 
         objects, rejected = evidence.labels.boxes, evidence.rejected
         teaching = {
             image: seen
             for image in _teaching(evidence)[: int(_TILES * _TEACHING_SHARE)]
-            if (seen := self._seen_of(evidence, image)) and seen.glimpses
+            if (seen := self._seen.get(evidence.given.images[image].digest)) and seen.glimpses
         }
         grounds = evidence, self._survey, teaching
         if grounds != self._judge[0] and self._survey:
@@ -121,9 +136,9 @@ class Scouting:
             self._judge = grounds, self._survey.taught(examples, len(evidence.labels.categories))
         return self._judge[1]
 
-    def _waiting(self) -> list[Path]:
-        seen = self._seen
-        return [path for path in self._wanted if path not in seen or seen[path].zoom != self._zoom]
+    def _waiting(self) -> list[Image]:
+        zooms = {digest: seen.zoom for digest, seen in self._seen.items()}
+        return [photo for photo in self._wanted if zooms.get(photo.digest) != self._zoom]
 
     def _work(self) -> None:
         try:
@@ -132,14 +147,13 @@ class Scouting:
             if not isinstance(error, InputError):
                 logging.getLogger(__name__).exception('The suggestions have failed.')
             self.failure = f'There are no suggestions, but you can draw. {error}'
-            self.version += 1
 
     def _load(self) -> Scout:
         config, device = self._settings
-        cfg = load_config(config)
+        from ...apis.completer_training import completer_config
         from ...engine.scout import Scout
 
-        return Scout(cfg, device)
+        return Scout(completer_config(config), device)
 
     def _look_around(self, scout: Scout) -> None:
         while not self._stopping:
@@ -147,21 +161,27 @@ class Scouting:
             if not (waiting := self._waiting()):
                 self._woken.wait()
                 continue
-            path, zoom = waiting[0], self._zoom
-            kept = {each: seen for each, seen in self._seen.items() if each != path}
-            unwanted = [each for each in kept if each not in self._wanted]
+            photo, zoom, wanted = waiting[0], self._zoom, {each.digest for each in self._wanted}
+            kept = {each: seen for each, seen in self._seen.items() if each != photo.digest}
+            unwanted = [each for each in kept if each not in wanted]
             for each in unwanted[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
                 del kept[each]
-            # The page says what is wrong with a file that cannot be read.
-            kept[path] = _Seen(zoom, scout.look(path, zoom) if longer_side(path) else ())
+            try:
+                kept[photo.digest] = _Seen(zoom, scout.look(photo.path, zoom) if photo.path else ())
+            except InputError:  # the page says what is wrong with the file
+                kept[photo.digest] = _Seen(zoom, ())
             if glimpses := [glimpse for seen in kept.values() for glimpse in seen.glimpses]:
                 self._survey = scout.survey(glimpses, self._survey)
-            self._seen, self.version = kept, self.version + 1
+            self._seen = kept
+            self._told = {
+                n: told for n, told in self._told.copy().items() if told[1] in kept.values()
+            }
+            self._when_seen()
         # A trained model has taken over, and may need the memory.
-        self._seen, self._survey, self._judge = {}, None, (None, None)
+        self._seen, self._told, self._survey, self._judge = {}, {}, None, (None, None)
 
 
-def _teaching(evidence: Reviewed) -> list[int]:
+def _teaching(evidence: Evidence) -> list[int]:
     """The photos with a box or a rejection, those with many or rare ones first."""
     boxes, count = evidence.labels.boxes, len(evidence.labels.images)
     rarity = 1 / np.bincount(boxes.label)[boxes.label]
@@ -171,11 +191,12 @@ def _teaching(evidence: Reviewed) -> list[int]:
     return np.argsort(-worth, kind='stable')[: np.count_nonzero(worth)].tolist()
 
 
-def _zoom_for(evidence: Reviewed) -> int:
+def _zoom_for(evidence: Evidence) -> int:
     images, boxes = evidence.labels.images, evidence.labels.boxes
     longer = np.zeros(len(images))
     for index in _teaching(evidence)[:8]:
-        longer[index] = longer_side(images[index].path)
+        with suppress(InputError):
+            longer[index] = max(measured(images[index]).size or [0])
     boxes = boxes[~boxes.crowd & (longer[boxes.image] > 0)]
     if len(boxes) < _BOXES_TO_ZOOM:
         return 1

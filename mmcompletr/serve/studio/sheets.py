@@ -1,76 +1,61 @@
-"""Boxes as the page takes them."""
+"""A session's sheet of a photo, as one person is to see it."""
 
-from __future__ import annotations
+from collections.abc import Container, Iterator
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from ...annotations import InputError
+from ...apis.session import Session
+from ...labeling.events import BoxEvent, Reject, Relabel
+from .team import Card, Json, Team
 
-import numpy as np
-
-from ...annotations import Annotations, Boxes, Origin
-from ...labeling.assessment import Assessment
-from ...labeling.review import Reviewed
-from ...labeling.review.decisions import DECIMALS
-from ...labeling.review.review_file import Json
-from ...labeling.thresholds import Thresholds
-
-# A box that is left out is a near miss from this share of its threshold. The page gets no others.
+# A box that is left out is a near miss from this share of its threshold.
 NEAR_MISS = 0.5
-# From this score, the scout suggests a box.
-SUGGESTED = 0.5
+BY_PEOPLE = 'given', 'drawn', 'accepted'
 
 
-def given_rows(labels: Annotations, boxes: Boxes) -> list[Json]:
-    plain = np.where(boxes.origin == Origin.DRAWN, 'drawn', 'given')
-    return _rows(labels, boxes, np.where(boxes.crowd, 'crowd', plain))
+class Sheets:
+    """For the person ``name``.
 
-
-@dataclass(frozen=True, eq=False)
-class Found:
-    """What a model has found, also where people have settled the matter since.
-
-    The page hides those boxes itself, so that it can show them again at once after an undo.
-
-    Attributes:
-        passing: What a box is called that reaches its threshold.
+    Args:
+        wanted: The ids of boxes that are sent however low their scores are.
     """
 
-    evidence: Reviewed
-    boxes: Boxes
-    thresholds: Thresholds
-    passing: str
+    def __init__(
+        self, session: Session, name: str, team: Team, wanted: Container[int] = ()
+    ) -> None:
+        self._session, self._name, self._wanted = session, name, wanted
+        self._cards = team.hand(name)
+        self._thresholds = {each['id']: each['threshold'] for each in session.classes}
 
-    @classmethod
-    def by_model(cls, assessment: Assessment) -> Found:
-        return cls(assessment.evidence, assessment.boxes, assessment.thresholds, 'kept')
+    def of(self, photo: str) -> Json:
+        try:
+            sheet = self._session.sheet(photo)
+        except InputError as error:
+            return dict(name=photo, error=str(error))
+        return sheet | dict(boxes=list(self._rows(sheet)))
 
-    @classmethod
-    def by_scout(cls, evidence: Reviewed, boxes: Boxes) -> Found:
-        thresholds = Thresholds.fixed(SUGGESTED, len(evidence.labels.categories))
-        return cls(evidence, boxes, thresholds, 'suggested')
+    def _rows(self, sheet: Json) -> Iterator[Json]:
+        for row in sheet['boxes']:
+            card = self._cards.get((sheet['name'], row['id']))
+            if card and card.blind:
+                yield self._without_others_votes(row, card)
+            elif row['state'] == 'added' and not self._session.trained:
+                yield row | dict(state='suggested')
+            elif row['state'] != 'candidate' or self._is_near_miss(row):
+                yield row
+            elif card or row['id'] in self._wanted:
+                yield row | dict(state='far')
 
-    def on(self, image: int) -> list[Json]:
-        boxes = self.boxes[self.boxes.image == image]
-        thresholds = np.take(self.thresholds.values, boxes.label)
-        shown = (boxes.score >= NEAR_MISS * thresholds) & self._beyond_the_page.allows(boxes)
-        boxes = boxes[shown]
-        kinds = np.where(self.thresholds.accepts(boxes), self.passing, 'left')
-        rows = _rows(self.evidence.labels, boxes, kinds)
-        for row, score, label in zip(rows, boxes.score.tolist(), boxes.label, strict=True):
-            row.update(score=round(score, 4), threshold=self.thresholds.values[label])
-        return rows
+    def _is_near_miss(self, row: Json) -> bool:
+        return row['score'] >= NEAR_MISS * self._thresholds.get(row['class'], 1)
 
-    @cached_property
-    def _beyond_the_page(self) -> Reviewed:
-        """The evidence that the page does not have: audited regions, and a session's answers."""
-        open_classes = np.zeros_like(self.evidence.complete_classes)
-        return replace(self.evidence, rejected=Boxes.of(), complete_classes=open_classes)
-
-
-def _rows(labels: Annotations, boxes: Boxes, kinds: np.ndarray) -> list[Json]:
-    names = labels.class_names
-    columns = boxes.xywh.round(DECIMALS).tolist(), boxes.label.tolist(), kinds.tolist()
-    return [
-        {'bbox': xywh, 'class': names[label], 'kind': kind}
-        for xywh, label, kind in zip(*columns, strict=True)
-    ]
+    def _without_others_votes(self, row: Json, card: Card) -> Json:
+        evidence, (photo, box) = self._session.evidence, card.key
+        state = 'given' if card.score is None else 'far'
+        shown = {'id': box, 'bbox': row['bbox'], 'class': card.blind, 'score': card.score}
+        image = evidence.photos.find(photo)
+        for event in () if image is None else evidence.events_on(image):
+            is_own = isinstance(event, BoxEvent) and (event.box, event.by) == (box, self._name)
+            if is_own and event.position > card.since:
+                state = 'rejected' if isinstance(event, Reject) else 'accepted'
+                shown['class'] = event.to if isinstance(event, Relabel) else event.class_id
+        return shown | dict(state=state)

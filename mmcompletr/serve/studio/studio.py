@@ -1,49 +1,46 @@
-"""A folder of photos and its run, open for the page."""
+"""A session, open for the pages of its owner and their guests."""
 
 from __future__ import annotations
 
 import hashlib
+import logging
 import secrets
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from ...annotations import Annotations, Boxes, InputError
-from ...annotations.checks import check_boxes
-from ...annotations.problems import raise_errors
-from ...apis.reopening import open_findings
+import numpy as np
+from typing_extensions import Unpack
+
+from ...annotations import Boxes, Image, InputError, Origin
 from ...apis.session import Session
-from ...labeling.audit import Region
-from ...labeling.auditing import Audit, plan_audit
-from ...labeling.findings import Findings
-from ...labeling.review.applying import boxes_with
-from ...labeling.review.decisions import ACCEPTED
-from ...labeling.review.journal import Edit
-from ...labeling.review.review_file import Json, read_image
-from ...labeling.situation import Situation
-from ...runs.locking import borrowed
-from ...runs.publishing import start_draft, writing
-from . import guidance
-from .classes import NamedClasses, renaming
-from .exporting import export_labels
-from .folder import StudioFolder
-from .ledger import Ledger
-from .moment import Moment
-from .photos import Photos, with_classes
+from ...formats.loading import Choices
+from ...labeling.advice import in_plain_words
+from ...labeling.events import from_json
+from ...labeling.identity import NO_CLASS
+from ...runs.detection_log import DetectionLog
+from .links import Invitations, check_names
+from .outlining import Outlining
+from .overview import Overview
+from .photos import Listing
 from .scouting import Scouting
-from .starting import check_same_labels, require_photos, starting_labels
-from .trainer import Job
-from .training import Training
+from .sheets import BY_PEOPLE, Sheets
+from .steps import check_guest
+from .team import Card, Json, Team
+from .training import Training, work_on
 
 # Before training, the scout also looks at the first so many photos, for the questions.
 _PHOTOS_AHEAD = 24
+_SECONDS_BETWEEN_LOOKS_AT_A_SEARCH = 3
 
 
 class Studio:
-    """The scout suggests boxes until a model is trained, and the trained run from then on.
+    """Keeps the models at work for a :class:`Session`, which alone turns events into labels.
 
-    Methods may be called from any thread. The folder is held until :meth:`close`.
+    Methods may be called from any thread, and take the ``name`` of the person whom they serve. The
+    folder is held until :meth:`close`.
     """
 
     def __init__(
@@ -52,140 +49,191 @@ class Studio:
         out: Path,
         *,
         labels: Sequence[Path] = (),
-        annotator: str = '',
+        owner: str = '',
+        guests: Sequence[str] = (),
         config: Path | None = None,
         device: str | None = None,
+        **choices: Unpack[Choices],
     ) -> None:
-        self.folder, self.annotator, self._images = StudioFolder(out), annotator, images
-        self.key = hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
-        self._job = Job(out, images, config, device)
-        self._scouting = Scouting(config, device)
-        self._run: Situation | None = None
-        self._audit_seed = secrets.randbits(31)
+        check_names(owner, guests)
+        self.owner, self.key = owner, hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]
+        self._job = partial(work_on, out, images, config, device)
+        self._start, self._woken, self._closing = secrets.token_hex(4), threading.Event(), False
+        self._thinking, self._starting = threading.Lock(), threading.Lock()
         self._training: Training | None = None
-        self._moment: Moment | None = None
-        self._thinking, self._exporting = threading.RLock(), threading.Lock()
-
-        require_photos(images)
+        self._search: tuple[DetectionLog, Sequence[str]] | None = None
+        self._shifts: dict[str, Json] = {}
+        self._failure, self._listing = '', Listing(())
+        self._scouting, self.outlining = (
+            Scouting(config, device, self._woken.set),
+            Outlining(device),
+        )
         with ExitStack() as held:
-            outputs = [*self.folder.all_of_a_run(), self.folder.given]
-            held.enter_context(writing(self.folder, 'complete', outputs, labels, 'studio'))
-            if findings := self._read_findings():
-                check_same_labels(labels, images, findings)
-                self._given = findings.given
-            else:
-                self._given = starting_labels(labels, images, self.folder)
-            self.photos = Photos(images, self._given)
-            self.classes = NamedClasses(self.folder)
-            self._ledger = Ledger(self.folder, self.photos.labels)
-            if findings:
-                self._run = self._situation_of(findings)
+            self.session = held.enter_context(Session.start(out, images, labels, owner, **choices))
+            self.invitations, self.team = Invitations(self.key, guests), Team(self.session, guests)
+            self.team.take_stock()
+            self._learned, self._overview = len(self.session.log.events), self._look_over()
             self._held = held.pop_all()
+        self._thinker = threading.Thread(target=self._keep_thinking, daemon=True)
+        self._thinker.start()
 
-    @contextmanager
-    def now(self) -> Iterator[Moment]:
-        """One thread at a time reads the models. Edits go on meanwhile."""
-        with self._thinking:
-            said, classes = self._ledger.said, tuple(self.classes.names)
-            # Each entry of the journal gives new decisions, even if they equal the old ones.
-            if self._run and self._run.decisions is not said.decisions:
-                self._run = self._run.after(said.decisions)
-            moment = Moment(self.photos, classes, said, self._run, self._scouting)
-            if self._moment is None or moment != self._moment:
-                self._moment, self._version = moment, secrets.token_hex(4)
-            yield self._moment
+    @property
+    def listing(self) -> Listing:
+        if (images := self.session.photos) is not self._listing.images:
+            self._listing = Listing(images)
+        return self._listing
 
-    def view(self, first: list[str], later: list[str], known: str) -> Json:
-        """The status and, unless the page's are of the ``known`` version, the named photos."""
-        with self.now() as now:
-            first, later = ([n for n in ns if n in now.photos.positions] for ns in (first, later))
-            if not now.run:
-                if not self._training and guidance.is_enough_to_train(now.labels):
-                    self.train()
-                self._direct_the_scout(now, first, later)
-            # Before the sheets, which are then final if it says that the scout is done.
-            scouts_activity = self._scouting.activity
-            version = f'{self._version}.{self._scouting.version}'
-            sheets = [] if version == known else list(map(now.sheet, [*first, *later]))
-            scouts_problem = '' if now.run else self._scouting.failure
-            training, running = self._training, self._is_training
-            return dict(
-                now.summary,
-                version=version,
-                sheets=sheets,
-                training=running,
-                activity=training.progress if training and running else scouts_activity,
-                problem=(training and training.problem) or scouts_problem,
-                notes=training.notes if training and not running else [],
-                step=guidance.next_step(now, running)._asdict(),
+    def photo(self, file_name: str) -> Image:
+        if file_name not in self.listing.by_name:
+            raise InputError(f'There is no photo {file_name!r}.')
+        return self.listing.by_name[file_name]
+
+    def record(self, name: str, said: Iterable[Json]) -> None:
+        """One step. It is on the disk when this returns."""
+        session, events = self.session, [from_json(event) for event in said]
+        if name != self.owner:
+            new = (event for event in events if event.id not in session.log)
+            check_guest(name, new, session.log, session.evidence)
+        session.record(events, name)
+        self._woken.set()
+
+    def sheets(self, name: str, photos: Iterable[str], wanted: Iterable[int] = ()) -> list[Json]:
+        sheets = Sheets(self.session, name, self.team, set(wanted))
+        return [sheets.of(photo) for photo in dict.fromkeys(photos)]
+
+    def page_of(self, name: str, cards: list[Card]) -> Json:
+        items = [dict(name=card.key[0], id=card.key[1], reason=card.reason) for card in cards]
+        return dict(items=items, sheets=self.sheets(name, (card.key[0] for card in cards)))
+
+    def attend(self, name: str, view: str, photo: str | None, in_sight: Sequence[str]) -> None:
+        """Note where someone is, and put the models to work for that."""
+        self.team.meet(name, view, photo)
+        if self.session.trained:
+            return
+        if not (self._training or self._overview.lacking):
+            self.train()
+        opened = [each['photo'] for each in self.team.present().values() if each['photo']]
+        # While a photo is open, training needs the processor more than the questions do.
+        ahead = [] if self._is_training and opened else self.listing.photos[:_PHOTOS_AHEAD]
+        self._scouting.want(self.session.evidence, opened, [*in_sight, *dict(ahead)])
+
+    def status(self, name: str) -> Json:
+        """Sheets that are made after it show all that its ``version`` stands for."""
+        session, training, running = self.session, self._training, self._is_training
+        is_busy = self._woken.is_set() or self._thinking.locked()
+        overview, scouts_activity = self._overview, self._scouting.activity
+        quality, at_a_loss = overview.quality, self._scouting.is_at_a_loss
+        problems = [self._failure, '' if session.trained else self._scouting.failure]
+        if training and not running:
+            problems += [training.problem, *training.notes]
+        return dict(
+            version=f'{self._start}.{session.version}',
+            events=len(session.log.events),
+            listing=self.listing.version,
+            busy=is_busy or bool(scouts_activity and not running),
+            classes=[
+                each | overview.counts.get(each['id'], dict(people=0, added=0))
+                for each in session.classes
+            ],
+            trained=session.trained,
+            trains=session.can_train,
+            training=running,
+            failed=bool(training and training.problem),
+            scouting=bool(scouts_activity),
+            activity=training.progress if training and running else scouts_activity,
+            unsearched=len(overview.unsearched),
+            quality=quality and quality.to_json() | dict(words=in_plain_words(quality)),
+            step=overview.next_step(running, session.can_train, at_a_loss)._asdict(),
+            shift=self._shifts.get(name),
+            notes=[*filter(None, problems), *overview.notes] if name == self.owner else [],
+            others=[each for other, each in self.team.present().items() if other != name],
+            disputes=len(self.team.disputed),
+            team=self.team.has_guests or bool(self.team.disputed),
+        )
+
+    def boxes_of(self, class_id: str) -> list[tuple[str, int]]:
+        """Those in the labels: the model's from the least certain, and accepted ones last."""
+        now = self.session.learn()
+        boxes = now.labels.boxes[now.labels.boxes.label == now.evidence.classes.label(class_id)]
+        boxes = boxes[np.lexsort((boxes.score, boxes.origin == Origin.ACCEPTED))]
+        names = (now.labels.images[image].file_name for image in boxes.image)
+        return list(zip(names, boxes.id.tolist(), strict=True))
+
+    def next_region(self, name: str) -> Json:
+        """With people's boxes alone, since whoever sees the model's tends to agree with them."""
+        if not (region := self.team.region(name)):
+            return {}
+        sheet = self.session.sheet(region.file_name)
+        boxes = [row | dict(before=None) for row in sheet['boxes'] if row['state'] in BY_PEOPLE]
+        return dict(region=region.bbox, sheet=sheet | dict(boxes=boxes))
+
+    def people(self, name: str) -> list[Json]:
+        """Only the owner sees the links, and how reliable the others are."""
+        opinions, present, links = self.team.opinions, self.team.present(), self.invitations.links
+        work, is_owner = opinions.work(), name == self.owner
+        return [
+            dict(
+                {kind: work[each][kind] for kind in ('answers', 'edits', 'regions')},
+                name=each,
+                present=present.get(each),
+                reliability=opinions.told_of(each) if is_owner or each == name else None,
+                link=links.get(each) if is_owner else None,
             )
+            for each in dict.fromkeys([self.owner, *links, *work])
+        ]
 
-    def edit(self, entries: Sequence[Json]) -> None:
-        """Take entries of a review file. They are on the disk when this returns."""
-        edits = [Edit(self.annotator, *read_image(entry, 'the edit')) for entry in entries]
-        self.classes.add([name for edit in edits for name in self._checked(edit).class_names])
-        self._ledger.append(*edits)
-
-    def rename_class(self, old: str, new: str | None) -> None:
-        """None removes a class that has no box. A name in use merges the two."""
-        if old in self.photos.labels.class_names or self._is_training:
-            raise InputError(f'{old} keeps its name, as the given labels or a model know it.')
-        decided = list(renaming(self._ledger.said.decisions, old, new))
-        self.classes.rename(old, new)
-        self._ledger.append(*(Edit(self.annotator, *each) for each in decided))
-
-    def next_region(self) -> Json:
-        """A look at the audit does not start it: it is planned anew until a region is reported."""
-        with self.now() as now:
-            run = _trained(now)
-            audit = run.audit
-            if not audit or (not audit.reports and audit.plan.decisions != run.decisions):
-                self._ledger.append(plan := plan_audit(run.assessment, self._audit_seed))
-                audit = Audit(plan, [])
-            regions = audit.pending()[:1]
-            sheets = [now.sheet(region.file_name) for region in regions]
-            return dict(bbox=regions[0].bbox if regions else None, sheets=sheets)
-
-    def report(self, region: Region, objects: Sequence[tuple[str, Sequence[float]]]) -> None:
-        with self.now() as now:
-            self._ledger.append(_trained(now).report(self.annotator, region, objects))
-
-    def export(self, format: str, val: float | None, added: bool) -> Json:
-        """``added`` says whether the model's boxes are included."""
-        with self.now() as now:
-            labels, searched = (now.labels, now.searched) if added else (now.evidence.labels, 0)
-        with self._exporting:
-            return export_labels(labels, searched, self.folder, format, val)
+    def withdraw(self, guest: str) -> None:
+        self.invitations.withdraw(guest)
+        self.team.dismiss(guest)
 
     def rescan(self) -> None:
-        """Take in the photos that were added to the folder."""
-        with self._thinking:
-            if (photos := Photos(self._images, self._given)).listing != self.photos.listing:
-                self.photos = photos
+        self.session.rescan()
+        self._woken.set()
 
-    def train(self, *, only_admit: bool = False) -> None:
-        with self.now() as now:
+    def train(self, *, only_search: bool = False) -> None:
+        """Nothing happens while the model is at work already."""
+        session = self.session
+        if not session.can_train:
+            raise InputError('This folder holds a prediction, and no model.')
+        if not (only_search or len(session.evidence.standing)):
+            raise InputError('Draw a few boxes first.')
+        with self._starting:
             if self._is_training:
-                raise InputError('The model is at work already.')
-            if not len(now.evidence.labels.boxes):
-                raise InputError('Draw a few boxes first.')
-            self._training = Training(
-                'Searching the new photos' if only_admit else 'Training',
-                self._job._replace(only_admit=only_admit),
-                self.folder.log,
-                self._take_over,
-            )
+                return
+            if not session.trained:
+                self._search = DetectionLog(session.folder.detections), session.evidence.class_ids
+            title = 'Searching the new photos' if only_search else 'Training'
+            log = session.folder.root / 'studio' / 'training.log'
+            self._training = Training(title, partial(self._job, only_search), log, self._take_over)
+        self._woken.set()
+
+    def think(self) -> None:
+        """Bring the models and the overview up to date. A thread does so after each step."""
+        with self._thinking:
+            self._woken.clear()
+            session, earlier = self.session, self._overview
+            self.team.take_stock()
+            said = session.log.events[self._learned :]
+            if not session.trained and (found := self._found_meanwhile()):
+                session.add_detections(found)
+            if session.learn() is earlier.now:
+                return
+            self._learned, self._overview = self._learned + len(said), self._look_over()
+            if text := self._overview.shift_since(earlier, said):
+                shift = dict(events=self._learned, text=text)
+                self._shifts |= {event.by: shift for event in said if event.type != 'weigh'}
 
     def close(self) -> None:
         """Stop the models, and bring a trained run's outputs up to date."""
         with self._held:
+            self._closing = True
+            self._woken.set()
             self._scouting.stop()
             self._held.callback(self._scouting.join)
-            if self._training:
+            self._thinker.join()
+            if self._training and self._is_training:
                 self._training.stop()
-            if self.folder.trained:
-                with borrowed(self.folder.root):
-                    Session(self.folder.root, images=self._images).close()
+                self.session.reload()  # it may have published its result just now
 
     def __enter__(self) -> Studio:
         return self
@@ -197,43 +245,43 @@ class Studio:
     def _is_training(self) -> bool:
         return bool(self._training and self._training.running)
 
-    def _checked(self, edit: Edit) -> Annotations:
-        """Its photo with the boxes that it accepts. What a later run would refuse is refused."""
-        name, verdicts = edit.file_name, edit.decided.verdicts
-        classes = dict.fromkeys(box.class_name for box in verdicts if verdicts[box] == ACCEPTED)
-        photo = with_classes(Annotations((self.photos[name],), (), Boxes.of()), list(classes))
-        photo = photo.replace(boxes=boxes_with(ACCEPTED, photo, {name: edit.decided}))
-        raise_errors(check_boxes(photo, [name] * len(photo.boxes)))
-        return photo
+    def _keep_thinking(self) -> None:
+        while not self._closing:
+            self._woken.wait(_SECONDS_BETWEEN_LOOKS_AT_A_SEARCH if self._search else None)
+            try:
+                self.think()
+                self._failure = ''
+            except Exception as error:  # edits are still saved, and the page says what is not
+                if not isinstance(error, InputError | OSError):
+                    logging.getLogger(__name__).exception('Learning from the answers has failed.')
+                self._failure = f'Your edits are saved, but the model cannot follow them: {error}'
 
-    def _direct_the_scout(self, now: Moment, first: list[str], later: list[str]) -> None:
-        # While a photo is open, training needs the processor more than the questions do.
-        ahead = [] if self._is_training and first else now.photos.names[:_PHOTOS_AHEAD]
-        wanted = ([now.photos.positions[name] for name in some] for some in (first, later + ahead))
-        self._scouting.want(now.evidence, *wanted)
+    def _look_over(self) -> Overview:
+        session = self.session
+        return Overview(
+            session.learn(), session.quality, session.next_step if session.trained else None
+        )
 
-    def _read_findings(self) -> Findings | None:
-        if not self.folder.trained:
-            return None
-        start_draft(self.folder)  # a trainer may have been killed while it moved its files in
-        return open_findings(self.folder, self._images)
-
-    def _situation_of(self, findings: Findings) -> Situation:
-        return Situation.of(findings, self._ledger.journal, self._ledger.said.decisions)
+    def _found_meanwhile(self) -> dict[str, Boxes]:
+        """By the first model as it searches, or until then by the scout."""
+        evidence = self.session.evidence
+        if self._search and (found := self._search[0].new(self.session.photos)):
+            self._scouting.stop()
+            labels = evidence.classes.labels_of(self._search[1])
+            return {name: _relabelled(boxes, labels) for name, boxes in found.items()}
+        return self._scouting.suggestions(evidence)
 
     def _take_over(self) -> None:
-        """Also after a failure, before which photos may have joined."""
-        if not (findings := self._read_findings()):
-            return
+        """Also after a failure, before which photos may have been searched."""
         with self._thinking:
-            self.photos, self._given = Photos(self._images, findings.given), findings.given
-            self._run = self._situation_of(findings)
-        self._scouting.stop()
+            self._search = None
+            self.session.reload()
+        if self.session.trained:
+            self._scouting.stop()
+        self.think()
 
 
-def _trained(now: Moment) -> Situation:
-    if not now.run:
-        raise InputError(
-            'An audit measures the labels on random regions. It can start once a model is trained.'
-        )
-    return now.run
+def _relabelled(boxes: Boxes, labels: np.ndarray) -> Boxes:
+    """Classes may have been merged or removed since training began."""
+    boxes = boxes.bare.replace(label=np.r_[labels, NO_CLASS].take(boxes.label, mode='clip'))
+    return boxes[boxes.label != NO_CLASS]

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...annotations import InputError
+from ...apis.session import Session
+from ...runs.locking import borrowed
 
 # Starts each of a job's lines that the user should still see when it is done.
 NOTE = 'note: '
@@ -77,6 +79,18 @@ class Training:
             when_done()
         except (InputError, OSError) as error:
             self.problem = self.problem or str(error)
+
+
+def work_on(
+    run: Path, images: Path, config: Path | None, device: str | None, only_search: bool
+) -> None:
+    """The job that trains or searches. It only reads the log, to which the studio adds."""
+    with borrowed(run):
+        session = Session.start(run, images)
+        if only_search:
+            session.search(device=device)
+        elif not session.train(config=config, device=device):
+            print(f'{NOTE}The new model agreed less with your boxes, so the earlier one stays.')
 
 
 def _work(job: Callable[[], None], log: Path) -> None:

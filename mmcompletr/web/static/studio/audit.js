@@ -1,98 +1,136 @@
-// The audit. A region is labelled on a scratch copy of its photo, and then reported as a whole.
+// The audit. A region is labelled on a copy of its photo, and then reported as a whole. The copy
+// holds people's boxes only: whoever sees the model's tends to agree with them.
 
-// The boxes `around` the region show which objects at its border belong elsewhere.
-const audit = { region: null, image: null, around: [], empty: '', request: 0 };
+import { BY_PEOPLE, boxesOf, newPhoto } from '../shared/boxes.js';
+import { colourOf, showAlone } from '../shared/classes.js';
+import { $, changed, counted, onChange, themed } from '../shared/dom.js';
+import { drawSpotlight } from '../shared/drawing.js';
+import { event, inForce, newId, onPhoto } from '../shared/events.js';
+import { placed } from '../shared/geometry.js';
+import { EDITOR_KEYS } from '../shared/keys.js';
+import { scene, showPhoto, stage } from '../shared/stage.js';
+import { say } from '../shared/steps.js';
+import { call, kept, link } from './link.js';
+import { onStatus, run, showPending } from './store.js';
+import { VIEWS, ifStillWanted, place, showBlank, showPart } from './views.js';
+
+// A region can be reported once it has been in sight for this long, so a second click is harmless.
+const LOOK_MILLISECONDS = 800;
+// The `draft` has the `region`, the photo's `sheet`, the `events` on its `copy`, and is `seen`.
+let draft = null;
+const draftedGestures = new Set();
+
+export const hasDraft = () => Boolean(draft && inForce(draft.events).length);
 
 function isInRegion({ bbox: [x, y, width, height] }) {
-  const [left, top, across, down] = audit.region;
+  const [left, top, across, down] = draft.region;
   const [u, v] = [x + width / 2 - left, y + height / 2 - top];
   return u >= 0 && u < across && v >= 0 && v < down;
 }
 
-const auditedBoxes = () => boxesOf(audit.image).filter((box) => BY_PEOPLE.includes(box.state));
+const standingBoxes = () =>
+  boxesOf(draft.copy).filter((box) => BY_PEOPLE.includes(box.state) && !box.crowd);
 
-// Only the latest request counts, as an earlier one's reply would wipe out the work on the region.
-async function loadRegion() {
-  const request = (audit.request += 1);
-  Object.assign(audit, { region: null, image: null, empty: 'Choosing a region…' });
-  forgetScratch();
-  changed();
-  await link.saving;
-  const failed = ({ message }) => ({ sheets: [{ error: message }] });
-  const { bbox, sheets } = await fetchSheets('region').catch(failed);
-  if (request !== audit.request) return;
-  audit.empty = sheets[0]?.error ?? 'Every region has been audited.';
-  if (sheets[0]?.rows) beginRegion(run.byName.get(sheets[0].name), bbox);
-  changed();
+function keepDraft() {
+  const { region, sheet, events } = draft ?? {};
+  kept.set('audit', hasDraft() && { region, sheet, events });
+  run.drafted = events ?? [];
+  showPending();
 }
 
-function beginRegion(photo, region) {
-  Object.assign(audit, {
-    region,
-    image: newImage({ name: photo.name, size: photo.size, scratch: true }),
-  });
-  const isLabelled = (box) =>
-    ['drawn', 'given', 'accepted', 'kept'].includes(box.state) && !box.iscrowd;
-  const labelled = boxesOf(photo).filter(isLabelled);
-  const boxes = labelled.filter(isInRegion);
-  audit.around = labelled.filter((box) => !isInRegion(box));
-  setRows(
-    audit.image,
-    boxes.map((box) => ({ class: box.class, bbox: box.bbox, kind: 'drawn' })),
-  );
-  if (place.view === 'audit') showRegion();
+function setDraft(next) {
+  const of = run.byName.get(next?.sheet.name);
+  draft = of ? { events: [], ...next, seen: false } : null;
+  if (of) {
+    const { name, size, boxes: rows } = draft.sheet;
+    draft.copy ??= newPhoto({ name: `A region of ${name}`, size, rows, of });
+  }
+  keepDraft();
+}
+
+// Keeps a step on this page if it was made on the copy, and says whether it was.
+export function drafts(events) {
+  const [{ photo, target, gesture }] = events;
+  if (!draft || !(photo === draft.copy.name || draftedGestures.has(target))) return false;
+  draftedGestures.add(gesture);
+  draft.events.push(...events);
+  keepDraft();
+  return true;
 }
 
 function showRegion() {
+  showPart('editor');
   showAlone(null);
-  showImage(audit.image, [audit.region, 0.7]);
-  requestAnimationFrame(() => stage.focus());
+  showPhoto(draft.copy, [draft.region, 0.7]);
+  stage.focus();
 }
 
-async function reportRegion() {
-  const { image, region } = audit;
-  if (!image) return;
-  const objects = auditedBoxes()
+async function nextRegion() {
+  setDraft(null);
+  showBlank('Choosing a region…');
+  const request = Promise.resolve(link.saving).then(() => call('region'));
+  const { region, sheet, error } = await ifStillWanted(request);
+  setDraft(region && { region, sheet });
+  if (draft) showRegion();
+  else showBlank(error ?? 'No region is left to audit.');
+}
+
+VIEWS.audit = { part: 'editor', enter: () => (hasDraft() ? showRegion() : nextRegion()) };
+export const restoreDraft = () => setDraft(kept.get('audit'));
+
+function report() {
+  if (place.view !== 'audit' || !draft?.seen) return;
+  const [reported, photo] = [draft, onPhoto(draft.sheet)];
+  const objects = standingBoxes()
     .filter(isInRegion)
-    .map((box) => [box.class, box.bbox]);
-  // What was drawn outside joins the labels like any other box, unless a person has boxed it.
-  const boxed = audit.around.filter((box) => BY_PEOPLE.includes(box.state));
-  const isNews = (box) => box.kind === 'new' && !isInRegion(box) && !repeats(box, boxed);
-  const outside = auditedBoxes().filter(isNews);
-  if (outside.length) perform([accepting(run.byName.get(image.name), ...outside)]);
-  send('report', { name: image.name, bbox: region, objects });
-  await loadRegion();
+    .map(({ id, class: classId, bbox }) => ({ box: id, class: classId, bbox }));
+  // What was done outside the region is an edit like any other.
+  const outside = new Set(boxesOf(draft.copy).flatMap((box) => (isInRegion(box) ? [] : box.id)));
+  const edits = inForce(draft.events).filter(({ box }) => outside.has(box));
+  const events = edits.map((edit) => ({ ...edit, ...photo, id: newId() }));
+  say([...events, event('report', { ...photo, region: draft.region, objects })], (undone) => {
+    if (!undone) return nextRegion();
+    place.visit += 1;
+    setDraft(reported);
+    showRegion();
+  });
+  nextRegion();
 }
 
 scene.overlays.push((context, view) => {
-  if (!scene.image.scratch || !audit.region) return;
-  drawSpotlight(context, placed(audit.region, view), 0.55);
+  if (scene.photo !== draft?.copy) return;
+  drawSpotlight(context, placed(draft.region, view), 0.55);
   Object.assign(context, { strokeStyle: '#fff', lineWidth: 1.5 });
-  context.strokeRect(...placed(audit.region, view));
-  drawBoxes(
-    context,
-    audit.around.map((box) => ({ ...box, state: 'left' })),
-    view,
-    2,
-  );
-  for (const box of [...audit.around, ...auditedBoxes()]) {
+  context.strokeRect(...placed(draft.region, view));
+  for (const box of standingBoxes()) {
     const [x, y, width, height] = placed(box.bbox, view);
     context.fillStyle = isInRegion(box) ? colourOf(box.class) : themed('muted');
     context.fillRect(x + width / 2 - 2, y + height / 2 - 2, 4, 4);
   }
 });
 
+function awaitLook(shown) {
+  shown.seen = null;
+  setTimeout(() => {
+    shown.seen = true;
+    changed();
+  }, LOOK_MILLISECONDS);
+}
+
 onChange(() => {
-  if (place.view !== 'audit') return;
-  $('editor').hidden = !audit.image;
-  $('blank').hidden = Boolean(audit.image);
-  $('blank-text').textContent = audit.empty;
-  if (!audit.image) return;
-  const count = auditedBoxes().filter(isInRegion).length;
+  if (place.view !== 'audit' || !draft) return;
+  if (draft.seen === false && $('picture').naturalWidth) awaitLook(draft);
+  const count = standingBoxes().filter(isInRegion).length;
+  const { quality, step } = run.status;
+  const [number, wanted] = [(quality?.regions ?? 0) + 1, step.progress?.[1]];
+  $('report-region').disabled = !draft.seen;
   $('report-text').textContent = count ? `Report ${counted(count, 'object')}` : 'Report as empty';
-  $('region-number').textContent = `Region ${counted((run.status?.quality?.regions ?? 0) + 1)}`;
+  $('region-number').textContent = `Region ${number}${wanted >= number ? ` of ${wanted}` : ''}`;
 });
 
-$('report-region').onclick = reportRegion;
-EDITOR_KEYS.enter = (event) => scene.image.scratch && !event.repeat && reportRegion();
-addEventListener('beforeunload', (event) => audit.image?.verdicts.size && event.preventDefault());
+onStatus(({ trained }, before) => {
+  if (trained && !before.trained && place.view === 'audit') nextRegion();
+});
+
+$('report-region').onclick = report;
+EDITOR_KEYS.enter = (event) => event.repeat || report();

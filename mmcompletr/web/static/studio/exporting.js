@@ -1,39 +1,42 @@
 // The dialog that writes the labels, and what it says of them.
 
-function openExport() {
-  const total = (part) => sum(run.status.classes.map((each) => each[part]));
-  $('export-people').textContent =
-    `${counted(total('people'), 'box')} that people drew or accepted`;
-  $('export-added-text').textContent = `and ${counted(total('added'))} that the model added`;
+import { nthColour, swatch } from '../shared/classes.js';
+import { $, counted, element, sum } from '../shared/dom.js';
+import { hasDraft } from './audit.js';
+import { call, link } from './link.js';
+import { run } from './store.js';
+
+export const boxesBy = (who) => sum(run.status.classes.map((each) => each[who]));
+
+export function openExport() {
+  $('export-people').textContent = `${counted(boxesBy('people'))} that people drew or accepted`;
+  $('export-added-text').textContent = `and ${counted(boxesBy('added'))} that the model added`;
   $('export-added').parentElement.hidden = !run.status.trained;
   $('export-untrained').hidden = run.status.trained;
+  $('export-draft').hidden = !hasDraft();
   $('export-result').hidden = true;
   $('export-error').textContent = '';
   $('exporter').showModal();
 }
 
-function showExport({ labels, counts, notes, classes: names, splits }) {
-  const row = (head, cells, tag = 'td') =>
-    element('tr', {}, element('th', {}, ...head), ...cells.map((cell) => element(tag, {}, cell)));
+function showExport({ folder, name, files, notes, classes, splits }) {
+  const row = (head, cellOf, tag = 'td') =>
+    element(
+      'tr',
+      {},
+      element('th', {}, ...head),
+      ...splits.map((split) => element(tag, {}, cellOf(split))),
+    );
   $('export-counts').replaceChildren(
-    row(
-      [],
-      splits.map(({ name }) => name),
-      'th',
-    ),
-    row(
-      ['Photos'],
-      splits.map(({ photos }) => counted(photos)),
-    ),
-    ...names.map((name, i) =>
-      row(
-        [swatch(colourOf(name)), name],
-        splits.map(({ boxes }) => counted(boxes[i])),
-      ),
+    row([], (split) => split.name, 'th'),
+    row(['Photos'], ({ photos }) => counted(photos)),
+    ...classes.map((each, i) =>
+      row([swatch(nthColour(i)), each], ({ boxes }) => counted(boxes[i])),
     ),
   );
-  $('export-labels').textContent = labels;
-  $('export-table').textContent = counts;
+  $('export-folder').textContent = folder;
+  $('export-files').textContent = files.join(', ');
+  $('export-download').href = `download/${name}`;
   $('export-notes').replaceChildren(...notes.map((note) => element('li', {}, note)));
   $('export-result').hidden = false;
 }
@@ -44,16 +47,12 @@ $('export-form').onsubmit = async (event) => {
   event.preventDefault();
   $('export-write').disabled = $('export-result').hidden = true;
   $('export-error').textContent = '';
+  const [format, added] = [$('export-format').value, $('export-added').checked];
   const val = $('export-val').valueAsNumber / 100 || null;
   try {
+    if (link.trouble) throw new Error(link.trouble);
     await link.saving;
-    showExport(
-      await call('export', {
-        format: $('export-format').value,
-        val,
-        added: $('export-added').checked,
-      }),
-    );
+    showExport(await call('export', { format, val, added }));
   } catch (error) {
     $('export-error').textContent = error.message;
   }

@@ -1,60 +1,84 @@
 // The list of photos beside the editor. Only the cards in sight exist, so any number is as fast.
 
+import { drawCard, makeCard } from '../shared/cards.js';
+import { $, changed, clamp, counted, element, onChange, toast } from '../shared/dom.js';
+import { event, onPhoto } from '../shared/events.js';
+import { say } from '../shared/steps.js';
+import { link } from './link.js';
+import { listPhotos, refresh, run } from './store.js';
+import { nameOfPerson } from './team.js';
+import { go, place } from './views.js';
+
 const CARD_HEIGHT = 132;
-const strip = { images: [], cards: new Map(), followed: null };
+// `wanted` names a photo to open once it is listed again.
+const strip = { photos: [], of: null, cards: new Map(), followed: null, wanted: null };
 
 function filterStrip() {
-  const wanted = $('search').value.trim().toLowerCase();
-  strip.images = run.images.filter(({ name }) => name.toLowerCase().includes(wanted));
+  const text = $('search').value.trim().toLowerCase();
+  strip.of = run.photos;
+  strip.photos = run.photos.filter(({ name }) => name.toLowerCase().includes(text));
   strip.cards.clear();
   $('cards').replaceChildren();
-  $('cards').style.height = `${strip.images.length * CARD_HEIGHT}px`;
-  $('no-match').hidden = strip.images.length > 0;
-  changed();
+  $('cards').style.height = `${strip.photos.length * CARD_HEIGHT}px`;
+  $('no-match').hidden = strip.photos.length > 0;
+}
+
+// The open photo may have left the run, or moved in the list.
+function followListing() {
+  filterStrip();
+  const { name, position = 0 } = place.photo ?? {};
+  const successor = run.photos[Math.min(position, run.photos.length - 1)];
+  place.photo = run.byName.get(strip.wanted) ?? run.byName.get(name) ?? successor;
+  strip.wanted = null;
+  if (place.view === 'photos') go('photos');
 }
 
 // By position, as the search may have dropped the open photo from the list.
-function stripNeighbour(step) {
-  const beyond = (image) => (image.position - scene.image.position) * step > 0;
-  return step > 0 ? strip.images.find(beyond) : strip.images.findLast(beyond);
+export function neighbour(step) {
+  const beyond = ({ position }) => (position - place.photo.position) * step > 0;
+  return step > 0 ? strip.photos.find(beyond) : strip.photos.findLast(beyond);
 }
 
-const stripPosition = (image) => `${counted(image.position + 1)} of ${counted(run.images.length)}`;
+export const positionText = ({ position }) =>
+  `${counted(position + 1)} of ${counted(run.photos.length)}`;
 const firstInSight = () => Math.floor($('strip').scrollTop / CARD_HEIGHT);
 
-function stripInSight() {
-  const { clientHeight } = $('strip');
-  return strip.images.slice(
-    firstInSight(),
-    firstInSight() + Math.ceil(clientHeight / CARD_HEIGHT) + 1,
-  );
+export function stripInSight() {
+  const count = Math.ceil($('strip').clientHeight / CARD_HEIGHT) + 1;
+  return strip.photos.slice(firstInSight(), firstInSight() + count);
 }
 
 function followOpenPhoto() {
-  const [top, { scrollTop, clientHeight }] = [
-    strip.images.indexOf(scene.image) * CARD_HEIGHT,
-    $('strip'),
-  ];
-  if (strip.followed === scene.image || top < 0) return;
-  strip.followed = scene.image;
-  $('strip').scrollTop = clamp(scrollTop, top + 2 * CARD_HEIGHT - clientHeight, top);
+  const top = strip.photos.indexOf(place.photo) * CARD_HEIGHT;
+  const { scrollTop, clientHeight } = $('strip');
+  if (strip.followed === place.photo || top < 0) return;
+  strip.followed = place.photo;
+  $('strip').scrollTop = clamp(scrollTop, Math.min(top + 2 * CARD_HEIGHT - clientHeight, top), top);
+}
+
+function showCard(photo, i) {
+  if (!strip.cards.has(photo)) {
+    const card = $('cards').appendChild(makeCard(photo));
+    card.append(element('span', { className: 'present' }));
+    card.style.top = `${(firstInSight() + i) * CARD_HEIGHT}px`;
+    strip.cards.set(photo, card);
+  }
+  const card = strip.cards.get(photo);
+  const present = run.status?.others.filter((other) => other.photo === photo.name) ?? [];
+  card.lastChild.textContent = present.map(({ name }) => nameOfPerson(name)).join(', ');
+  card.ariaCurrent = photo === place.photo;
+  drawCard(card);
 }
 
 onChange(() => {
+  if (place.view && strip.of !== run.photos) followListing();
   if (!$('strip').checkVisibility()) return;
   followOpenPhoto();
   const inSight = stripInSight();
-  for (const [image, card] of strip.cards) {
-    if (!inSight.includes(image) && strip.cards.delete(image)) card.remove();
+  for (const [photo, card] of strip.cards) {
+    if (!inSight.includes(photo) && strip.cards.delete(photo)) card.remove();
   }
-  inSight.forEach((image, i) => {
-    if (!strip.cards.has(image)) {
-      strip.cards.set(image, $('cards').appendChild(makeCard(image)));
-      strip.cards.get(image).style.top = `${(firstInSight() + i) * CARD_HEIGHT}px`;
-    }
-    strip.cards.get(image).ariaCurrent = image === scene.image;
-    drawCard(strip.cards.get(image));
-  });
+  inSight.forEach(showCard);
 });
 
 $('strip').onscroll = changed;
@@ -62,15 +86,27 @@ $('strip').onscrollend = refresh;
 $('search').oninput = () => {
   filterStrip();
   refresh();
+  changed();
 };
 $('search').onkeydown = ({ key }) => {
-  if (key === 'Enter' && strip.images.length) store.open(strip.images[0]);
+  if (key === 'Enter' && strip.photos.length) go('photos', strip.photos[0]);
 };
+$('remove-photo').onclick = () => {
+  const { photo } = place;
+  say([event('remove_photo', onPhoto(photo))], (undone) => (strip.wanted = undone && photo.name));
+  toast(`${photo.name} has left the run, and its file stays. Undo brings it back.`);
+};
+
 // People add photos in another window, and then come back.
 addEventListener('focus', () => run.listing && listPhotos(true).catch(() => {}));
 $('rescan').onclick = async () => {
   const { listing } = run;
-  await listPhotos(true).catch((error) => toast(error.message));
-  if (listing === run.listing && !link.trouble)
-    toast('The folder holds no new photo. Copy some into it, and look again.');
+  try {
+    await link.saving;
+    await listPhotos(true);
+  } catch (error) {
+    return toast(error.message);
+  }
+  if (listing === run.listing)
+    toast(`All ${counted(run.photos.length, 'photo')} of the folder are in the list.`);
 };

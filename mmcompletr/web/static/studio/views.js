@@ -1,77 +1,67 @@
 // Which view is open. The address says so, for Back and for a reload.
 
-const VIEWS = ['photos', 'questions', 'classes', 'audit'];
+import { $, changed } from '../shared/dom.js';
+import { showPhoto, stage } from '../shared/stage.js';
+import { refresh, run } from './store.js';
+
+// Each view's module adds it here: the id of the `part` of the page that it fills, and what to do
+// on `enter`. A view without a tab of its own names another's `tab`.
+export const VIEWS = { photos: { part: 'editor', enter: openPhoto } };
 // `photo` is the one that the view of photos shows, and `grid` the view whose page the grid holds.
-const place = { view: null, photo: null, grid: null, cameFromGrid: false };
+export const place = { view: null, photo: null, grid: null, cameFrom: null, visit: 0 };
 
-function go(view, photo = place.photo) {
-  const address = view === 'photos' ? `#photos/${photo.position + 1}` : `#${view}`;
-  history[view === place.view ? 'replaceState' : 'pushState'](null, '', address);
-  enter(view, photo, false);
-}
-
-// A grid's marks outlive a look at a photo, from which one `returns`.
-function enter(view, photo, returns) {
-  const isGrid = (name) => ['questions', 'classes'].includes(name);
-  if (view !== place.view) place.cameFromGrid = view === 'photos' && isGrid(place.view);
-  Object.assign(place, { view, photo });
-  document.body.dataset.view = view;
-  for (const tab of $('tabs').children) tab.ariaCurrent = tab.dataset.view === view;
-  $('editor').hidden = isGrid(view);
-  $('grids').hidden = !isGrid(view);
-  $('blank').hidden = true;
-  if (view === 'photos') {
-    showImage(photo);
-    stage.focus();
-  } else if (view === 'audit') {
-    if (audit.image?.verdicts.size) showRegion();
-    else loadRegion();
-  } else if (!(returns && place.grid === view)) {
-    place.grid = view;
-    document.activeElement.blur();
-    loadGrid();
-  }
-  refresh();
+export function showPart(id) {
+  for (const part of document.querySelectorAll('main > :not(#photos)'))
+    part.hidden = part.id !== id;
   changed();
 }
 
-// Only once, as going back takes a while, and doing so again meanwhile could leave the page.
-function returnToGrid() {
-  if (place.cameFromGrid) history.back();
-  place.cameFromGrid = false;
+export function showBlank(text) {
+  $('blank-text').textContent = text;
+  showPart('blank');
 }
 
-function followAddress() {
-  const [view, number] = location.hash.slice(1).split('/');
-  const photo = run.images[number - 1] ?? place.photo ?? run.images[0];
-  enter(VIEWS.includes(view) ? view : 'photos', photo, true);
+function openPhoto() {
+  if (!place.photo) return showBlank('No photo is left. History brings a removed one back.');
+  showPhoto(place.photo);
+  stage.focus();
 }
 
-function whenTrained() {
-  toast('The model is trained, and has searched every photo.');
-  if (place.view === 'audit') loadRegion();
+// Resolves to the reply of `request`, or never if another view or page was asked for meanwhile.
+export function ifStillWanted(request) {
+  const visit = (place.visit += 1);
+  const settled = request.catch((error) => ({ error: error.message }));
+  return new Promise((resolve) => settled.then((reply) => visit === place.visit && resolve(reply)));
 }
 
-async function start() {
-  // The token is in a cookie by now, and should not end up in a bookmark or a screenshot.
-  history.replaceState(null, '', location.pathname + location.hash);
-  // Of the views, only that of the photos can do without the status.
-  const needsStatus = !/^(#photos.*)?$/.test(location.hash);
-  while (!run.listing || (needsStatus && !run.status)) {
-    try {
-      await (run.listing ? sync() : listPhotos(false));
-    } catch (error) {
-      link.trouble = error.message;
-      changed();
-      await pause(RETRY_MILLISECONDS);
-    }
-  }
-  followAddress();
-  addEventListener('popstate', followAddress);
+export function go(view, photo = place.photo) {
+  const address = view === 'photos' && photo ? `#photos/${photo.position + 1}` : `#${view}`;
+  history[view === place.view ? 'replaceState' : 'pushState'](null, '', address);
+  enter(view, photo);
+}
+
+function enter(view, photo) {
+  if (view !== place.view) place.cameFrom = view === 'photos' ? place.view : null;
+  Object.assign(place, { view, photo, visit: place.visit + 1 });
+  document.body.dataset.view = view;
   for (const tab of $('tabs').children)
-    Object.assign(tab, { disabled: false, onclick: () => go(tab.dataset.view) });
-  $('search').disabled = false;
-  keepInSync();
+    tab.ariaCurrent = tab.dataset.view === (VIEWS[view].tab ?? view);
+  document.activeElement.blur();
+  showPart(VIEWS[view].part);
+  VIEWS[view].enter();
+  refresh();
 }
 
-start();
+// Only once, as going back takes a while, and doing so again meanwhile could leave the page.
+export function goBack() {
+  if (place.cameFrom && VIEWS[place.cameFrom].part !== 'editor') history.back();
+  place.cameFrom = null;
+}
+
+export function followAddress() {
+  const [view, number] = location.hash.slice(1).split('/');
+  enter(
+    Object.hasOwn(VIEWS, view) ? view : 'photos',
+    run.photos[number - 1] ?? place.photo ?? run.photos[0],
+  );
+}
