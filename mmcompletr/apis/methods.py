@@ -95,6 +95,8 @@ def _on_audit(quality: Quality | None) -> Iterator[str]:
     )
     if quality.new_photos:
         yield f'No region was drawn from the {counted(quality.new_photos, "image")} added later.'
+    if quality.unsearched:
+        yield f'The figures leave out {counted(quality.unsearched, "image")} that it never saw.'
     totals = (f'{_text(name)} {count:,.0f}' for name, count in quality.counts.items())
     yield (
         "Counts were corrected for wrong and missing boxes by a ratio estimate on the model's "

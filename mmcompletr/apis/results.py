@@ -8,7 +8,7 @@ from ..formats.files import write_atomically
 from ..fusion import Consensus
 from ..labeling.advice import next_step
 from ..labeling.assessment import Assessment
-from ..labeling.auditing import quality_of
+from ..labeling.estimates import quality_of
 from ..labeling.evidence import Evidence
 from ..labeling.learned import Learned, read_about
 from ..labeling.log import EventLog

@@ -18,10 +18,11 @@ from typing_extensions import Unpack
 from ..annotations import Annotations, Boxes, Image, InputError
 from ..formats.loading import StrPath
 from ..formats.reading import Choices
-from ..labeling import auditing, statements
+from ..labeling import statements
 from ..labeling.advice import Step, next_step
 from ..labeling.assessment import Assessment
-from ..labeling.audit import Region
+from ..labeling.audit import Audit, Region, is_planned
+from ..labeling.estimates import quality_of
 from ..labeling.events import (
     Event,
     PhotoEvent,
@@ -157,10 +158,10 @@ class Session:
             raise InputError('An audit measures the labels. It can start once a model is trained.')
         with self._learning:
             now = self._measured()
-            if plan := auditing.plan_audit(now, auditing.audit_of(now.evidence), self._seed):
+            if plan := Audit.of(now.evidence).extension(now, self._seed):
                 self.record([plan], str(self.annotator))
         evidence = self.evidence
-        regions = auditing.audit_of(evidence).pending()[:count]
+        regions = Audit.of(evidence).pending()[:count]
         names = (evidence.given.images[image].file_name for image in regions.image)
         return list(map(Region, names, map(tuple, regions.xywh.tolist())))
 
@@ -270,7 +271,7 @@ class Session:
     @property
     def quality(self) -> Quality | None:
         """Of :attr:`labels`. None until a region has been reported on."""
-        return auditing.quality_of(self.learn())
+        return quality_of(self.learn())
 
     @property
     def advice(self) -> str:
@@ -415,7 +416,7 @@ class Session:
         image = self._all_photos.find(event.photo, event.digest)
         if image is None:
             raise InputError(f'The run has no image {event.photo!r}.')
-        if isinstance(event, Report) and not auditing.is_planned(event, self.evidence):
+        if isinstance(event, Report) and not is_planned(event, self.evidence):
             raise InputError(f'Report on one of the regions from `audit`, not {event.region}.')
         photo = self._findings.given.images[image]
         return photo if isinstance(event, RemovePhoto) else measured(photo)

@@ -64,6 +64,8 @@ def _print_quality(completion: Completion, out: Path) -> None:
         print(f'Audited: {quality}.')
         for name, count in quality.counts.items():
             print(f'  Objects of {name}, with a box or without: {count:,.0f}')
+        if quality.unsearched:
+            print(f'These leave out {counted(quality.unsearched, "image")} not yet searched.')
         if quality.small_missed_more:
             print('Small objects are missed more often, so the boxes overstate the typical size.')
         print(f'Counts: {out / "estimates.csv"} by photo, {out / "totals.csv"} by folder')

@@ -6,17 +6,19 @@ dealt. Where they are wrong the intervals get wider, and stay as true.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..annotations import Annotations, Boxes
+from ..annotations import Annotations, Boxes, Image
 from ..annotations.geometry import iou
-from .evidence import region_of
-from .merging import near
+from . import events
+from .assessment import Assessment
+from .evidence import Evidence, region_of
+from .merging import is_new, near
 
 # Small regions tell more for each object labelled, but more of their objects lie on a border.
 OBJECTS_PER_REGION = 3
@@ -28,6 +30,8 @@ _CENTRE_ERROR = 0.12
 # However sure the model is, a region is taken to hold this much variance for each object.
 _LEAST_DOUBT = 0.06
 _RARITY = 0.5
+# A probability of 1 marks a person's box.
+_MOST_PROBABLE = 0.999
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -48,10 +52,43 @@ class Baseline:
 
     Attributes:
         passed_over: The detections that fell short of their threshold.
+        drawn: The boxes that people have drawn since, and ``deleted`` those that they deleted.
+            The model may have learned some of these by heart, and then the labels show it.
+        unsearched: The photos that the model has yet to see, of which nothing can be said.
     """
 
     labels: Annotations
     passed_over: Boxes
+    drawn: Boxes = field(default_factory=Boxes.of)
+    deleted: Boxes = field(default_factory=Boxes.of)
+    unsearched: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, now: Assessment) -> Baseline:
+        evidence, reports = now.evidence, now.evidence.reports
+        since = (e for e in evidence.events if e.position >= reports[0].position) if reports else ()
+        edits = [e for e in since if isinstance(e, events.PhotoEvent) and not _was_asked(e)]
+        before = now.after(evidence.without(edits))
+        # The scorer stays today's, so that the labels differ from these only by people's doing.
+        scored = now.after(evidence.without(report for report in reports if report.teaches))
+        accepted = scored.thresholds.accepts(scored.detections)
+        found = scored.detections.replace(score=scored.probabilities.right.clip(0, _MOST_PROBABLE))
+        boxes = Boxes.concatenate([before.evidence.standing, found[before.unsettled & accepted]])
+
+        def those(kind: type[events.BoxEvent], boxes: Boxes) -> Boxes:
+            return boxes[np.isin(boxes.id, [edit.box for edit in edits if isinstance(edit, kind)])]
+
+        return cls(
+            before.evidence.labels.replace(boxes=boxes),
+            found[before.unsettled & ~accepted],
+            those(events.Draw, evidence.standing),
+            those(events.Reject, evidence.deleted),
+            now.findings.unsearched,
+        )
+
+    @cached_property
+    def searched(self) -> np.ndarray:
+        return np.array([i.file_name not in self.unsearched for i in self.labels.images], bool)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -100,6 +137,26 @@ class Plan:
         lots = (rng.random() + _GOLDEN_RATIO * order.argsort()) % 1
         return cls(regions.replace(score=weights), lots / weights)
 
+    @classmethod
+    def stored(cls, event: events.Plan, evidence: Evidence) -> Plan:
+        """Less the photos that have left. Earlier releases dealt all regions alike, in order."""
+        names, count = [name for name, _ in event.regions], len(event.regions)
+        found = {name: evidence.photos.find(name, event.digests.get(name)) for name in {*names}}
+        images = np.array([-1 if found[name] is None else found[name] for name in names], np.intp)
+        weights = np.array(event.design.get('weights', 1))
+        turns = np.array(event.design.get('turns', (np.arange(count) + 0.5) / count))
+        regions = Boxes.of([bbox for _, bbox in event.regions], image=images, score=weights)
+        return cls(regions[images >= 0], turns[images >= 0])
+
+    def to_event(self, images: Sequence[Image]) -> events.Plan:
+        photos = [images[index] for index in self.regions.image]
+        names = (photo.file_name for photo in photos)
+        return events.Plan(
+            regions=tuple(zip(names, self.regions.xywh.tolist(), strict=True)),
+            digests={photo.file_name: photo.digest for photo in photos if photo.digest},
+            design=dict(weights=self.regions.score.round(4).tolist(), turns=self.turns.tolist()),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Audit:
@@ -115,6 +172,34 @@ class Audit:
     turns: np.ndarray
     reported: np.ndarray
     objects: Boxes
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Audit:
+        """On each photo the latest plan counts, and on each region the latest report."""
+        planned, turns = Boxes.of(), np.empty(0)
+        for number, event in enumerate(evidence.plans):
+            plan = Plan.stored(event, evidence)
+            regions = plan.regions.replace(label=np.full(len(plan.regions), number))
+            kept = ~np.isin(planned.image, regions.image)
+            planned = Boxes.concatenate([planned[kept], regions])
+            turns = np.r_[turns[kept], plan.turns]
+        latest = {(evidence.photos.find(r.photo, r.digest), r.region): r for r in evidence.reports}
+        reports = {}
+        for row in np.flatnonzero(np.isin(planned.image, [image for image, _ in latest])):
+            if report := latest.get((planned.image[row], tuple(planned.xywh[row]))):
+                reports[row] = report
+        reported = np.isin(np.arange(len(planned)), [*reports])
+        return cls(
+            planned, turns, reported, _objects(evidence, planned[reported], [*reports.values()])
+        )
+
+    def extension(self, now: Assessment, seed: int) -> events.Plan | None:
+        """A plan for the searched photos that none covers yet, if there are any."""
+        images, unsearched = now.findings.given.images, now.findings.unsearched
+        searched = [i for i, image in enumerate(images) if image.file_name not in unsearched]
+        if not len(photos := np.setdiff1d(searched, self.planned.image).astype(np.intp)):
+            return None
+        return Plan.of(Baseline.of(now), photos, seed).to_event(images)
 
     def pending(self) -> Boxes:
         """The regions without a report, in the order in which they are dealt."""
@@ -159,6 +244,15 @@ class Audit:
         return precision, recall, 2 * precision * recall / max(precision + recall, 1e-9)
 
 
+def is_planned(report: events.Report, evidence: Evidence) -> bool:
+    image = evidence.photos.find(report.photo, report.digest)
+    return image is not None and any(
+        bbox == report.region and evidence.photos.find(name, plan.digests.get(name)) == image
+        for plan in evidence.plans
+        for name, bbox in plan.regions
+    )
+
+
 def pairs(a: Boxes, b: Boxes, least_iou: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows of boxes of one class that pair off, best overlap first, and their IoUs."""
     rows, others = near(a, b, reach=1)
@@ -179,6 +273,31 @@ def tabulate(
     amounts = np.broadcast_to(amounts, places.shape).astype(float)
     cells = np.bincount((places + 1) * shape[1] + labels, amounts, (shape[0] + 1) * shape[1])
     return cells.astype(float).reshape(shape[0] + 1, shape[1])[1:]
+
+
+def _was_asked(event: events.Event) -> bool:
+    return isinstance(event, events.BoxEvent) and event.asked
+
+
+def _objects(evidence: Evidence, regions: Boxes, reports: list[events.Report]) -> Boxes:
+    """People's boxes in the regions, which follow the reports and any later correction.
+
+    The reports of earlier releases left people's boxes as they were, and so are read themselves.
+    """
+    standing, earlier = evidence.standing.bare, np.array([r.teaches for r in reports], bool)
+    listed = [
+        (image, each)
+        for image, report in zip(regions.image, reports, strict=True)
+        for each in (report.objects if report.teaches else ())
+    ]
+    reported = Boxes.of(
+        [each.bbox for _, each in listed],
+        image=[image for image, _ in listed],
+        label=evidence.classes.labels_of(each.class_id for _, each in listed),
+    )
+    boxes = standing[~standing.crowd & (region_of(standing, regions[~earlier]) >= 0)]
+    objects = Boxes.concatenate([boxes, reported[reported.label >= 0]])
+    return objects[is_new(objects, standing[standing.crowd])]
 
 
 def _regions(baseline: Baseline, photos: np.ndarray) -> Boxes:

@@ -14,10 +14,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import PurePosixPath
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..annotations import Annotations, Boxes
+from .assessment import Assessment
 from .audit import RIGHT_IOU, Audit, Baseline, pairs, tabulate
 from .evidence import region_of
 from .quality import ALL_PHOTOS, CONFIDENCE, Count, Errors, Interval, Quality, SizeBand
@@ -53,6 +55,15 @@ class Kind(IntEnum):
 SURPLUS, LACKING, LOOSE = range(3)
 _EFFECTS = np.eye(3)[[SURPLUS, SURPLUS, LACKING, LACKING, LOOSE]]
 
+_measured: WeakKeyDictionary[Assessment, Quality | None] = WeakKeyDictionary()
+
+
+def quality_of(now: Assessment) -> Quality | None:
+    """None until a region has been reported on."""
+    if now.evidence.reports and now not in _measured:
+        _measured[now] = measure(Audit.of(now.evidence), Baseline.of(now), now.labels)
+    return _measured.get(now)
+
 
 def measure(audit: Audit, baseline: Baseline, labels: Annotations) -> Quality | None:
     """The quality of ``labels``, which are the baseline and whatever has been mended since."""
@@ -69,23 +80,29 @@ class _Estimates:
     def __init__(self, audit: Audit, baseline: Baseline, labels: Annotations) -> None:
         self.audit, self.baseline, self.labels = audit, baseline, labels
         boxes, shape = labels.boxes[~labels.boxes.crowd], baseline.shape
+        self.searched = np.flatnonzero(baseline.searched)
         self.labelled = tabulate(boxes.image, boxes.label, shape)
         self.unjudged = tabulate(boxes.image, boxes.label, shape, audit.judging(boxes) < 0)
         self.known = self._by_photo(_found_errors(audit, boxes, Boxes.of(), shape[1]))
 
         found = _found_errors(audit, baseline.boxes, baseline.passed_over, shape[1])
         expected, elsewhere = _expected_errors(audit, baseline)
-        factors, mended = _factors(found, expected, audit.weights), _mended(audit, baseline, boxes)
-        self.totals = ((elsewhere.sum(axis=0) * factors) @ _EFFECTS - mended.sum(axis=0)).clip(0)
+        elsewhere[~baseline.searched] = 0
+        factors = _factors(found, expected, audit.weights)
+        mended, learned = _mended(audit, baseline, boxes)
+        # Nobody knows what share of these the model would have got right without being shown.
+        by_heart = np.r_[0.5, np.random.default_rng(1).random(_DRAWS)][:, None, None]
+        totals = (elsewhere.sum(axis=0) * factors) @ _EFFECTS
+        self.totals = (totals - mended.sum(axis=0) - by_heart * learned.sum(axis=0)).clip(0)
 
-        # Photos of one folder that joined the run together form a batch.
+        # A batch is the photos of one folder that joined together, and were treated alike.
         plans = np.full(shape[0], -1)
         plans[audit.planned.image] = audit.planned.label
-        self.is_new = ~np.isin(plans, audit.regions.label)
+        self.is_new = ~np.isin(plans, audit.regions.label) & baseline.searched
         self.folders_of = [_folders(image.file_name) for image in labels.images]
-        self.batches = np.unique(
-            [*map(str, zip(plans, self.folders_of, strict=True))], return_inverse=True
-        )[1]
+        left_alone = baseline.labels.held_out | [i.complete for i in baseline.labels.images]
+        alike = zip(plans, self.folders_of, left_alone, strict=True)
+        self.batches = np.unique([*map(str, alike)], return_inverse=True)[1]
 
         found, expected = self._by_photo(found), self._by_photo(expected * factors[0])
         batch_found, batch_expected = (
@@ -102,7 +119,7 @@ class _Estimates:
         self.shares = left / left.sum(axis=0).clip(1e-12)
 
     def quality(self) -> Quality:
-        errors, labelled = self._draw(np.arange(len(self.labelled))), self.labelled.sum(axis=0)
+        errors, labelled = self._draw(self.searched), self.labelled[self.searched].sum(axis=0)
         right = (labelled - errors[..., SURPLUS] - errors[..., LOOSE]).clip(0)
         objects, names = _objects(labelled, errors), self.labels.class_names
         all_right = right.sum(axis=1, keepdims=True)
@@ -119,21 +136,22 @@ class _Estimates:
             loose=self._worst_photos(LOOSE),
             missed_by_size=_missed_by_size(self.audit.objects, self.baseline.boxes),
             new_photos=int(self.is_new.sum()),
+            unsearched=len(self.labelled) - len(self.searched),
             photos=self.photos,
             folders=self.folders,
         )
 
     def photos(self) -> Iterator[Count]:
-        for index, image in enumerate(self.labels.images):
-            yield from self._counts(image.file_name, [index])
+        for index in self.searched:
+            yield from self._counts(self.labels.images[index].file_name, [index])
 
     def folders(self) -> Iterator[Count]:
         members = defaultdict(list)
-        for index, folders in enumerate(self.folders_of):
-            for folder in folders:
+        for index in self.searched:
+            for folder in self.folders_of[index]:
                 members[folder].append(index)
         for folder, photos in [
-            (ALL_PHOTOS, [*range(len(self.labelled))]),
+            (ALL_PHOTOS, [*self.searched]),
             *sorted(members.items()),
         ]:
             yield from self._counts(folder, photos)
@@ -261,18 +279,32 @@ def _undetected(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.ndarra
     ] * mix
 
 
-def _mended(audit: Audit, baseline: Baseline, boxes: Boxes) -> np.ndarray:
-    """Photos x classes x effects: how ``boxes`` differ from the baseline, outside the audit."""
+def _mended(audit: Audit, baseline: Baseline, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    """Photos x classes x effects: what people have mended outside the audited regions.
+
+    First come the errors that the baseline has and ``boxes`` have not, and then those that the
+    baseline has lost too.
+    """
+
+    def table(*by_effect: Boxes) -> np.ndarray:
+        places = (
+            np.where(baseline.searched[b.image] & (region_of(b, audit.regions) < 0), b.image, -1)
+            for b in by_effect
+        )
+        tables = [
+            tabulate(at, b.label, baseline.shape) for at, b in zip(places, by_effect, strict=True)
+        ]
+        return np.stack(tables, axis=-1)
+
     keys = [np.c_[b.xywh, b.image, b.label].view('V48')[:, 0] for b in (baseline.boxes, boxes)]
     before, after = baseline.boxes[~np.isin(*keys)], boxes[~np.isin(*keys[::-1])]
     rows, others, overlaps = pairs(before, after, _LOOSE_IOU)
-    changes = (
+    mended = table(
         before[np.delete(np.arange(len(before)), rows)],
         after[np.delete(np.arange(len(after)), others)],
         after[others[overlaps < RIGHT_IOU]],
     )
-    outside = (each[region_of(each, audit.regions) < 0] for each in changes)
-    return np.stack([tabulate(b.image, b.label, baseline.shape) for b in outside], axis=-1)
+    return mended, (table(baseline.deleted, baseline.drawn, Boxes.of()) - mended).clip(0)
 
 
 def _missed_by_size(objects: Boxes, boxes: Boxes) -> list[SizeBand]:

@@ -66,6 +66,7 @@ class Quality:
             have no object of their class, and the ``loose`` ones, which fit theirs badly.
         missed_by_size: From small to large.
         new_photos: How many have joined the run since, and have no audited region yet.
+        unsearched: How many the model has yet to see. They are left out of every figure.
         photos: Works out the count of each class in each photo.
         folders: Likewise in all photos, and then in each subfolder.
     """
@@ -82,6 +83,7 @@ class Quality:
     loose: Sequence[Errors] = field(repr=False)
     missed_by_size: Sequence[SizeBand]
     new_photos: int
+    unsearched: int
     photos: Callable[[], Iterator[Count]] = field(repr=False, compare=False)
     folders: Callable[[], Iterator[Count]] = field(repr=False, compare=False)
 

@@ -24,6 +24,7 @@ def quality_of(margin=0.05, regions=20, recall=0.95, precision=0.95, lacking=0, 
         loose=errors(0),
         missed_by_size=[],
         new_photos=0,
+        unsearched=0,
         photos=list,
         folders=list,
     )

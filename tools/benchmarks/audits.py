@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from mmcompletr.apis.reopening import open_findings
+from mmcompletr.labeling.auditing import Audit, plan_audit
 from mmcompletr.labeling.doubts import doubts_on_given
 from mmcompletr.labeling.review.answers import decisions_in, evidence_from
 from mmcompletr.labeling.review.journal import Journal
@@ -18,7 +19,6 @@ from person import Person
 from mmcompletr.annotations import Annotations
 from mmcompletr.evaluation import score
 from mmcompletr.labeling.assessment import Assessment, Assessor
-from mmcompletr.labeling.auditing import Audit, plan_audit
 from mmcompletr.labeling.quality import Interval
 from mmcompletr.labeling.questions import choose
 from mmcompletr.labeling.review.decisions import NamedBox, merged
