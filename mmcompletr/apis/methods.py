@@ -2,12 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ..annotations import Annotations, Origin
+from ..annotations.outlines import BY_MODEL
 from ..annotations.problems import counted
+from ..features.pretrained import SAM
+from ..formats.files import read_text, text_lines
 from ..labeling.audit import OBJECTS_PER_REGION, RIGHT_IOU
+from ..labeling.events import BoxEvent, Draw
+from ..labeling.evidence import Evidence
 from ..labeling.quality import CONFIDENCE, Quality
+from ..labeling.result import Completion
 from ..version import __version__
 
 # Those that the paragraph cites are listed.
@@ -27,27 +34,23 @@ _REFERENCES = {
 _PAPERS = dict(dinov2='Oquab et al. 2023', owlvit='Minderer et al. 2022', sam2='Ravi et al. 2024')
 
 
-def methods_text(
-    labels: Annotations,
-    models: Sequence[str],
-    answers: Mapping[str, int],
-    quality: Quality | None,
-    *,
-    trained: bool,
-) -> str:
-    """The paragraph and its references.
-
-    Args:
-        models: The names of the pretrained ones.
-        answers: How many each person gave.
-        trained: Whether the model learned on these images.
-    """
-    paragraph = ' '.join(
-        [*_on_models(labels, models, trained), *_on_boxes(labels, answers), *_on_audit(quality)]
-    )
+def methods_text(completion: Completion, evidence: Evidence, models: Sequence[str]) -> bytes:
+    """``models`` are the pretrained ones behind the boxes."""
+    labels = completion.completed
+    if any(extra and BY_MODEL.items() <= extra.items() for extra in labels.boxes.extra):
+        models = [*models, SAM]
+    on_models = _on_models(labels, models, completion.trained)
+    paragraph = ' '.join([*on_models, *_on_boxes(labels, evidence), *_on_audit(completion.quality)])
     cited = [f'- {key}. {work}' for key, work in _REFERENCES.items() if key in paragraph]
     references = ['', '## References', '', *cited] if cited else []
-    return '\n'.join(['# Methods', '', paragraph, *references, ''])
+    return text_lines(['# Methods', '', paragraph, *references])
+
+
+def pretrained_in(*configs: Path) -> tuple[str, ...]:
+    """The models that the first of these files names, without the folders that they lie in."""
+    text = next((read_text(config) for config in configs if config.is_file()), '')
+    named = (Path(name) for name in re.findall(r"\bpretrained=\s*'([^']+)'", text))
+    return (*dict.fromkeys(name.name if name.anchor else name.as_posix() for name in named),)
 
 
 def _on_models(labels: Annotations, models: Sequence[str], trained: bool) -> Iterator[str]:
@@ -69,7 +72,7 @@ def _on_models(labels: Annotations, models: Sequence[str], trained: bool) -> Ite
         yield f'It used these pretrained models: {", ".join(named)}.'
 
 
-def _on_boxes(labels: Annotations, answers: Mapping[str, int]) -> Iterator[str]:
+def _on_boxes(labels: Annotations, evidence: Evidence) -> Iterator[str]:
     boxes = Counter(labels.boxes.origin.tolist())
     fused = f"{boxes[Origin.FUSED]:,} fused from several people's, " if boxes[Origin.FUSED] else ''
     yield (
@@ -77,7 +80,8 @@ def _on_boxes(labels: Annotations, answers: Mapping[str, int]) -> Iterator[str]:
         f'{fused}{boxes[Origin.ACCEPTED]:,} found by the model and accepted by a person, and '
         f'{boxes[Origin.COMPLETED]:,} added by the model alone.'
     )
-    if answers:
+    said = (e for e in evidence.events if isinstance(e, BoxEvent) and not isinstance(e, Draw))
+    if answers := Counter(by for by, _ in dict.fromkeys((e.by, e.box) for e in said)):
         people = (f'{_text(name) or "unnamed"}: {count:,}' for name, count in answers.items())
         total = counted(sum(answers.values()), 'answer')
         yield f'People gave {total} on single boxes ({", ".join(people)}).'

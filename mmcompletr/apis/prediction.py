@@ -1,6 +1,7 @@
 """Applying a finished run to new images."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from ..runs.migrations import open_log
 from ..runs.photos import with_digests
 from ..runs.publishing import writing
 from .completer import Completer
+from .methods import pretrained_in
 from .outlining import Outlining
 from .results import write_assessment
 
@@ -65,6 +67,7 @@ def predict(
         given = with_digests(photos.replace(categories=completer.categories))
         found = completer.scored(seen)
         findings = Findings(given, found, completer.thresholds, images=Path(images).resolve())
+        findings = replace(findings, pretrained=pretrained_in(RunFolder(Path(run)).config))
         findings.save(folder.draft.findings)
         said = open_log(folder, given, findings.detections).standing
         return write_assessment(Assessment.of(findings, said), folder, to, outlining=outlining)

@@ -22,6 +22,7 @@ from .configs import write_detector_config
 from .counts import counts_table, write_estimates
 from .fusion import write_annotators
 from .label_drafts import draft_labels
+from .methods import methods_text, pretrained_in
 from .outlining import Outlining, objects_table
 from .splitting import added_to_held_out
 
@@ -51,6 +52,8 @@ def write_assessment(
         completion = replace(completion, quality=quality, next_step=step.text)
     if chosen := [completion.given.class_names[label] for label in sorted(assessment.chosen)]:
         completion = _noting(completion, [f'The threshold of {", ".join(chosen)} was set by hand.'])
+    models = findings.pretrained or pretrained_in(folder.draft.config, folder.config)
+    write_atomically(folder.draft.methods, methods_text(completion, evidence, models))
     if findings.consensus:
         write_annotators(findings.consensus, folder.draft.annotators)
     elif folder.annotators.exists() and not fingerprint:  # its votes are not at hand

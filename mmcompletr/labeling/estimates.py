@@ -22,6 +22,7 @@ from ..annotations import Annotations, Boxes
 from .assessment import Assessment
 from .audit import RIGHT_IOU, Audit, Baseline, pairs, tabulate
 from .evidence import region_of
+from .merging import same_object
 from .quality import ALL_PHOTOS, CONFIDENCE, Count, Errors, Interval, Quality, SizeBand
 
 _DRAWS = 1000
@@ -30,6 +31,7 @@ _LOOSE_IOU = 0.1
 # A detection that is less likely than this tells little of where a missed object lies.
 _LEAST_PROBABILITY = 0.03
 _SLIPS = 0.02
+_MISNAMED = 0.5
 _UNDETECTED = 0.06
 _BY_AREA = 0.25
 _ELSEWHERE = 0.25
@@ -47,13 +49,14 @@ class Kind(IntEnum):
     MISDRAWN = 0  # a person's box without an object of its class
     SPURIOUS = 1  # likewise a model's
     PASSED_OVER = 2  # an object whose detection fell short of its threshold
-    UNDETECTED = 3  # any other object without a box of its class
-    ILL_FITTING = 4  # a box that is wrong and misses its object, and yet counts it
+    MISNAMED = 3  # an object that the model took for another class
+    UNDETECTED = 4  # any other object without a box of its class
+    ILL_FITTING = 5  # a box that is wrong and misses its object, and yet counts it
 
 
 # The effects of errors, and the one that each kind has.
 SURPLUS, LACKING, LOOSE = range(3)
-_EFFECTS = np.eye(3)[[SURPLUS, SURPLUS, LACKING, LACKING, LOOSE]]
+_EFFECTS = np.eye(3)[[SURPLUS, SURPLUS, LACKING, LACKING, LACKING, LOOSE]]
 
 _measured: WeakKeyDictionary[Assessment, Quality | None] = WeakKeyDictionary()
 
@@ -233,6 +236,10 @@ def _found_errors(audit: Audit, boxes: Boxes, passed_over: Boxes, num_classes: i
     of_object[others[fits | (places[rows] >= 0)]] = -1
     missed = np.flatnonzero(of_object >= 0)
     detected = passed_over[passed_over.score >= _LEAST_PROBABILITY]
+    unchecked = Boxes.concatenate([boxes[boxes.score < 1], detected])
+    under, over = same_object(objects[missed], unchecked)
+    under = missed[under]
+    of_object[under[objects.label[under] != unchecked.label[over]]] = Kind.MISNAMED
     of_object[missed[pairs(objects[missed], detected, _LOOSE_IOU)[0]]] = Kind.PASSED_OVER
     places = np.r_[places, region_of(objects, audit.regions)]
     kinds, labels = np.r_[of_box, of_object], np.r_[boxes.label, objects.label]
@@ -242,41 +249,52 @@ def _found_errors(audit: Audit, boxes: Boxes, passed_over: Boxes, num_classes: i
 
 def _expected_errors(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
     """Audited regions x classes x kinds, and the same for the rest of each photo."""
-    likely, probability = baseline.likely, baseline.likely.score
-    listed = np.arange(len(likely)) < len(baseline.boxes)
+    likely, probability, regions = baseline.likely, baseline.likely.score, audit.regions
+    listed, doubt = np.arange(len(likely)) < len(baseline.boxes), 1 - probability + _SLIPS
+    unchecked = (probability < 1) & (listed | (probability >= _LEAST_PROBABILITY))
     amounts = np.zeros((len(Kind), len(likely)))
-    amounts[Kind.MISDRAWN] = listed * (probability == 1) * _SLIPS
-    amounts[Kind.SPURIOUS] = listed * (probability < 1) * (1 - probability + _SLIPS)
-    amounts[Kind.PASSED_OVER] = ~listed * (probability >= _LEAST_PROBABILITY) * probability
-    amounts[Kind.ILL_FITTING] = listed * np.where(probability < 1, (1.2 - probability) / 4, _SLIPS)
-    places = np.r_[audit.judging(baseline.boxes), region_of(baseline.passed_over, audit.regions)]
-    inside, elsewhere = (
-        np.stack([tabulate(at, likely.label, shape, row) for row in amounts], axis=-1)
-        for at, shape in (
-            (places, (len(audit.regions), baseline.shape[1])),
-            (np.where(places < 0, likely.image, -1), baseline.shape),
-        )
+    amounts[Kind.MISDRAWN] = (listed & ~unchecked) * _SLIPS
+    amounts[Kind.SPURIOUS] = (listed & unchecked) * doubt
+    amounts[Kind.PASSED_OVER] = (~listed & unchecked) * probability
+    amounts[Kind.MISNAMED] = unchecked * probability * doubt * _MISNAMED
+    amounts[Kind.UNDETECTED] = probability * (1 + _DOUBT * doubt) * _UNDETECTED
+    amounts[Kind.ILL_FITTING] = listed * np.where(unchecked, (0.2 + doubt) / 4, _SLIPS)
+
+    # The rows are the audited regions, and then the rest of each photo.
+    photo = np.r_[regions.image, np.arange(baseline.shape[0])]
+    judged = np.r_[audit.judging(baseline.boxes), region_of(baseline.passed_over, regions)]
+    places, shape = (
+        np.tile(region_of(likely, regions), (len(Kind), 1)),
+        (len(photo), baseline.shape[1]),
     )
-    inside[..., Kind.UNDETECTED], elsewhere[..., Kind.UNDETECTED] = _undetected(audit, baseline)
-    return inside, elsewhere
+    places[_EFFECTS[:, LACKING] == 0] = judged
+    places = np.where(places < 0, len(regions) + likely.image, places)
+    table = np.stack(
+        [tabulate(at, likely.label, shape, row) for at, row in zip(places, amounts, strict=True)],
+        axis=-1,
+    )
 
-
-def _undetected(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.ndarray]:
-    """Such objects lie mostly among the others, and are of the classes that their photo has."""
-    images, regions, likely = baseline.labels.images, audit.regions, baseline.likely
-    crowding = likely.score * (1 + _DOUBT * (1 - likely.score))
-    classes = tabulate(likely.image, likely.label, baseline.shape, crowding)
-    in_photo, overall = classes.sum(axis=1), np.sqrt(classes.sum(axis=0) + 1)
+    # Nothing tells the class of these two kinds, but that a photo tends to hold the same ones.
+    classes = tabulate(likely.image, likely.label, baseline.shape, probability)
+    in_photo, overall = classes.sum(axis=1, keepdims=True), np.sqrt(classes.sum(axis=0) + 1)
     overall /= overall.sum()
-    mix = (1 - _ELSEWHERE) * (classes + overall) / (in_photo[:, None] + 1) + _ELSEWHERE * overall
-    anywhere = _BY_AREA * (in_photo + in_photo.mean() + 1) / 2
-    per_pixel = anywhere / [(image.width or 1) * (image.height or 1) for image in images]
-    inside = np.bincount(region_of(likely, regions) + 1, crowding, len(regions) + 1)[1:]
-    inside = inside + regions.xywh[:, 2:].prod(axis=1) * per_pixel[regions.image]
-    elsewhere = (in_photo + anywhere - np.bincount(regions.image, inside, len(images))).clip(0)
-    return _UNDETECTED * inside[:, None] * mix[regions.image], _UNDETECTED * elsewhere[
-        :, None
-    ] * mix
+    mix = (1 - _ELSEWHERE) * (classes + overall) / (in_photo + 1) + _ELSEWHERE * overall
+    misnamed, among_others = table[..., Kind.MISNAMED], table[..., Kind.UNDETECTED]
+    table[..., Kind.MISNAMED] = (misnamed.sum(axis=1, keepdims=True) - misnamed) * mix[photo]
+    anywhere = _UNDETECTED * _BY_AREA * (in_photo + in_photo[baseline.searched].mean() + 1) / 2
+    undetected = among_others.sum(axis=1, keepdims=True) + anywhere[photo] * _area_shares(
+        regions, baseline.labels
+    )
+    table[..., Kind.UNDETECTED] = undetected * mix[photo]
+    return table[: len(regions)], table[len(regions) :]
+
+
+def _area_shares(regions: Boxes, labels: Annotations) -> np.ndarray:
+    """A column: the share of its photo that each region covers, and then the rest of each photo."""
+    areas = np.array([(image.width or 1) * (image.height or 1) for image in labels.images])
+    shares = regions.xywh[:, 2:].prod(axis=1) / areas[regions.image]
+    rest = 1 - np.bincount(regions.image, shares, len(areas))
+    return np.r_[shares, rest.round(9).clip(0)][:, None]
 
 
 def _mended(audit: Audit, baseline: Baseline, boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:

@@ -45,6 +45,7 @@ class Findings:
             model has yet to see.
         made_from: A fingerprint of the labels, images and settings.
         placed: By a threshold event's id, its score for this model, or None if it has lapsed.
+        pretrained: The models behind a prediction, whose folder has no config to name them.
     """
 
     given: Annotations
@@ -61,6 +62,7 @@ class Findings:
     unsearched: frozenset[str] = frozenset()
     made_from: str | None = None
     placed: Mapping[str, float | None] = field(default_factory=dict)
+    pretrained: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         complete = dict(
@@ -220,6 +222,7 @@ class _About(BaseModel):
     placed: dict[str, float | None] = {}
     digests: list[str | None] = []
     box_ids: list[int] = []
+    pretrained: tuple[str, ...] = ()
 
 
 _STORED_AS_THEY_ARE = _About.model_fields.keys() & Findings.__annotations__.keys() - {'thresholds'}

@@ -109,6 +109,10 @@ class RunFolder:
         return self.root / 'totals.csv'
 
     @property
+    def methods(self) -> Path:
+        return self.root / 'methods.md'
+
+    @property
     def report(self) -> Path:
         """The pictures and boxes that the report's page loads."""
         return report_paths(self.root)[1]
@@ -150,6 +154,7 @@ class RunFolder:
             self.outlines,
             self.estimates,
             self.totals,
+            self.methods,
         ]
 
     def all_of_a_run(self, to: str | None = None) -> list[Path]:

@@ -175,6 +175,13 @@ def test_the_audit_shows_wherever_the_result_does(finished_run, out, tmp_path, c
     printed = capsys.readouterr().out
     assert 'not been measured on these images' in printed
     assert str(quality) not in printed
+    assert 'only an audit can' in printed
+    assert not (out / 'p/totals.csv').exists()
+    with Session(out / 'p') as session:
+        assert session.quality is None
+        session.report(session.audit(1)[0], [])
+    assert (out / 'p/totals.csv').exists()
+    assert 'pretrained models: ' in (out / 'p/methods.md').read_text('utf-8')
 
 
 def test_what_was_learned_travels_with_the_model(finished_run, out, tmp_path):
