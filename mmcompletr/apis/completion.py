@@ -64,6 +64,7 @@ def complete(
     only_train: bool = True,
     outlines: bool | None = None,
     pixel_size: str | None = None,
+    pictures: bool = False,
     **choices: Unpack[Choices],
 ) -> Completion:
     """Train on the drawn boxes, and write ``completed.json`` and ``candidates.json`` into ``out``.
@@ -89,6 +90,7 @@ def complete(
         outlines: Give each object an outline. By default as before in ``out``, and else if the
             labels have any.
         pixel_size: Such as '0.2 mm', for the sizes in ``objects.csv``. It stays for later runs.
+        pictures: Also write each photo with its boxes drawn on it, into ``pictures``.
     """
     folder = RunFolder(Path(out))
     check_threshold(threshold)
@@ -105,7 +107,7 @@ def complete(
         )
     cfg = _configure(config, seed, coverage, several=len(drawn.annotators) > 1)
 
-    outputs = folder.all_of_a_run(to)
+    outputs = [*folder.all_of_a_run(to), *[folder.pictures] * pictures]
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
         kept, photos = _kept_findings(folder), PhotoFolder(Path(images))
         new_photos = _new_photos(drawn, photos, folder, kept, review)
@@ -148,7 +150,7 @@ def complete(
         assessment = Assessment.of(_as_told(findings, reviewed.given, new_photos), reviewed.events)
         findings.placing(assessment.chosen.values()).save(folder.draft.findings)
         write_detector_config(assessment.labels, Path(images), folder, into=folder.draft)
-        return write_assessment(assessment, folder, to, trained_on, outlining)
+        return write_assessment(assessment, folder, to, trained_on, outlining, pictures)
 
 
 def complete_from_checkpoint(

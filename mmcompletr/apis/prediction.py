@@ -37,6 +37,7 @@ def predict(
     to: str | None = None,
     outlines: bool | None = None,
     pixel_size: str | None = None,
+    pictures: bool = False,
     config: StrPath | None = None,
 ) -> Completion:
     """Find the objects in every image below ``images``, and write them into ``out``.
@@ -51,6 +52,7 @@ def predict(
         to: A second format for the labels.
         outlines: Give each object an outline. By default if the run's objects have them.
         pixel_size: Such as '0.2 mm', for the sizes in ``objects.csv``.
+        pictures: Also write each photo with its boxes drawn on it, into ``pictures``.
         config: For a run with modules that are not mmcompletr's. Unlike the run's own, it is run.
     """
     folder, source = RunFolder(Path(out)), ImageFolder(Path(images))
@@ -59,8 +61,9 @@ def predict(
     outlining = Outlining.checked(outlines, pixel_size, device, run)
     completer = Completer(run, threshold=threshold, device=device, config=config)
     paths = [source.root / file for file in source.files]
+    outputs = [*folder.results(to), folder.findings, *[folder.pictures] * pictures]
     with (
-        writing(folder, 'predict', [*folder.results(to), folder.findings], paths),
+        writing(folder, 'predict', outputs, paths),
         DetectionLog.until_done(folder, completer.model.digest) as log,
     ):
         photos, seen = _searched(completer, source, log)
@@ -70,7 +73,8 @@ def predict(
         findings = replace(findings, pretrained=pretrained_in(RunFolder(Path(run)).config))
         findings.save(folder.draft.findings)
         said = open_log(folder, given, findings.detections).standing
-        return write_assessment(Assessment.of(findings, said), folder, to, outlining=outlining)
+        assessment = Assessment.of(findings, said)
+        return write_assessment(assessment, folder, to, outlining=outlining, pictures=pictures)
 
 
 def _searched(

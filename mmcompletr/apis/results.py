@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import replace
 
 from ..annotations import Boxes
-from ..formats.files import write_atomically
+from ..formats.files import MANIFEST, write_atomically
+from ..formats.pictures import write_pictures
 from ..fusion import Consensus
 from ..labeling.advice import next_step
 from ..labeling.assessment import Assessment
@@ -33,8 +34,12 @@ def write_assessment(
     to: str | None = None,
     fingerprint: str | None = None,
     outlining: Outlining | None = None,
+    pictures: bool = False,
 ) -> Completion:
-    """As :func:`write_completion`, with what the audit measured and what the model has learned."""
+    """As :func:`write_completion`, with what the audit measured and what the model has learned.
+
+    Once a run has ``pictures``, they follow its labels until they are deleted.
+    """
     findings, evidence, quality = assessment.findings, assessment.evidence, quality_of(assessment)
     has_model = folder.read_record().get('command') == 'complete'
     completion = replace(assessment.completion, trained=has_model)
@@ -42,6 +47,9 @@ def write_assessment(
         completion, folder, assessment.detections, retrained=bool(fingerprint)
     )
     outlines.draft_in(folder)
+    if pictures or (folder.pictures / MANIFEST).exists():
+        lend_to_draft(folder, folder.pictures)
+        write_pictures(completion.completed, folder.draft.pictures)
     if has_model:
         _write_model(assessment, folder)
         completion = _noting(

@@ -17,6 +17,7 @@ from typing_extensions import Unpack
 
 from ..annotations import Annotations, Boxes, Image, InputError
 from ..formats.loading import StrPath
+from ..formats.notebook import ShowsLabels
 from ..formats.reading import Choices
 from ..labeling import statements
 from ..labeling.advice import Step, next_step
@@ -37,7 +38,7 @@ from ..labeling.findings import Findings
 from ..labeling.identity import PhotoIndex
 from ..labeling.log import EventLog
 from ..labeling.quality import Quality
-from ..labeling.questions import Question, choose, doubt_ahead
+from ..labeling.questions import Question, Questions, choose, doubt_ahead
 from ..labeling.result import Completion
 from ..labeling.review.files import photos_in
 from ..runs.folder import RunFolder
@@ -53,7 +54,7 @@ from .results import state_of, write_assessment
 BBox = Sequence[float]
 
 
-class Session:
+class Session(ShowsLabels):
     """Asks about a run's boxes, learns from each answer, and measures the result.
 
     Whatever is said is on the disk when its call returns. The outputs are rewritten by
@@ -129,7 +130,7 @@ class Session:
         self._go_on_from(findings)
         self._held: ExitStack | None = held.pop_all()
 
-    def ask(self, count: int = 25) -> list[Question]:
+    def ask(self, count: int = 25) -> Questions:
         """The boxes most worth a look, best first. There are fewer only if none is left."""
         return choose(self.learn(), _whole(count, 'The number of questions'))
 
@@ -407,6 +408,10 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def _shown(self) -> Annotations:
+        return self.labels
 
     def _say(self, place: str, **fields: Any) -> None:
         self.record(statements.as_gesture([from_json(fields, place)]), str(self.annotator))

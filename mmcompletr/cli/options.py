@@ -90,6 +90,12 @@ def add_outlines(parser: ArgumentParser) -> None:
     )
 
 
+def add_pictures(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--pictures', action='store_true', help='also write each photo with its boxes drawn on it'
+    )
+
+
 def add_val(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--val',

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..annotations.outlines import Outline
 from ..annotations.problems import counted
+from ..formats.files import MANIFEST
 from ..formats.shell import shell_line
 from .options import print_notes
 
@@ -46,6 +47,8 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
     print(f'Labels: {out / "completed.json"}')
     print(f'Sizes:  {out / "objects.csv"} ({_how_measured(completion)})')
     print(f'Report: {out / "report.html"}', flush=True)
+    if (out / 'pictures' / MANIFEST).exists():
+        print(f'Pictures: {out / "pictures"}')
     if cache := completion.cache:
         size = sum(path.stat().st_size for path in cache.glob('*.npy'))
         print(f'Cache:  {cache} ({size / 1e9:.2f} GB; safe to delete)', flush=True)

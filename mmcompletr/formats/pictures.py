@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import count, pairwise
@@ -30,6 +31,7 @@ _DARK = (11, 14, 18)
 _LEAST_SIDE, _MOST_SIDE = 640, 8000
 # Lines are one pixel thick for each so many of the picture's longer side, or of a typical box's.
 _PICTURE_PER_LINE, _BOX_PER_LINE = 450, 16
+_BOX_IN_CROP = 0.6
 
 
 def colour_of(label: int) -> str:
@@ -75,6 +77,19 @@ def picture_of(image: Image, boxes: Boxes, side: int, copy: bytes | None = None)
     if image.path and image.path.is_file():
         return with_boxes(load_reduced(image.path, side).resize((width, height)), boxes, scale)
     return with_boxes(PIL.Image.new('RGB', (width, height), '#262c35'), boxes, scale)
+
+
+def crop_of(image: Image, xywh: Sequence[float], side: int) -> PIL.Image.Image:
+    """A square picture of one box, with some of what is around it."""
+    (x, y, width, height), longer = xywh, max(image.width or 1, image.height or 1)
+    extent = max(width, height, 1) / _BOX_IN_CROP
+    corner = np.array([x + width / 2, y + height / 2]) - extent / 2
+    picture = picture_of(image, Boxes.of(), min(math.ceil(longer * side / extent), longer))
+    window = np.r_[corner, corner + extent] * max(picture.size) / longer
+    crop = picture.transform(
+        (side, side), PIL.Image.Transform.EXTENT, window.tolist(), PIL.Image.Resampling.BICUBIC
+    )
+    return with_boxes(crop, Boxes.of(xywh - np.r_[corner, 0, 0]), side / extent)
 
 
 def with_key(picture: PIL.Image.Image, boxes: Boxes, names: tuple[str, ...]) -> PIL.Image.Image:

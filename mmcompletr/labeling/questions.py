@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import PIL.Image
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from ..annotations import Boxes, Origin
+from ..annotations import Boxes, Image, Origin
 from ..annotations.geometry import iou
+from ..annotations.problems import counted
+from ..formats.notebook import gallery
+from ..formats.pictures import crop_of
 from .assessment import Assessment, best_matches
 from .events import DECIMALS
 from .merging import same_object
 
+if TYPE_CHECKING:
+    import pandas
+
+# A notebook stores every picture that it shows.
+_SHOWN = 50
 # Questions are chosen among this many times as many of the most valuable.
 _POOL = 16
 # A question loses this share of its value to an earlier one that looks the same, and these shares
@@ -66,13 +77,47 @@ class Question:
     reason: str = Reason.FOUND.value
     box: int | None = field(default=None, compare=False, repr=False)
     class_id: str | None = field(default=None, compare=False, repr=False)
+    _photo: Image | None = field(default=None, compare=False, repr=False)
+
+    def picture(self, side: int = 300) -> PIL.Image.Image:
+        """The box, with some of what is around it."""
+        return crop_of(self._photo or Image(0, self.file_name), self.bbox, side)
+
+    def _repr_html_(self) -> str:
+        return gallery(self.file_name, [(self.picture(), self._caption)], 300)
+
+    @property
+    def _caption(self) -> str:
+        return self.class_name + ('?' if self.reason == Reason.FOUND else f': {self.reason}?')
+
+
+class Questions(list[Question]):
+    """A list that a notebook shows as numbered crops."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many there are of each class."""
+        return dict(Counter(question.class_name for question in self))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        import pandas
+
+        rows = [(each.file_name, each.class_name, *each.bbox, each.reason) for each in self]
+        columns = ['image', 'class', 'x', 'y', 'width', 'height', 'reason']
+        return pandas.DataFrame(rows, columns=columns)
+
+    def _repr_html_(self) -> str:
+        shown = enumerate(self[:_SHOWN])
+        crops = ((each.picture(200), f'[{i}] {each._caption}') for i, each in shown)
+        more = f', of which these are the first {_SHOWN}' * (len(self) > _SHOWN)
+        return gallery(f'{counted(len(self), "question")}{more}.', crops, 140)
 
 
 # No answer changes the doubts on the given boxes, so they last as long as the scorer's inputs.
 _doubts: WeakKeyDictionary[Boxes, dict[Reason, np.ndarray]] = WeakKeyDictionary()
 
 
-def choose(assessment: Assessment, count: int) -> list[Question]:
+def choose(assessment: Assessment, count: int) -> Questions:
     """The best question comes first."""
     evidence, gains = assessment.evidence, _expected_gains(assessment)
     rows = _largest(gains, _POOL * count)
@@ -90,7 +135,7 @@ def choose(assessment: Assessment, count: int) -> list[Question]:
 
     boxes = Boxes.concatenate([found[picks], given[doubted].bare])
     best = np.argsort(-np.r_[worth, table[:, doubted].max(axis=0)], kind='stable')[:count]
-    return [
+    return Questions(
         Question(
             evidence.given.images[boxes.image[row]].file_name,
             tuple(boxes.xywh[row].round(DECIMALS).tolist()),
@@ -98,9 +143,10 @@ def choose(assessment: Assessment, count: int) -> list[Question]:
             reasons[row].value,
             int(boxes.id[row]),
             evidence.class_ids[boxes.label[row]],
+            evidence.given.images[boxes.image[row]],
         )
         for row in best
-    ]
+    )
 
 
 def doubt_ahead(assessment: Assessment, count: int = 25) -> float:

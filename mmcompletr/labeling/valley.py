@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from scipy.special import logit
 
 # Plain background scores less.
@@ -34,6 +33,8 @@ def valley(scores: np.ndarray, expected: float) -> Valley | None:
     logits, width = logit(scores), _SMOOTHING / _STEP
     counts = np.histogram(logits.clip(_LOGITS[0], _LOGITS[-1]), np.r_[_LOGITS, np.inf])[0]
     # About how many scores lie near each logit.
+    from scipy.ndimage import gaussian_filter1d  # slow to import, and `fuse` has no use for it
+
     density = gaussian_filter1d(counts.astype(float), width) * width * np.sqrt(2 * np.pi) + _FEW
     count = np.sum(logits > expected)
     rises = np.diff(density)  # scipy.signal finds peaks too, but takes a second to import

@@ -118,6 +118,11 @@ class RunFolder:
         return report_paths(self.root)[1]
 
     @property
+    def pictures(self) -> Path:
+        """The photos with their boxes drawn on them."""
+        return self.root / 'pictures'
+
+    @property
     def unfinished(self) -> Path:
         """Holds whatever is to become the next result."""
         return self.root / '.unfinished'

@@ -114,7 +114,7 @@ def write_report(
         consensus=consensus,
         notes=_without_folders(notes, home, output),
         run=home.resolve().name,
-        sizes=SizePlot.of(output, None) if completion else None,
+        sizes=SizePlot.of(output, completion.sizes) if completion else None,
         small_missed=on_small_objects(completion.quality if completion else None),
         disputed=scene.disputed,
         most_totals=_MOST_TOTALS,

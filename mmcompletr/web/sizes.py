@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..annotations import Annotations
-from ..annotations.sizes import PixelSize, Sizes
+from ..annotations.sizes import Sizes
 from ..formats.pictures import colour_of
 from ..labeling.quality import Quality
 
@@ -31,23 +31,25 @@ class SizePlot(NamedTuple):
     outlined: int
 
     @classmethod
-    def of(cls, labels: Annotations, pixel_size: PixelSize | None = None) -> SizePlot | None:
-        boxes = labels.boxes[~labels.boxes.crowd & labels.boxes.xywh[:, 2:].any(axis=1)]
-        if not len(boxes):
+    def of(cls, labels: Annotations, sizes: Sizes) -> SizePlot | None:
+        shown = ~labels.boxes.crowd & (sizes.length > 0)
+        if not shown.any():
             return None
-        sizes = Sizes.of(boxes, pixel_size)
-        logs = np.log10(sizes.length)
+        boxes, lengths = labels.boxes[shown], sizes.length[shown]
+        logs = np.log10(lengths)
         # Wide enough for a tick, however alike the objects are.
         low, high = logs.min() - 0.2, logs.max() + 0.2
         classes = []
         for label in np.unique(boxes.label).tolist():
             own = boxes.label == label
-            quartiles = [float(f'{q:.3g}') for q in np.percentile(sizes.length[own], [25, 50, 75])]
+            quartiles = [float(f'{q:.3g}') for q in np.percentile(lengths[own], [25, 50, 75])]
             histogram = np.histogram(logs[own], _BINS, (low, high))[0].tolist()
             classes.append(
                 ClassSizes(labels.class_names[label], colour_of(label), quartiles, histogram)
             )
-        return cls(classes, _ticks(low, high), sizes.unit, len(boxes), int(sizes.outlined.sum()))
+        return cls(
+            classes, _ticks(low, high), sizes.unit, len(boxes), int(sizes.outlined[shown].sum())
+        )
 
 
 def on_small_objects(quality: Quality | None) -> str | None:

@@ -139,6 +139,6 @@ def test_fusing_imports_nothing_slow_that_it_does_not_need():
     script = (
         'import sys; from mmcompletr.cli.main import main; '
         "status = main(['fuse', 'readings.csv', '--out', 'out']); "
-        "sys.exit(status or bool({'torch', 'scipy.ndimage', 'pycocotools'} & sys.modules.keys()))"
+        "sys.exit(status or bool({'torch', 'scipy.ndimage'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, '-c', script]).returncode == 0

@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
-from mmcompletr.annotations.sizes import PixelSize
+from mmcompletr.annotations.sizes import PixelSize, Sizes
 from mmcompletr.apis import Session, fuse
 from mmcompletr.formats.image_folder import ImageFolder
 from mmcompletr.labeling.held_out_scores import HeldOutScores
@@ -128,7 +128,7 @@ def test_a_report_holds_no_path_of_the_machine(run, tmp_path):
 
 def test_sizes_are_plotted_by_class_in_their_unit(completion):
     boxes = Boxes.of([[0, 0, 5, side] for side in (10, 20, 30, 40, 50, 400)], label=[0] * 5 + [1])
-    plot = SizePlot.of(completion.given.replace(boxes=boxes), PixelSize(0.1, 'mm'))
+    plot = SizePlot.of(completion.given.replace(boxes=boxes), Sizes.of(boxes, PixelSize(0.1, 'mm')))
     pears, figs = plot.classes
     assert (plot.unit, pears.quartiles, figs.quartiles) == ('mm', [2, 3, 4], [40, 40, 40])
     place = {value: share for share, value in plot.ticks}

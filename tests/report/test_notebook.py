@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,11 @@ import PIL.Image
 import pytest
 
 from mmcompletr.annotations import Boxes, Category, InputError
+from mmcompletr.apis import Session
+from mmcompletr.cli.main import main
 from mmcompletr.formats.notebook import Detections
 from mmcompletr.formats.pictures import write_pictures
+from tests.session.made_up import World
 
 YELLOW, BLUE = (255, 210, 63), (53, 208, 255)
 
@@ -79,3 +83,34 @@ def test_written_pictures_stay_in_their_folder_and_follow_the_labels(completion,
         'a.jpg': True,
         'A-2.jpg': False,
     }
+
+
+def test_a_session_and_its_questions_show_themselves(tmp_path):
+    world = World(images=2)
+    with Session(world.write_run(tmp_path)) as session:
+        assert sum(session.counts.values()) == len(session.labels.boxes)
+        assert len(pictures_in(session._repr_html_())) == 2
+        questions = session.ask(5)
+    assert questions.to_pandas()['class'].value_counts().to_dict() == questions.counts
+    colours = {'pear': (208, 208, 64), 'fig': (144, 64, 160), None: (48, 128, 48)}
+    for question, crop in zip(questions, pictures_in(questions._repr_html_()), strict=True):
+        expected = colours[world.class_in(question)]
+        np.testing.assert_allclose(crop.getpixel((100, 100)), expected, atol=6)
+        np.testing.assert_allclose(crop.getpixel((20, 100)), (40, 40, 40), atol=12)
+    assert len(pictures_in(questions[0]._repr_html_())) == 1
+
+
+def test_a_run_s_pictures_follow_its_answers_until_they_are_deleted(finished_run, tmp_path):
+    (photos := tmp_path / 'photos').mkdir()
+    shutil.copy(finished_run.images / '0.png', photos)
+    out = tmp_path / 'found'
+    command = 'predict', finished_run.out, '--images', photos, '--out', out, '--pictures'
+    assert main([*map(str, command)]) == 0
+    before = (out / 'pictures/0.jpg').read_bytes()
+    with Session(out) as session:
+        session.draw('0.png', (1, 1, 20, 20), 'disc')
+        session.save()
+        assert (out / 'pictures/0.jpg').read_bytes() != before
+        shutil.rmtree(out / 'pictures')
+        session.save()
+    assert not (out / 'pictures').exists()

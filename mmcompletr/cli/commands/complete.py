@@ -28,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_review(parser)
     options.add_to(parser)
     options.add_outlines(parser)
+    options.add_pictures(parser)
     options.add_val(parser)
     parser.add_argument(
         '--only-train',
@@ -58,6 +59,7 @@ def run(args: Namespace) -> None:
             only_train=args.only_train,
             outlines=args.outlines,
             pixel_size=args.pixel_size,
+            pictures=args.pictures,
             **options.choices(args),
         )
     print_completion(completion, args.out, args.images)

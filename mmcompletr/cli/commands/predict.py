@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_launcher(parser)
     options.add_to(parser)
     options.add_outlines(parser)
+    options.add_pictures(parser)
 
 
 def run(args: Namespace) -> None:
@@ -43,6 +44,7 @@ def run(args: Namespace) -> None:
             to=args.to,
             outlines=args.outlines,
             pixel_size=args.pixel_size,
+            pictures=args.pictures,
             config=args.config,
         )
     print_completion(found, args.out)
