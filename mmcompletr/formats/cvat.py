@@ -58,8 +58,8 @@ def read(reading: Reading) -> None:
                 reading.tally[NOT_BOXES] += node.tag not in _SHAPES
                 if node.tag in _SHAPES:
                     with reading.at(f'image {position}, {node.tag} {number_in_image}'):
-                        shape, label = _shape(node, reading.images[image]), node.get('label', '')
-                        drawn.append(Drawn(reading.place, label, shape, _attributes(node)))
+                        shape, named = _shape(node, reading.images[image]), node.get('label', '')
+                        drawn.append(Drawn(reading.place, named, shape, _attributes(node)))
             reading.add_grouped(image, drawn)
 
 
