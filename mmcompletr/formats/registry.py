@@ -34,39 +34,32 @@ Examined = tuple[Annotations, list[Problem]]
 
 
 def read(path: Path, images: Path | None = None, format: str | None = None) -> Annotations:
-    """Read and check one label file or folder. Its warnings are in the result's ``notes``."""
-    labels, problems = examine(path, ImageFolder(images) if images else None, format)
+    """Read and check one file or folder of finished labels. Its warnings are in the ``notes``."""
+    folder = ImageFolder(images) if images else None
+    labels, problems = examine(path, folder, format, empty_files='checked')
     raise_errors(problems)
     return labels.noting(*warning_notes(problems))
 
 
 def examine(
-    path: Path,
-    folder: ImageFolder | None = None,
-    format: str | None = None,
-    *,
-    answers_only: bool = False,
+    path: Path, folder: ImageFolder | None = None, format: str | None = None, **options: Any
 ) -> Examined:
     """All that can be read of a label file, folder or zip file, and every problem with it.
 
     Args:
-        answers_only: See :class:`Reading`.
+        options: Those of :class:`Reading`.
 
     Raises:
         InputError: If nothing can be read.
     """
     (dataset,) = as_datasets(find_sources(path, format))
-    return examine_dataset(dataset, folder, answers_only=answers_only)
+    return examine_dataset(dataset, folder, **options)
 
 
 def examine_dataset(
     sources: Sequence[Source], folder: ImageFolder | None, **options: Any
 ) -> Examined:
-    """As :func:`examine`, for the splits of one dataset, which may hold its own images.
-
-    Args:
-        options: Those of :class:`Reading`.
-    """
+    """Likewise, for the splits of one dataset, which may hold its own images."""
     try:
         if folder:
             labels, problems = _read_splits(dict.fromkeys(sources, folder), options)

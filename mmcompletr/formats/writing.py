@@ -13,17 +13,8 @@ from .values import XYWH, Json
 
 ORIGIN_NAMES = [origin.name.lower() for origin in Origin]
 # Those of COCO's fields that are no attributes of an object.
-_NO_ATTRIBUTES = {
-    'yolo_id',
-    'outlined_by',
-    'id',
-    'area',
-    'segmentation',
-    'keypoints',
-    'num_keypoints',
-    'iscrowd',
-    'ignore',
-}
+_NO_ATTRIBUTES = {'id', 'area', 'segmentation', 'keypoints', 'num_keypoints', 'iscrowd', 'ignore'}
+_NO_ATTRIBUTES |= {'yolo_id', 'outlined_by'}
 _KEPT_BY = {
     'outlines': '--to yolo-seg, coco and cvat keep',
     'keypoints': '--to coco keeps',
@@ -61,6 +52,8 @@ class Box(NamedTuple):
 def carried(extra: Json) -> Json:
     """A box's attributes, with the fields that a COCO file had beside them."""
     fields = {key: value for key, value in extra.items() if key not in _NO_ATTRIBUTES}
+    if 'rotation' in fields:  # as an attribute, it would turn the box when it is read again
+        fields['original_rotation'] = fields.pop('rotation')
     return fields | fields.pop('attributes', {})
 
 
