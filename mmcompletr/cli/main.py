@@ -15,6 +15,7 @@ from ..annotations import InputError
 from ..formats.shell import shell_line
 from ..version import __version__
 from . import commands
+from .startup import prepare_process
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -26,6 +27,8 @@ _DESKTOP_LIBRARY = re.compile(r'(lib(GL|glib|gthread|xcb|X11|Xext|SM)[\w.-]*): c
 def main(argv: Sequence[str] | None = None) -> int:
     def run() -> None:
         args = build_parser().parse_args(argv)
+        if argv is None:
+            prepare_process(own_config=bool(getattr(args, 'config', None)))
         args.run(args)
 
     return exit_status(run)

@@ -1,23 +1,63 @@
 """How long a run is going to take."""
 
 import math
+import time
+from collections.abc import Iterable
 
 from mmengine.runner import Runner
 
 from ..annotations.problems import counted
+from ..features.tiling import Tile
 from .access import training_set
 
-# Measured with the default preset on one Xeon core. The trained layers are so small that more
-# cores gain little.
+# The first two also load the networks, and do not count. Tiles come in pairs, from two threads.
+TIMED_TILES, _WARM_UP = 6, 2
+# Measured with the default preset on one core. The trained layers are so small that more cores
+# gain little.
 _SECONDS_PER_STEP, _SECONDS_PER_MEGAPIXEL = 0.15, 0.35
 
 
+class Pace:
+    """How long the frozen networks need for some tiles, going by those that are done."""
+
+    def __init__(self, tiles: Iterable[Tile]) -> None:
+        self._left = _megapixels(tiles)
+        self._marks = [(time.perf_counter(), self._left)]
+
+    def record(self, tile: Tile) -> int:
+        """Returns how many are now done."""
+        self._left -= _megapixels([tile])
+        self._marks.append((time.perf_counter(), self._left))
+        return len(self._marks) - 1
+
+    @property
+    def seconds_left(self) -> float:
+        start, left_then = self._marks[_WARM_UP if len(self._marks) > _WARM_UP + 1 else 0]
+        now, left = self._marks[-1]
+        return max(left, 0) * (now - start) / (left_then - left)
+
+
 def forecast(runner: Runner, extraction_seconds: float) -> str:
-    """``extraction_seconds`` are what the frozen models still need, at their pace so far."""
+    """``extraction_seconds`` are what the frozen networks still need."""
     dataset = training_set(runner)
-    megapixels = sum(math.prod(tile.size) for tile in dataset.working_tiles) / 1e6
-    detection = (runner.max_epochs - runner.epoch) * megapixels * _SECONDS_PER_MEGAPIXEL
+    everything, working = map(_megapixels, (dataset.all_tiles, dataset.working_tiles))
+    # Each epoch ends with a pass over the working tiles, and the others get one in all.
+    passes = (runner.max_epochs - runner.epoch - 1) * working + everything
+    detection = passes * _SECONDS_PER_MEGAPIXEL / runner.world_size
     training = (runner.max_iters - runner.iter) * _SECONDS_PER_STEP
-    minutes = math.ceil((extraction_seconds + detection / runner.world_size + training) / 60)
     tiles = counted(len(dataset.all_tiles), 'tile')
-    return f'Working on {tiles}. This should take about {counted(minutes, "minute")}.'
+    duration = _in_words(extraction_seconds + detection + training)
+    return f'Working on {tiles}. This should take about {duration}.'
+
+
+def _in_words(seconds: float) -> str:
+    """Rounding is off by a sixth at most, from half a minute on."""
+    if seconds < 175:
+        return counted(10 * max(round(seconds / 10), 1), 'second')
+    if seconds < 3 * 3600:
+        return counted(round(seconds / 60), 'minute')
+    return counted(round(seconds / 3600), 'hour')
+
+
+def _megapixels(tiles: Iterable[Tile]) -> float:
+    return sum(math.prod(tile.size) for tile in tiles) / 1e6

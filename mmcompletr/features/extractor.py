@@ -49,7 +49,7 @@ class Extractor(nn.Module):
     ) -> None:
         super().__init__()
         self.pretrained = pretrained
-        self._wanted = engine, precision
+        self.wanted = engine, precision
         self.register_buffer('_place', torch.empty(0), persistent=False)
 
     def build(self) -> nn.Module:
@@ -78,7 +78,7 @@ class Extractor(nn.Module):
 
     @property
     def engine(self) -> Engine:
-        return Engine.for_device(self.device, *self._wanted)
+        return Engine.for_device(self.device, *self.wanted)
 
     @cached_property
     def config(self) -> dict:
@@ -122,7 +122,7 @@ class Extractor(nn.Module):
             return _networks[key]
 
     def _identity(self, device: torch.device) -> str:
-        engine = Engine.for_device(device, *self._wanted)
+        engine = Engine.for_device(device, *self.wanted)
         return repr((type(self).__name__, self._weights, self.options(), engine))
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -251,7 +252,7 @@ def test_a_doubtful_run_says_so_first_and_again_in_predict(
     assert main(['complete', *map(str, given)]) == 0
     printed = capsys.readouterr()
     assert printed.out.startswith('Warning: This run cannot tell that its boxes are good')
-    assert 'This should take about 1 minute' in printed.err
+    assert re.search(r'This should take about \d+ (seconds|minute)', printed.err)
     assert main(['predict', str(out), '--images', str(run.images), '--out', f'{out}2']) == 0
     assert capsys.readouterr().out.startswith('Warning: The run behind this model cannot tell')
 

@@ -1,12 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image as Picture
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmcompletr.annotations import Annotations, Boxes, Image, InputError
 from mmcompletr.apis import complete
 from mmcompletr.apis.completer import load_model
 from mmcompletr.apis.configs import load_config
+from mmcompletr.engine import forecast
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.features.tiling import Tile
 from mmcompletr.labeling.findings import Findings
 from mmcompletr.runs.folder import RunFolder
 from tests.shapes import CATEGORIES, on_data, small_default, write_labels, write_scenes
@@ -29,6 +35,42 @@ def test_a_stock_transform_that_would_leave_the_features_behind_is_refused(
     cfg.train_dataloader.dataset.pipeline.insert(2, step)
     with pytest.raises(InputError, match=r'has Random(Flip|Shift), which would move.*MirrorCells'):
         build_runner(on_data(cfg, labels, tmp_path, tmp_path / 'work'), 'cpu').train()
+
+
+def test_nothing_that_goes_to_the_device_is_in_float64_which_mps_lacks(finished_run, tmp_path):
+    class NoDoubles(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            assert torch.double not in [getattr(each, 'dtype', None) for each in args], operator
+            return operator(*args, **kwargs or {})
+
+    def without_doubles(step):
+        def checked(data, *arguments, **options):
+            for sample in data['data_samples']:
+                assert 'torch.float64' not in repr(sample.to_dict())
+            with NoDoubles():
+                steps.append(step.__name__)
+                return step(data, *arguments, **options)
+
+        return checked
+
+    run, steps, brief = finished_run, [], dict(min_samples=8, max_samples=8)
+    cfg = load_config(run.config, {'train_dataloader.sampler': brief, 'train_cfg.max_epochs': 1})
+    runner = build_runner(on_data(cfg, run.labels, run.images, tmp_path), 'cpu')
+    model = runner.model
+    model.train_step, model.test_step = map(without_doubles, (model.train_step, model.test_step))
+    runner.train()
+    assert set(steps) == {'train_step', 'test_step'}
+    assert torch.double not in [tensor.dtype for tensor in model.state_dict().values()]
+
+
+def test_the_forecast_goes_by_the_pace_after_loading_and_by_the_tiles_sizes(monkeypatch):
+    clock = iter([0, 30, 31, 33, 35, 37, 39])
+    monkeypatch.setattr(forecast, 'time', SimpleNamespace(perf_counter=clock.__next__))
+    small, large = Tile.whole(100, 100), Tile.whole(200, 100)
+    pace = forecast.Pace([small] * 6 + [large] * 10)
+    for _ in range(6):
+        pace.record(small)
+    assert pace.seconds_left == pytest.approx(10 * 2 * 2)
 
 
 def run_on_blocks(shape, tiny_backbone, folder):

@@ -21,10 +21,11 @@ METHODS: dict[str, Command] = {
 
 
 class Cost(NamedTuple):
-    """Of a whole process: its time on the clock, and its peak memory."""
+    """Of a whole process: its time on the clock, its peak memory, and its time on all cores."""
 
     seconds: float
     gigabytes: float
+    processor_seconds: float
 
     def __str__(self) -> str:
         return f'{self.seconds:.0f} s, {self.gigabytes:.1f} GB'
@@ -34,18 +35,20 @@ def command(method: str, labels: Path, images: Path, out: Path, *options: object
     return (*METHODS[method], labels, '--images', images, '--out', out, *options)
 
 
-def start(command: Command, cache: Path | None = None) -> subprocess.Popen:
+def start(command: Command, cache: Path | None = None, **variables: str) -> subprocess.Popen:
     """``cache`` takes the place of the user's cache folder, except for pretrained weights."""
     moved = dict(XDG_CACHE_HOME=str(cache.resolve()), HF_HOME=HF_HOME) if cache else {}
-    return subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, env=os.environ | moved)
+    env = os.environ | moved | variables
+    return subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, env=env)
 
 
-def measure(command: Command, cache: Path | None = None) -> Cost:
+def measure(command: Command, cache: Path | None = None, **variables: str) -> Cost:
     started = time.perf_counter()
-    _, status, usage = os.wait4(start(command, cache).pid, 0)
+    _, status, usage = os.wait4(start(command, cache, **variables).pid, 0)
     if status:
         sys.exit(f'Failed: {" ".join(map(str, command))}')
-    return Cost(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9)
+    seconds, gigabytes = time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    return Cost(seconds, gigabytes, usage.ru_utime + usage.ru_stime)
 
 
 def complete(

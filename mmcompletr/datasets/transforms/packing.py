@@ -50,7 +50,8 @@ class PackTargets(PackDetInputs):
         sample = packed['data_samples']
         arrays = {key: results[key] for key in _ARRAYS if key in results}
         for key, array in (arrays | results.get('arrays', {})).items():
-            sample.set_field(torch.from_numpy(np.array(array, order='C')), key)
+            dtype = np.float32 if array.dtype == float else array.dtype  # MPS has no float64
+            sample.set_field(torch.from_numpy(np.array(array, dtype, order='C')), key)
         if 'gt_bboxes_labels' in results:
             for instances in (sample.gt_instances, sample.ignored_instances):
                 targets = results['targets'][instances.labels.numpy()]

@@ -1,6 +1,5 @@
 """Filling the feature cache."""
 
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,14 +19,12 @@ from ...labeling.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
 from ...models.proposers.base import as_extractor
 from ..access import bare_model, training_set
 from ..distributed import place_on_machine
-from ..forecast import forecast
+from ..forecast import TIMED_TILES, Pace, forecast
 from ..progress import announce, progress
 from ..schedulers import shorten_rounds
 
 # The proposer is tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
-# So many tiles are timed for the forecast.
-_TIMED_TILES = 4
 # Those of MMDetection's transforms that move no pixel.
 _STILL = (
     stock.ColorTransform,
@@ -82,15 +79,18 @@ class FeatureCacheHook(Hook):
         dataset.work_on(tiles, {tile: self.store.entry(tile, extractors) for tile in tiles})
         runner.logger.info(f'Training on {len(tiles)} of {len(dataset.all_tiles)} tiles')
 
-        done, times = self.store.stream(missing, extractors), []
-        for _ in zip(range(_TIMED_TILES), done, strict=False):
-            times.append(time.perf_counter())
-        left = len(missing) - len(times) + len(dataset.all_tiles) - len(tiles)
-        announce(runner, forecast(runner, left * max(np.diff(times), default=0)))
-        for _ in progress(
-            done, 'Extracting features', unit='tile', total=len(missing) - len(times)
+        others = [tile for tile in dataset.all_tiles if tile not in dataset.entries]
+        others = [tile for tile in others if not self.store.entry(tile, extractors).arrays()]
+        # Where the subset is cached already, tiles from the rest show the pace.
+        now = [*missing, *others[: max(TIMED_TILES - len(missing), 0)]]
+        pace = Pace([*missing, *others[:: runner.world_size]])
+        for tile, _ in progress(
+            self.store.stream(now, extractors), 'Extracting features', unit='tile', total=len(now)
         ):
-            pass
+            if pace.record(tile) == min(TIMED_TILES, len(now)):
+                announce(runner, forecast(runner, pace.seconds_left))
+        if not now:
+            announce(runner, forecast(runner, 0))
         runner.logger.info(f'Extracted the features of {len(missing)} tiles')
         barrier()
 

@@ -26,9 +26,11 @@ class Whitening(ResizableBuffers):
 
     def fit(self, sample: Tensor) -> None:
         self.mean = sample.mean(dim=0)
-        variances, directions = torch.linalg.eigh(sample.T.double().cov(correction=0))
+        variances, directions = torch.linalg.eigh(sample.T.cpu().double().cov(correction=0))
         variances = variances.clamp(min=1e-4 * variances[-1] + 1e-12)
-        self.projection = (directions / variances**0.25)[:, -self.dims :].float().contiguous()
+        self.projection = (
+            (directions / variances**0.25)[:, -self.dims :].float().to(sample.device).contiguous()
+        )
 
     def forward(self, features: Tensor) -> Tensor:
         return nn.functional.normalize((features - self.mean) @ self.projection, dim=-1)

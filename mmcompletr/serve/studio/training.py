@@ -88,7 +88,7 @@ def work_on(
     with borrowed(run):
         session = Session.start(run, images)
         if only_search:
-            session.search(device=device)
+            session.search(config=config, device=device)
         elif not session.train(config=config, device=device):
             print(f'{NOTE}The new model agreed less with your boxes, so the earlier one stays.')
 
