@@ -96,7 +96,7 @@ def complete(
     check_threshold(threshold)
     check_share(val)
     check_seed(seed)
-    outlining = Outlining.checked(outlines, pixel_size, device)
+    outlining = Outlining.checked(outlines, pixel_size, device, to)
     drawn = with_digests(load_labels(labels, images, format, **choices))
     drawn = with_validation(drawn, None) if val is None else drawn  # tells of copies across splits
     spared = only_train and bool(drawn.held_out.any())

@@ -87,10 +87,13 @@ class Outlining:
         wanted: bool | None,
         pixel_size: str | None,
         device: str | None,
+        to: str | None,
         run: StrPath | None = None,
     ) -> Outlining:
         """This fails now, and not after a training."""
         size = None if pixel_size is None else PixelSize.parse(pixel_size)
+        if wanted is None and to == 'yolo-seg':
+            wanted = True
         if wanted:
             model_folder(SAM)
         return cls(wanted, size, device, Record.of(RunFolder(Path(run))) if run else None)

@@ -58,7 +58,7 @@ def predict(
     folder, source = RunFolder(Path(out)), ImageFolder(Path(images))
     if not source.files:
         raise InputError(f'{images} holds no image.')
-    outlining = Outlining.checked(outlines, pixel_size, device, run)
+    outlining = Outlining.checked(outlines, pixel_size, device, to, run)
     completer = Completer(run, threshold=threshold, device=device, config=config)
     paths = [source.root / file for file in source.files]
     outputs = [*folder.results(to), folder.findings, *[folder.pictures] * pictures]

@@ -15,12 +15,15 @@ import numpy as np
 from typing_extensions import Unpack
 
 from ..annotations import Annotations, Boxes, InputError
+from ..annotations.outlines import peoples_outlines
 from ..evaluation import score
+from ..features.outline_style import Style
 from ..formats.files import json_bytes, write_atomically
 from ..formats.loading import StrPath
 from ..formats.reading import Choices
 from ..labeling.thresholds import Thresholds
-from ..labeling.training_labels import added, thresholds_that_count
+from ..labeling.training_labels import added
+from ..labeling.trial import Outcome
 from ..runs.folder import RunFolder
 from ..runs.publishing import publish, writing
 from .configs import (
@@ -33,6 +36,7 @@ from .configs import (
     training_set_type,
     without_layout,
 )
+from .outlining import Record
 from .training_data import DetectorData
 
 if TYPE_CHECKING:
@@ -90,6 +94,7 @@ class Training:
         doubtful: The places that it learned neither as objects nor as background.
         validation: None if people have labelled no image in full.
         without_added: With ``compare``, the same for a detector that had only people's boxes.
+        audit: It beside the run's own model, if the run of its labels has been audited.
         onnx: The exported file, if there is one.
     """
 
@@ -98,6 +103,7 @@ class Training:
     thresholds: Thresholds
     validation: Validation | None
     without_added: Validation | None
+    audit: Outcome | None
     onnx: Path | None
     notes: tuple[str, ...]
 
@@ -145,7 +151,8 @@ def train(
     if onnx:
         _check_exportable(cfg)
 
-    outputs = [folder.config, folder.weights, folder.work_dir, folder.validation, folder.onnx]
+    outputs = [folder.config, folder.weights, folder.work_dir]
+    outputs += [folder.validation, folder.onnx, folder.outlines]
     inputs = [*data.training.input_files, *(data.validation or data.training).input_files]
     with writing(folder, 'train', outputs, [*inputs, Path(cfg.filename)]):
         notes = [*data.training.notes, *_drop_unsafe_augmentations(cfg, data.training)]
@@ -164,7 +171,15 @@ def train(
             if compare:
                 rival = _trained(cfg, data.without_added(), work_dir / 'without-added', device)
                 without_added = Validation.of(rival, data.validation)
-        _write_validation(folder.draft.validation, validation, without_added)
+        audit = None
+        if data.trial:
+            found = model(data.trial.paths).bare
+            accepted = found[model.weights.thresholds.accepts(found)]
+            audit = data.trial.outcome(accepted, data.training.class_names)
+        _write_validation(
+            folder.draft.validation, detector=validation, without_added=without_added, audit=audit
+        )
+        _pass_on_outlines(data, folder)
         notes += publish(folder, trained_on)
     return Training(
         data.training,
@@ -172,6 +187,7 @@ def train(
         model.weights.thresholds,
         validation,
         without_added,
+        audit,
         folder.onnx if onnx else None,
         tuple(notes),
     )
@@ -275,8 +291,7 @@ def _trained(
     data.write(work_dir)
     model = TrainedCompleter(cfg, _fitted_weights(cfg, device), device)
 
-    categories, (paths, expected) = data.training.categories, data.counted_sample()
-    thresholds = thresholds_that_count(model(paths).bare, expected, len(categories))
+    categories, thresholds = data.training.categories, data.thresholds_for(model)
     model.weights = replace(model.weights, categories=categories, thresholds=thresholds)
     return model
 
@@ -306,12 +321,13 @@ def _export(model: TrainedCompleter, cfg: Config, path: Path) -> None:
     export_onnx(model.model, model.weights, Tiling(**cfg.train_dataloader.dataset.tiling), path)
 
 
-def _write_validation(
-    path: Path, detector: Validation | None, without_added: Validation | None
-) -> None:
-    record = dict(
-        format_version=VALIDATION_FORMAT,
-        detector=detector and asdict(detector),
-        without_added=without_added and asdict(without_added),
-    )
-    write_atomically(path, json_bytes(record))
+def _pass_on_outlines(data: DetectorData, folder: RunFolder) -> None:
+    """``predict`` then outlines as the labels do. The pull on boxes suited another model's."""
+    style = data.run and Record.of(data.run).style
+    wanted = style or peoples_outlines(data.training.boxes).any()
+    Record(style=replace(style or Style(), pull=0) if wanted else None).draft_in(folder)
+
+
+def _write_validation(path: Path, **scores: Validation | Outcome | None) -> None:
+    record = {name: each and asdict(each) for name, each in scores.items()}
+    write_atomically(path, json_bytes(dict(format_version=VALIDATION_FORMAT, **record)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,15 +17,25 @@ from ..formats import coco
 from ..formats.duplicates import photo_ids
 from ..formats.loading import UNLISTED, StrPath, label_paths, load_labels
 from ..formats.reading import Choices
+from ..labeling.assessment import Assessment
+from ..labeling.evidence import region_of
 from ..labeling.holding_out import images_to_hide
 from ..labeling.learned import read_about
+from ..labeling.log import EventLog
 from ..labeling.merging import same_object
 from ..labeling.thresholds import Thresholds
-from ..labeling.training_labels import added, doubtful_places, searched_images
+from ..labeling.training_labels import (
+    added,
+    doubtful_places,
+    searched_images,
+    thresholds_that_count,
+)
+from ..labeling.trial import Trial
 from ..runs.folder import RunFolder, fingerprint
 from ..runs.outputs import result_paths
+from .opening import open_findings
 
-# Of the images, at most this share is held out when the user has named none.
+# At most this share of the images, or of the objects, is held out unless the user named them.
 _MOST_HELD_OUT = 0.2
 # If more of the drawn boxes repeat another person's, the annotators have worked on the same images.
 _REPEATED_SHARE = 0.1
@@ -40,11 +50,14 @@ class DetectorData:
         training: The labels to learn from, with the notes for the user.
         doubtful: Places on its images that are neither object nor background.
         validation: Images that people labelled in full, if there are any.
+        run: The folder that the labels lie in, and ``trial`` what its audit can judge.
     """
 
     training: Annotations
     doubtful: Boxes
     validation: Annotations | None
+    run: RunFolder | None = None
+    trial: Trial | None = None
 
     @classmethod
     def load(
@@ -77,7 +90,10 @@ class DetectorData:
             _with_chances(each, training.class_names, run)
             for each in (training.boxes, doubtful_places(training, candidates))
         )
-        return cls(training.replace(boxes=boxes), doubtful, validation)
+        training = training.replace(boxes=boxes)
+        if trial := _trial(run, Path(images), _MOST_HELD_OUT * np.count_nonzero(~boxes.crowd)):
+            training = trial.kept_from(training)
+        return cls(training, doubtful, validation, run, trial)
 
     def without_added(self) -> DetectorData:
         """As if nothing had been completed."""
@@ -92,16 +108,21 @@ class DetectorData:
         columns = [column.tolist() for column in (*doubts, *chances)]
         return fingerprint(self.training, (settings, columns))
 
-    def counted_sample(self) -> tuple[list[Path], Boxes]:
-        """Some images to set thresholds on, and all that may be an object on those.
+    def thresholds_for(self, detect: Callable[[list[Path]], Boxes]) -> Thresholds:
+        """Those at which a detector finds as many objects on some images as the labels expect.
 
         Empty images are passed over: where most are, the rest of a sample would count too little.
         """
-        objects = self.training.boxes[~self.training.boxes.crowd]
-        boxed, paths = np.unique(objects.image), self.paths
+        boxes, paths = self.training.boxes, self.paths
+        objects, crowds = boxes[~boxes.crowd], boxes[boxes.crowd]
+        boxed = np.unique(objects.image)
         chosen = np.unique(boxed[np.linspace(0, len(boxed) - 1, _COUNTED_IMAGES).astype(int)])
+        found = detect([paths[index] for index in chosen]).bare
+        found = found.replace(image=chosen[found.image])
         expected = Boxes.concatenate([objects, self.doubtful])
-        return [paths[index] for index in chosen], expected[np.isin(expected.image, chosen)]
+        expected = expected[np.isin(expected.image, chosen)]
+        found, expected = (each[region_of(each, crowds) < 0] for each in (found, expected))
+        return thresholds_that_count(found, expected, len(self.training.categories))
 
     def write(self, folder: Path) -> None:
         """The files that :meth:`files_in` names."""
@@ -149,6 +170,13 @@ def _run_behind(paths: list[Path]) -> RunFolder | None:
         if path.name.startswith('completed') and run.record.is_file() and listed.is_file():
             return run
     return None
+
+
+def _trial(run: RunFolder, images: Path, most_objects: float) -> Trial | None:
+    events = EventLog(run.events).standing
+    if not run.findings.exists() or all(event.type != 'report' for event in events):
+        return None
+    return Trial.of(Assessment.of(open_findings(run, images), events), most_objects)
 
 
 def _with_chances(boxes: Boxes, class_names: Sequence[str], run: RunFolder) -> Boxes:

@@ -93,11 +93,16 @@ def test_an_unlisted_image_is_noted_beside_a_validation_split(truth, load):
     assert any('no label file lists' in note for note in load(labels).training.notes)
 
 
-def test_thresholds_are_set_on_the_few_images_that_hold_objects(truth):
+def test_thresholds_are_set_on_the_few_images_that_hold_objects_and_outside_crowds(truth):
+    def detect(paths):
+        assert [int(path.stem) for path in paths] == [1, 2, 8]
+        xywh = [[0, 0, 9, 9]] * 6 + [[600, 600, 9, 9]]
+        return Boxes.of(xywh, image=2, score=[0.9, 0.8, 0.7, 0.6, 0.4, 0.3, 0.99])
+
     boxes = truth.boxes[:4].replace(image=np.array([1, 1, 2, 998]))
+    boxes = Boxes.concatenate([boxes, Boxes.of([500, 500, 200, 200], image=998, crowd=True)])
     labels = truth.replace(images=truth.images * 100, boxes=boxes)
-    paths, expected = DetectorData(labels, Boxes.of(), None).counted_sample()
-    assert ([int(path.stem) for path in paths], len(expected)) == ([1, 2, 8], 4)
+    assert DetectorData(labels, Boxes.of(), None).thresholds_for(detect).values == (0.5, 0.5)
 
 
 def test_the_images_common_folder_is_found_once(truth, load, tmp_path, monkeypatch):

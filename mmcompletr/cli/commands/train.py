@@ -15,6 +15,7 @@ from .. import options
 
 if TYPE_CHECKING:
     from ...apis.training import Training, Validation
+    from ...labeling.trial import Outcome
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ...apis.training import train
+    from ...runs.folder import RunFolder
 
     training = train(
         args.labels,
@@ -56,15 +58,20 @@ def run(args: Namespace) -> None:
     _print_labels(training)
     if training.validation:
         _print_validation(training.validation, training.without_added)
-    else:
+    if training.audit:
+        _print_audit(training.audit)
+    elif not training.validation:
         print(
             'Its quality has not been measured, as no image that people labelled in full was left '
             'out of training.\nTo measure it, box every object on some other images, and name '
-            'those labels with --val.'
+            'those labels with --val, or audit the run in the studio.'
         )
     if training.onnx:
         print(f'ONNX: {training.onnx}')
-    command = shell_line('mmcompletr', 'predict', args.out, '--images', 'NEW', '--out', 'found')
+    model, run = args.out, RunFolder(training.labels.sources[0].parent)
+    if training.audit and not training.audit.use_detector and run.weights.exists():
+        model = run.root
+    command = shell_line('mmcompletr', 'predict', model, '--images', 'NEW', '--out', 'found')
     print(f'To find and count objects on the photos in NEW:\n  {command}', flush=True)
     options.print_notes(training.notes)
 
@@ -86,6 +93,23 @@ def _print_labels(training: Training) -> None:
         shown = '-' if measured is None else f'{100 * measured:.1f}'
         print(f'  {name:{width}} {boxes:8,} {training.thresholds.values[label]:10.2f} {shown:>6}')
     print()
+
+
+def _print_audit(audit: Outcome) -> None:
+    print(
+        f'On {counted(audit.regions, "audited region")} that it did not learn from, with '
+        f'{counted(audit.objects, "object")} that nobody had boxed:\n\n'
+        '                           F1  precision  recall'
+    )
+    for name, scores in (('this detector', audit.detector), ("the run's model", audit.run)):
+        print(f'  {name:20} {scores.f1:6.2f} {scores.precision:10.2f} {scores.recall:7.2f}')
+    gap = f'{audit.detector.f1 - audit.run.f1:+.2f} +/- {audit.margin:.2f} in F1, at 90%'
+    if audit.use_detector:
+        print(f'\nUse this detector: it is faster, and about as good or better ({gap}).')
+    else:
+        print(f"\nUse the run's model, unless speed matters more: this one is worse ({gap}).")
+    if not audit.is_clear:
+        print('That may be chance. More audited regions would tell.')
 
 
 def _print_validation(validation: Validation, without_added: Validation | None) -> None:
