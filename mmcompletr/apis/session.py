@@ -158,7 +158,7 @@ class Session(ShowsLabels):
         if not self.trained:
             raise InputError('An audit measures the labels. It can start once a model is trained.')
         with self._learning:
-            now = self._measured()
+            now = self.measured()
             if plan := Audit.of(now.evidence).extension(now, self._seed):
                 self.record([plan], str(self.annotator))
         evidence = self.evidence
@@ -200,7 +200,7 @@ class Session(ShowsLabels):
     def review(self, path: StrPath) -> tuple[str, ...]:
         """Take in a file saved from the report, or a corrected export. Returns notes on it."""
         with self._learning:
-            findings = self._measured().findings
+            findings = self.measured().findings
             with self._lock:
                 root = self._require_open().root
                 given = findings.given.replace(notes=())
@@ -248,14 +248,15 @@ class Session(ShowsLabels):
                     self._assessment, self.version = now, self.version + (now is not last)
             return now
 
-    def add_detections(self, by_photo: Mapping[str, Boxes]) -> None:
-        """They take the place of those photos' detections. Their labels index :attr:`classes`."""
+    def add_detections(self, by_photo: Mapping[str, Boxes], class_ids: Sequence[str] = ()) -> None:
+        """In place of those photos' own. Their labels index ``class_ids``, or :attr:`classes`."""
         with self._lock:
-            ids = (*dict.fromkeys([*self._findings.class_ids, *self.evidence.class_ids]),)
+            class_ids = class_ids or self.evidence.class_ids
+            ids = (*dict.fromkeys([*self._findings.class_ids, *class_ids]),)
             if ids != self._findings.class_ids:
                 thresholds = self._findings.thresholds.for_more_classes(len(ids))
                 self._go_on_from(replace(self._findings, class_ids=ids, thresholds=thresholds))
-            places = [ids.index(id) for id in self.evidence.class_ids]
+            places = [ids.index(id) for id in class_ids]
             for name, boxes in by_photo.items():
                 if self.evidence.photos.find(name) is not None:
                     boxes = self._in_use.prepared(
@@ -267,7 +268,7 @@ class Session(ShowsLabels):
     @property
     def labels(self) -> Annotations:
         """The dataset as it now stands, which is what ``completed.json`` gets."""
-        return self._measured().labels
+        return self.measured().labels
 
     @property
     def quality(self) -> Quality | None:
@@ -347,7 +348,7 @@ class Session(ShowsLabels):
             with people. Everything is then saved.
         """
         with self._saving:
-            folder, present = self._for_a_model(), self._measured()
+            folder, present = self._for_a_model(), self.measured()
             if not len(present.evidence.standing):
                 raise InputError('Draw a few boxes first.')
             new, trained_on = train_run(folder, present, config, device)
@@ -370,7 +371,7 @@ class Session(ShowsLabels):
     def search(self, *, config: StrPath | None = None, device: str | None = None) -> None:
         """Let the model look at the photos that have joined since it was trained, and save."""
         with self._saving:
-            folder, photos = self._for_a_model(), self._measured().findings
+            folder, photos = self._for_a_model(), self.measured().findings
             found = search_new_photos(photos, folder, folder, device, config)
             with self._learning:
                 self._change_to(self._settled_findings().with_detections(found))
@@ -382,7 +383,7 @@ class Session(ShowsLabels):
             start_draft(self._require_open())
             with self._learning:
                 self._change_to(PhotoFolder(self._images).locate(self._settled_findings()))
-                now = self._measured()
+                now = self.measured()
                 findings = self._findings.placing(now.chosen.values())
             completion = self._publish(findings, now)
             with self._learning:
@@ -459,7 +460,8 @@ class Session(ShowsLabels):
             self.learn()
         return self._findings
 
-    def _measured(self) -> Assessment:
+    def measured(self) -> Assessment:
+        """As :meth:`learn`, once every photo's size has been read."""
         with self._learning:
             if not all(image.size for image in self.photos):
                 self._change_to(all_measured(self._settled_findings()))

@@ -26,6 +26,10 @@ _STRAY = 0.05
 Traced = dict[str, dict[str, list[list[float]]]]
 
 
+def place_of(corners: Iterable[float]) -> str:
+    return ' '.join(f'{value:.2f}' for value in corners)
+
+
 class Tracer:
     """It loads torch and SAM only for a box that is not ``known``.
 
@@ -102,7 +106,7 @@ class Tracer:
             digest = file_digest(self._paths[image])
             known, used = self.known.get(digest, {}), self.used.setdefault(digest, {})
             for row, corners in zip(rows, all_corners[rows], strict=True):
-                place = ' '.join(f'{value:.2f}' for value in corners)
+                place = place_of(corners)
                 if place in known:
                     used[place] = known[place]
                 elif outline := self._trace(image, corners, style):

@@ -36,6 +36,11 @@ class DetectionLog:
         yield cls(own)
         shutil.rmtree(own, ignore_errors=True)
 
+    @classmethod
+    def under_way(cls, run: RunFolder) -> DetectionLog | None:
+        """That of :meth:`until_done` in another process."""
+        return next(map(cls, run.unfinished.glob('search-*')), None)
+
     def read(self, digest: str, image: int = 0) -> Boxes | None:
         """None if the photo has not been searched. Its boxes get ``image`` as their image."""
         boxes = load_boxes_if_whole(self._path(digest))

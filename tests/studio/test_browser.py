@@ -217,12 +217,13 @@ def test_marks_are_kept_at_once_and_a_page_is_confirmed_only_once(page, world, v
 
     page.reload()
     page.click('#tab-history')
+    expect(page.locator('.undone')).to_have_count(1)
     page.click('summary .told')
     page.locator('details div.line button:text("Undo")').first.click()
-    expect(page.locator('.undone')).to_have_count(1)
+    expect(page.locator('.undone')).to_have_count(2)
     assert said(page, studio).count('accept') == 21
     page.click('.undone button:text("Redo")')
-    expect(page.locator('.undone')).to_have_count(0)
+    expect(page.locator('.undone')).to_have_count(1)
 
 
 def test_a_class_is_gone_through_once_and_peoples_boxes_can_be_corrected(page, world, visit):

@@ -14,7 +14,7 @@ from tests.session.plain import Plain, boxes_on, random_step
 from tests.session.test_properties import listed
 from tests.studio.served import Client, guarded, on
 
-FORMATS = list(formats.FORMATS)
+FORMATS = [each for each in formats.FORMATS if each != 'yolo-seg']  # it would load a model
 
 
 def in_pixels(boxes):

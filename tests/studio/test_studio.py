@@ -4,15 +4,20 @@ import shutil
 import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from filelock import FileLock
 
 from mmcompletr import formats
-from mmcompletr.annotations import InputError
+from mmcompletr.annotations import InputError, Origin
+from mmcompletr.annotations.outlines import Outline
 from mmcompletr.apis import Session
+from mmcompletr.formats.digests import file_digest
+from mmcompletr.runs.detection_log import DetectionLog
 from tests.outlines.stand_in import stand_in_for_sam
+from tests.session.made_up import World
 from tests.shapes import small_default, write_labels, write_scenes
 from tests.studio.served import Client, drawing, on
 
@@ -150,12 +155,50 @@ def test_an_edit_that_changes_many_boxes_elsewhere_is_told(world, opened):
     assert f'took away {len(np.setdiff1d(before.id[before.image > 0], after.id))}.' in text
 
 
-def test_a_click_is_outlined(opened, photos, monkeypatch):
+def test_the_runs_outlines_are_shown_and_exported(world, opened, monkeypatch):
     stand_in_for_sam(monkeypatch)
-    x, y, width, height = photos.boxes.xywh[0].tolist()
     with opened() as studio:
-        found = Client(studio)('outline', photo='0.png', inside=[[x + width / 2, y + height / 2]])
-    assert found['bbox'] == pytest.approx([x, y, width, height], abs=2)
+        page = Client(studio)
+        box = page.boxes('0.png', 'given')[0]
+        found = page('outline', photo='0.png', box=box['bbox'])
+        page.say(on('0.png', box, 'move', to=box['bbox'], segmentation=found['segmentation']))
+        labels = exported(page, added=True)
+    outlined = np.array([bool(Outline.of(extra)) for extra in labels.boxes.extra])
+    assert outlined[labels.boxes.origin == Origin.COMPLETED].any()
+    with opened() as studio:
+        assert any('outline' in box for box in Client(studio).boxes('0.png', 'added'))
+
+
+def test_a_search_is_shown_and_asked_about_while_it_goes_on(opened, tmp_path, monkeypatch):
+    (world := World(images=2)).write_photos(tmp_path / 'photos')
+    working = SimpleNamespace(running=True, progress='Detecting', problem='', stop=lambda: None)
+    monkeypatch.setattr('mmcompletr.serve.studio.studio.Training', lambda *_: working)
+    found = world.findings.detections[world.findings.detections.image == 1]
+    with opened() as studio:
+        page = Client(studio)
+        page.say(drawing('0.png', 'pear', 1, 1, 5, 5), drawing('0.png', 'fig', 9, 1, 5, 5))
+        page('train')
+        page.say({'type': 'remove_class', 'class': 'pear'})
+        log = DetectionLog(studio.session.folder.detections)
+        log.write(file_digest(tmp_path / 'photos/1.png'), found)
+        shown = page.boxes('1.png', 'suggested', 'candidate')
+        assert {box['class'] for box in shown} == {'fig'}
+        assert {photo for photo, _ in page.questions()} == {'1.png'}
+
+
+def test_a_prediction_is_corrected_and_audited_but_not_trained(world, opened, tmp_path):
+    record = json.loads((path := tmp_path / 'run/run.json').read_text())
+    path.write_text(json.dumps(record | dict(command='predict')))
+    with opened() as studio:
+        page = Client(studio)
+        dealt = page('region')
+        page.say(
+            dict(type='report', photo=dealt['sheet']['name'], region=dealt['region'], objects=[])
+        )
+        status = page.view()
+        assert (status['trains'], status['quality']['regions']) == (False, 1)
+        assert 'no model' in page.post('train').text
+    assert (tmp_path / 'run/totals.csv').exists()
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ class Person:
         slips: The share of answers that are wrong.
     """
 
-    def __init__(self, truth: Annotations, boxed: Boxes, slips: float = 0) -> None:
-        self.truth, self.slips, self._rng = truth, slips, np.random.default_rng(0)
+    def __init__(self, truth: Annotations, boxed: Boxes, slips: float = 0, seed: int = 0) -> None:
+        self.truth, self.slips, self._rng = truth, slips, np.random.default_rng(seed)
         self._images = {image.file_name: i for i, image in enumerate(truth.images)}
         self._rows = truth.boxes.rows_by_image()
         self.unboxed = np.ones(len(truth.boxes), bool)

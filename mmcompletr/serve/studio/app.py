@@ -74,7 +74,7 @@ Name = Annotated[str, Depends(_speaker)]
 
 def build_app(studio: Studio, origin: str = '') -> FastAPI:
     """``origin`` is where guests reach it."""
-    app, exports = FastAPI(openapi_url=None), Exports(studio.session)
+    app, exports = FastAPI(openapi_url=None), Exports(studio.session, studio.outlining.device)
     app.state.studio = studio
 
     @app.exception_handler(InputError)

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...annotations import Annotations, InputError
 from ...annotations.problems import counted
 from ...annotations.splits import check_share
 from ...apis.counts import counts_table, write_estimates
+from ...apis.outlining import Outlining, objects_table
 from ...apis.session import Session
 from ...apis.splitting import with_validation
 from ...formats import write
@@ -27,21 +29,26 @@ _NUMBERED = re.compile(r'(\d+)-[\w-]+')
 class Exports:
     """The folders ``exports/1-coco``, ``exports/2-yolo`` and so on, in a session's run."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, device: str | None) -> None:
         self._session, self._root = session, session.folder.root / 'exports'
-        self._writing = threading.Lock()
+        self._device, self._writing = device, threading.Lock()
 
     def write(self, format: str, val: float | None, added: bool) -> Json:
         """``added`` says whether the model's boxes are included. Returns what the page tells."""
         check_share(val)
         session, suffix = self._session, module_of(format).SUFFIX
-        added, labels = added and session.trained, session.labels
+        added = added and session.trained
+        now = session.measured()
+        result = now.completion
         if not added:
-            labels = session.evidence.labels
+            result = replace(result, found=result.found[:0])
+        outlining = Outlining(wanted=format == 'yolo-seg' or None, device=self._device)
+        result, _ = outlining.apply(result, session.folder, now.detections)
+        labels = result.completed
         if not len(labels.boxes):
             raise InputError('There is no box to export yet.')
         names = {image.file_name for image in labels.images}
-        searched = names - session.learn().findings.unsearched if added else set()
+        searched = names - now.findings.unsearched if added else set()
         labels = with_validation(_without_untouched(labels.replace(notes=()), searched), val)
 
         with self._writing:
@@ -49,6 +56,8 @@ class Exports:
             try:
                 notes = write(labels, folder / f'labels{suffix}', format)
                 write_atomically(folder / 'counts.csv', counts_table(labels))
+                exported = replace(result, given=labels, found=result.found[:0])
+                write_atomically(folder / 'objects.csv', objects_table(exported))
                 if added and (quality := session.quality):
                     write_estimates(quality, folder / 'estimates.csv', folder / 'totals.csv')
             except BaseException:

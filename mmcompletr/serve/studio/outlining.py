@@ -1,17 +1,23 @@
-"""Outlining what a person points at."""
+"""Outlining what a person points at, and the outlines that a run has already."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...annotations import Image
+from ...annotations.geometry import to_xyxy
+from ...apis.outlining import Record
+from ...features.tracer import Traced, place_of
+from ...formats.digests import file_digest
 from ...labeling.events import DECIMALS
 from ...labeling.evidence import Evidence
+from ...runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from ...features.outliner import Outliner, Points
@@ -20,8 +26,20 @@ if TYPE_CHECKING:
 class Outlining:
     """One call at a time. The model is loaded, and downloaded, only once someone asks for it."""
 
-    def __init__(self, device: str | None) -> None:
-        self._device, self._working = device, threading.Lock()
+    def __init__(self, run: Path, device: str | None) -> None:
+        self._run, self.device, self._working = RunFolder(run), device, threading.Lock()
+
+    def add_traced(self, photo: Image, rows: list[dict[str, Any]]) -> None:
+        """Give each of a sheet's rows the outline that the run was last saved with, if any."""
+        if not (self._traced and photo.path):
+            return
+        known = self._traced.get(file_digest(photo.path), {})
+        for row in rows:
+            if outline := known.get(place_of(to_xyxy(np.array(row['bbox'])))):
+                row.setdefault('outline', outline)
+
+    def forget_traced(self) -> None:
+        vars(self).pop('_traced', None)
 
     def prepare(self, photo: Image, evidence: Evidence) -> None:
         assert photo.path
@@ -46,10 +64,14 @@ class Outlining:
         return dict(bbox=np.round(found.xywh, DECIMALS).tolist(), segmentation=found.segmentation)
 
     @cached_property
+    def _traced(self) -> Traced:
+        return Record.of(self._run).photos
+
+    @cached_property
     def _outliner(self) -> Outliner:
         from ...features.outliner import Outliner  # it imports torch
 
-        return Outliner(self._device)
+        return Outliner(self.device)
 
 
 def _typical_side(photo: Image, evidence: Evidence) -> float | None:

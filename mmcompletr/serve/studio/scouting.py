@@ -89,7 +89,7 @@ class Scouting:
 
     def suggestions(self, evidence: Evidence) -> dict[str, Boxes]:
         """For the wanted photos that have none yet by what ``evidence`` teaches."""
-        if not self._seen:
+        if self._stopping or not self._seen:
             return {}
         judge, found = self._judge_of(evidence), {}
         for name, seen in self._untold().items():

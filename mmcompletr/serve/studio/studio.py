@@ -14,22 +14,20 @@ from pathlib import Path
 import numpy as np
 from typing_extensions import Unpack
 
-from ...annotations import Boxes, Image, InputError, Origin
+from ...annotations import Image, InputError, Origin
 from ...apis.session import Session
 from ...formats.loading import Choices
 from ...labeling.advice import in_plain_words
 from ...labeling.events import from_json
-from ...labeling.identity import NO_CLASS
-from ...runs.detection_log import DetectionLog
 from .links import Invitations, check_names
 from .outlining import Outlining
 from .overview import Overview
 from .photos import Listing
 from .scouting import Scouting
-from .sheets import BY_PEOPLE, Sheets
+from .sheets import BY_PEOPLE, rows_for
 from .steps import check_guest
-from .team import Card, Json, Team
-from .training import Training, work_on
+from .team import Card, Json, Key, Team
+from .training import Search, Training, work_on
 
 # Before training, the scout also looks at the first so many photos, for the questions.
 _PHOTOS_AHEAD = 24
@@ -61,12 +59,12 @@ class Studio:
         self._start, self._woken, self._closing = secrets.token_hex(4), threading.Event(), False
         self._thinking, self._starting = threading.Lock(), threading.Lock()
         self._training: Training | None = None
-        self._search: tuple[DetectionLog, Sequence[str]] | None = None
+        self._search: Search | None = None
         self._shifts: dict[str, Json] = {}
         self._failure, self._listing = '', Listing(())
         self._scouting, self.outlining = (
             Scouting(config, device, self._woken.set),
-            Outlining(device),
+            Outlining(out, device),
         )
         with ExitStack() as held:
             self.session = held.enter_context(Session.start(out, images, labels, owner, **choices))
@@ -98,8 +96,8 @@ class Studio:
         self._woken.set()
 
     def sheets(self, name: str, photos: Iterable[str], wanted: Iterable[int] = ()) -> list[Json]:
-        sheets = Sheets(self.session, name, self.team, set(wanted))
-        return [sheets.of(photo) for photo in dict.fromkeys(photos)]
+        hand, ids = self.team.hand(name), set(wanted)
+        return [self._sheet(name, photo, hand, ids) for photo in dict.fromkeys(photos)]
 
     def page_of(self, name: str, cards: list[Card]) -> Json:
         items = [dict(name=card.key[0], id=card.key[1], reason=card.reason) for card in cards]
@@ -200,8 +198,7 @@ class Studio:
         with self._starting:
             if self._is_training:
                 return
-            if not session.trained:
-                self._search = DetectionLog(session.folder.detections), session.evidence.class_ids
+            self._search = Search(session) if only_search or not session.trained else None
             title = 'Searching the new photos' if only_search else 'Training'
             log = session.folder.root / 'studio' / 'training.log'
             self._training = Training(title, partial(self._job, only_search), log, self._take_over)
@@ -214,7 +211,9 @@ class Studio:
             session, earlier = self.session, self._overview
             self.team.take_stock()
             said = session.log.events[self._learned :]
-            if not session.trained and (found := self._found_meanwhile()):
+            if self._search and self._search.follow():
+                self._scouting.stop()
+            if not session.trained and (found := self._scouting.suggestions(session.evidence)):
                 session.add_detections(found)
             if session.learn() is earlier.now:
                 return
@@ -245,6 +244,15 @@ class Studio:
     def _is_training(self) -> bool:
         return bool(self._training and self._training.running)
 
+    def _sheet(self, name: str, photo: str, hand: dict[Key, Card], wanted: set[int]) -> Json:
+        try:
+            sheet = self.session.sheet(photo)
+            rows = list(rows_for(name, sheet, self.session, hand, wanted))
+            self.outlining.add_traced(self.photo(photo), rows)
+        except (InputError, OSError) as error:
+            return dict(name=photo, error=str(error))
+        return sheet | dict(boxes=rows)
+
     def _keep_thinking(self) -> None:
         while not self._closing:
             self._woken.wait(_SECONDS_BETWEEN_LOOKS_AT_A_SEARCH if self._search else None)
@@ -262,26 +270,12 @@ class Studio:
             session.learn(), session.quality, session.next_step if session.trained else None
         )
 
-    def _found_meanwhile(self) -> dict[str, Boxes]:
-        """By the first model as it searches, or until then by the scout."""
-        evidence = self.session.evidence
-        if self._search and (found := self._search[0].new(self.session.photos)):
-            self._scouting.stop()
-            labels = evidence.classes.labels_of(self._search[1])
-            return {name: _relabelled(boxes, labels) for name, boxes in found.items()}
-        return self._scouting.suggestions(evidence)
-
     def _take_over(self) -> None:
         """Also after a failure, before which photos may have been searched."""
         with self._thinking:
             self._search = None
             self.session.reload()
+            self.outlining.forget_traced()
         if self.session.trained:
             self._scouting.stop()
         self.think()
-
-
-def _relabelled(boxes: Boxes, labels: np.ndarray) -> Boxes:
-    """Classes may have been merged or removed since training began."""
-    boxes = boxes.bare.replace(label=np.r_[labels, NO_CLASS].take(boxes.label, mode='clip'))
-    return boxes[boxes.label != NO_CLASS]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...annotations import InputError
 from ...apis.session import Session
+from ...runs.detection_log import DetectionLog
 from ...runs.locking import borrowed
 
 # Starts each of a job's lines that the user should still see when it is done.
@@ -79,6 +80,30 @@ class Training:
             when_done()
         except (InputError, OSError) as error:
             self.problem = self.problem or str(error)
+
+
+class Search:
+    """Passes on to a session what its first model, or a search of new photos, has found so far."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._log: DetectionLog | None = None
+        if session.trained:
+            self._class_ids = session.learn().findings.class_ids
+        else:
+            self._class_ids = session.evidence.class_ids
+            self._log = DetectionLog(session.folder.detections)
+
+    def follow(self) -> bool:
+        """Whether there was anything new."""
+        self._log = self._log or DetectionLog.under_way(self._session.folder)
+        found = self._log.new(self._session.photos) if self._log else {}
+        # A stopped training may have left some that have other classes.
+        count = len(self._class_ids)
+        found = {name: b for name, b in found.items() if b.class_probs.shape[1] in (0, count)}
+        if found:
+            self._session.add_detections(found, self._class_ids)
+        return bool(found)
 
 
 def work_on(
