@@ -158,6 +158,9 @@ def _lost_details(consensus: Consensus) -> list[str]:
         return sum(bool(e and (e.get('segmentation') or e.get('attributes'))) for e in extras)
 
     lost = detailed(consensus.labels.boxes.extra) - detailed(consensus.boxes.extra)
-    if not lost:
+    if lost <= 0:
         return []
-    return [f'Fused boxes leave out the outlines and attributes of {counted(lost, "drawn box")}.']
+    return [
+        'Each fused box has the outline and attributes of its nearest member. That leaves out '
+        f'those of {counted(lost, "other drawn box")}.'
+    ]

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..annotations import Annotations, Boxes, Origin
-from ..annotations.geometry import to_xywh
+from ..annotations.geometry import iou, to_xywh
 from ..annotations.problems import counted
 from ..formats.notebook import ShowsLabels
 from .votes import Votes, first_of
 
 Coverage = Literal['partial', 'full']
 _DECIMALS = 4
+_DETAILS = 'segmentation', 'attributes'
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +190,9 @@ def assemble(
         label=soft_labels.argmax(axis=1),
         score=score,
         origin=Origin.FUSED,
-        extra=np.where(as_drawn, drawn.extra, np.array(None)),
+        extra=np.where(
+            as_drawn, drawn.extra, _details(labels.boxes[votes.rows[used]], members[used], xyxy)
+        ),
     )
 
     regions = labels.boxes[labels.boxes.crowd]
@@ -207,6 +210,16 @@ def assemble(
         members=member_of_row,
         notes=(note,) if repeats else (),
     )
+
+
+def _details(drawn: Boxes, members: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    """Each object gets the outline and attributes of its nearest member, of those that have any."""
+    details = np.full(len(xyxy), None)
+    rows = np.flatnonzero(drawn.extra.astype(bool))
+    for row in rows[np.argsort(iou(drawn.xyxy[rows], xyxy[members[rows]]), kind='stable')]:
+        if own := {key: value for key in _DETAILS if (value := drawn.extra[row].get(key))}:
+            details[members[row]] = (details[members[row]] or {}) | own
+    return details
 
 
 def one_hot(label: np.ndarray, classes: int) -> np.ndarray:

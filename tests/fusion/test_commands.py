@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from mmcompletr import formats
@@ -88,13 +89,13 @@ def test_the_user_hears_of_missing_authors(capsys):
     assert 'do not tell several annotators apart' in capsys.readouterr().err
 
 
-def test_a_lone_box_keeps_its_outline_and_the_user_hears_of_the_others(folder, capsys):
-    labels = drawn(('a', A), ('b', A), ('b', B))
-    labels.boxes.extra[:] = {'segmentation': [[70, 70, 80, 70, 80, 80]]}
+def test_a_fused_box_has_its_nearest_member_s_outline_and_the_user_hears_of_it(folder, capsys):
+    labels = drawn(('a', np.subtract(A, 1)), ('b', A), ('c', np.add(A, 1)), ('b', B))
+    labels.boxes.extra[:] = [{'segmentation': [[i, 70, 80, 70, 80, 80]]} for i in range(4)]
     formats.write(labels, folder / 'outlined.json', 'coco')
     assert run('fuse outlined.json --out out --coverage partial') == 0
-    assert [bool(b.get('segmentation')) for b in boxes_in(folder / 'out/fused.json')] == [0, 1]
-    assert 'outlines and attributes of 2 drawn boxes' in capsys.readouterr().err
+    assert [box['segmentation'][0][0] for box in boxes_in(folder / 'out/fused.json')] == [1, 3]
+    assert 'those of 2 other drawn boxes' in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

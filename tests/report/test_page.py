@@ -253,11 +253,13 @@ def test_it_opens_after_the_folder_has_moved_and_the_images_are_gone(page, compl
     expect(page.locator('.counts .people')).to_have_text('1')
 
 
-def test_without_its_folder_it_says_what_is_missing(page, report, out):
+def test_without_its_folder_it_says_what_is_missing_and_still_saves(page, report, out):
     shutil.rmtree(out / 'report')
     alone = page.context.new_page()  # in which files may fail to load
     alone.goto(report.as_uri())
     expect(alone.locator('#missing')).to_be_visible()
+    press(alone, 'Escape ]')
+    assert len(events_in(save(alone, out / 'review.json'))) == 2
 
 
 def test_only_what_is_in_sight_is_loaded_and_the_place_is_kept(page, completion, out):

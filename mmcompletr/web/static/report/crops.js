@@ -70,7 +70,7 @@ async function loadGrid(start) {
       ? 'That was the last box.'
       : 'There is no box.';
   enter();
-  showGrid(page, { next, empty, back: enter, fields: { asked: true } });
+  showGrid(page, { next, empty, back: enter, fields: { asked: asks } });
 }
 
 onChange(() => {

@@ -8,10 +8,11 @@ export const photosByName = new Map(photos.map((photo) => [photo.name, photo]));
 export const fileUrl = (name) => `${data.folder}/${name}`;
 
 // Data comes as a script, which is the only way for a page from a disk to load more. If it is
-// missing, the page says so and the promise stays open.
-export function fetchScript(name) {
+// missing and there is no `fallback`, the page says so and the promise stays open.
+export function fetchScript(name, fallback) {
   return new Promise((receive) => {
-    const onerror = () => $('missing').open || $('missing').showModal();
+    const explain = () => $('missing').open || $('missing').showModal();
+    const onerror = () => (fallback ? receive(fallback) : explain());
     document.head.append(element('script', { src: fileUrl(name), receive, onerror }));
   });
 }

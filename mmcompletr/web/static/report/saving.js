@@ -28,7 +28,8 @@ function withCount(event) {
 }
 
 async function saveReview() {
-  const earlier = await fetchScript(data.events);
+  // The run has these anyway, so their loss must not keep anyone from saving.
+  const earlier = await fetchScript(data.events, []);
   const lines = [...earlier, ...memory.events.map(withCount)].map((each) => JSON.stringify(each));
   download(
     'review.json',
