@@ -53,8 +53,10 @@ async function saveLabels() {
   function entryOf(box, row, image) {
     const entry = written.get(`${box.id} ${image.id}`) ?? { id: freeId++, image_id: image.id };
     if (!entry.bbox || box.bbox !== row.bbox) {
-      const shape = { bbox: box.bbox, area: areaOf(box), segmentation: box.outline ?? undefined };
-      Object.assign(entry, shape, { iscrowd: Number(Boolean(box.crowd)) });
+      // As in a run, a move drops a model's outline and leaves a person's.
+      if (entry.outlined_by) entry.segmentation = entry.outlined_by = undefined;
+      if (!entry.segmentation?.length) entry.area = areaOf(box);
+      Object.assign(entry, { bbox: box.bbox, iscrowd: box.crowd ? 1 : 0 });
     }
     if (!entry.attributes || (row.state === 'added' && box.state !== 'added')) {
       entry.score = box.state === 'added' ? box.score : 1;

@@ -97,6 +97,11 @@ onChange(() => {
   drawHistogram();
 });
 
+// It stays at the top, so whatever is scrolled to has to leave room for it.
+new ResizeObserver(([{ target }]) =>
+  document.body.style.setProperty('--toolbar-height', `${target.offsetHeight}px`),
+).observe($('toolbar-home'));
+
 $('threshold').oninput = ({ target }) => tryThreshold(target.valueAsNumber);
 $('threshold').onchange = ({ target }) => keepThreshold(target.valueAsNumber);
 $('threshold').onpointerup = () => stage.focus();

@@ -21,7 +21,9 @@ const STYLES = {
   accepted: SOLID,
   vote: { width: 0.5 },
 };
-const OUTLINE_FILL = 0.22;
+// An outline takes over its box's line, or a dense scene would be all lines.
+const AROUND_OUTLINE = { alpha: 0.3 };
+const OUTLINE_FILL = 0.14;
 const TAG_HEIGHT = 16;
 const TAG_FONT = '600 11px system-ui, sans-serif';
 
@@ -46,19 +48,28 @@ export function drawBoxes(context, boxes, view, lineWidth) {
   context.save();
   for (const [state, style] of Object.entries(STYLES)) {
     for (const [colour, alike] of Map.groupBy(byState.get(state) ?? [], boxColour)) {
+      const isOutlined = (box) => box.outline && style !== FAINT && !style.crossed;
+      const [outlined, width] = [alike.filter(isOutlined), lineWidth * style.width];
       Object.assign(context, { fillStyle: colour, strokeStyle: colour });
-      if (style !== FAINT && !style.crossed) drawOutlines(context, alike, view, lineWidth / 2);
-      drawRectangles(context, alike, view, style, lineWidth * style.width);
+      drawOutlines(context, outlined, view, style, width);
+      drawRectangles(context, outlined, view, AROUND_OUTLINE, width / 2);
+      drawRectangles(
+        context,
+        alike.filter((box) => !isOutlined(box)),
+        view,
+        style,
+        width,
+      );
     }
   }
   context.restore();
 }
 
 // An outline is a list of polygons, each a flat list of x and y, as in COCO.
-function drawOutlines(context, boxes, { scale, x, y }, lineWidth) {
+function drawOutlines(context, boxes, { scale, x, y }, { dash = [] }, lineWidth) {
   context.lineWidth = lineWidth;
-  context.setLineDash([]);
-  for (const { outline } of boxes.filter((box) => box.outline)) {
+  context.setLineDash(dash);
+  for (const { outline } of boxes) {
     const path = new Path2D();
     for (const points of outline) {
       for (let i = 0; i < points.length; i += 2)
@@ -80,7 +91,7 @@ function drawRectangles(context, boxes, view, { dash = [], alpha = 1, fill, cros
   context.setLineDash([]);
   for (const rectangle of rectangles) context.strokeRect(...rectangle);
   context.globalAlpha = fill ?? 0;
-  if (fill) rectangles.forEach((each, i) => boxes[i].outline || context.fillRect(...each));
+  if (fill) for (const rectangle of rectangles) context.fillRect(...rectangle);
   Object.assign(context, { strokeStyle: context.fillStyle, globalAlpha: alpha, lineWidth: width });
   context.setLineDash(dash);
   context.beginPath();
