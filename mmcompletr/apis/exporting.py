@@ -5,17 +5,10 @@ from pathlib import Path
 from .. import formats
 from ..annotations import Annotations
 from ..formats.digests import file_digest
-from ..formats.files import (
-    MANIFEST,
-    abridged,
-    json_bytes,
-    keeping_copies,
-    read_json,
-    walk,
-    write_atomically,
-)
+from ..formats.files import MANIFEST, json_bytes, read_json, walk, write_atomically
 from ..formats.label_studio import config_path
 from ..formats.values import expect
+from ..runs.backups import abridged, keeping_copies
 from ..runs.outputs import protect_inputs
 
 # In an exported folder: its label files as we wrote them, which tells the ones edited since.

@@ -1,7 +1,6 @@
 """Reading files within limits, and writing them so that nobody ever sees half of one."""
 
 import csv
-import filecmp
 import io
 import json
 import os
@@ -10,21 +9,18 @@ import shutil
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import yaml
 
 from ..annotations import InputError
-from ..annotations.problems import counted
 from .values import expect
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 2 * 1024**3
 # Lists the files that we wrote into a folder: they are the only ones we may replace.
 MANIFEST = '.mmcompletr-files.json'
-_MAX_NOTES = 5
 _YOLO_TASKS = {'classify', 'detect', 'obb', 'pose', 'segment', 'train', 'val'}
 
 
@@ -126,7 +122,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 @contextmanager
 def filling(path: Path) -> Iterator[BinaryIO]:
     """Likewise, for content that is too large to hold twice."""
-    with _replacing(path) as part, part.open('wb') as file:
+    with replacing(path) as part, part.open('wb') as file:
         yield file
         file.flush()
         os.fsync(file.fileno())
@@ -136,12 +132,12 @@ def filling(path: Path) -> Iterator[BinaryIO]:
 
 def put_file(path: Path, content: bytes) -> None:
     """Write one of many files: renamed into place, but without waiting for the disk each time."""
-    with _replacing(path) as part:
+    with replacing(path) as part:
         part.write_bytes(content)
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """A file to fill, which then becomes ``path``. A failure names ``path`` and leaves nothing."""
     # Processes and threads that share a cache may write the same file at once.
     part = path.parent / f'.{os.getpid()}.{threading.get_ident()}.part'
@@ -154,46 +150,6 @@ def _replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             part.unlink()
-
-
-def set_aside(path: Path) -> str:
-    """Keep a copy of a user's file that is about to be replaced. Returns the note that says so."""
-    copy = _place_for_copy(path)
-    with _replacing(copy) as part:
-        shutil.copy2(path, part)
-    return f'{path} is replaced. What it held is kept as {copy.name}.'
-
-
-def abridged(notes: list[str]) -> list[str]:
-    """The first few notes of :func:`set_aside`, and a count of the rest."""
-    if more := len(notes[_MAX_NOTES:]):
-        return [*notes[:_MAX_NOTES], f'Likewise for {counted(more, "more file")}: look for *.bak.']
-    return notes
-
-
-@contextmanager
-def keeping_copies(paths: Iterable[Path]) -> Iterator[list[str]]:
-    """Set aside the files that the block changes. The list then has a note for each."""
-    copies = {
-        path: _place_for_copy(path) for path in paths if path.is_file() and path.stat().st_size
-    }
-    earlier = set(filter(Path.exists, copies.values()))
-    told = {path: set_aside(path) for path in copies}
-    notes: list[str] = []
-    try:
-        yield notes
-    finally:
-        for path, copy in copies.items():
-            if not (path.is_file() and path.read_bytes() == copy.read_bytes()):
-                notes.append(told[path])
-            elif copy not in earlier:
-                copy.unlink()
-
-
-def _place_for_copy(path: Path) -> Path:
-    """NAME.bak, NAME.2.bak, ...: the first that is free, or holds this already."""
-    copies = (path.with_name(f'{path.name}{f".{n}" * (n > 1)}.bak') for n in count(1))
-    return next(c for c in copies if not c.exists() or filecmp.cmp(c, path, shallow=False))
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes | Callable[[], bytes]]) -> None:

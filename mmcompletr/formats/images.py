@@ -116,10 +116,8 @@ def _frame(path: Path) -> Frame:
 def _is_plain(image: Image.Image) -> bool:
     if image.format == 'TIFF':
         return image.mode == 'RGB'
-    return image.format in ('PNG', 'BMP', 'WEBP') and (
-        not image.has_transparency_data
-        or image.convert('RGBA').getchannel('A').getextrema()[0] == 255
-    )
+    opaque = image.mode == 'RGBA' and image.getchannel('A').getextrema() == (255, 255)
+    return image.format in ('PNG', 'BMP', 'WEBP') and (opaque or not image.has_transparency_data)
 
 
 @contextmanager
@@ -159,6 +157,8 @@ def _shallow(image: Image.Image, path: Path | None = None) -> Image.Image:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new('RGBA', image.size, 'white'), image.convert('RGBA'))
-    return image if image.mode == 'RGB' else image.convert('RGB')
+    if not image.has_transparency_data:
+        return image if image.mode == 'RGB' else image.convert('RGB')
+    clear = image if image.mode == 'RGBA' else image.convert('RGBA')
+    (picture := Image.new('RGB', image.size, 'white')).paste(clear, mask=clear)
+    return picture

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from ..annotations import InputError
 from ..formats.digests import file_digest
-from ..formats.files import MANIFEST, abridged, set_aside
+from ..formats.files import MANIFEST
+from .backups import abridged, set_aside
 from .folder import RunFolder
 from .locking import locked
 

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from mmcompletr.formats.files import abridged, put_file, set_aside, write_atomically
+from mmcompletr.formats.files import put_file, write_atomically
+from mmcompletr.runs.backups import abridged, set_aside
 
 
 def test_a_full_disk_names_the_file_and_leaves_the_old_one(tmp_path, monkeypatch):
