@@ -34,7 +34,9 @@ def open_findings(folder: RunFolder, images: Path | None) -> Findings:
                 f'{folder.root} is no finished run: make one with `mmcompletr complete`.'
             )
         if folder.findings.name in {name.partition('/')[0] for name in folder.written()}:
-            raise InputError(f'{folder.findings} is missing. Restore it, or run `complete` again.')
+            raise InputError(
+                f'{folder.findings / "findings.json"} is missing. Restore it, or run `complete` again.'
+            )
         findings = earlier_findings(folder, images or _images_in_config(folder))
     root = images or findings.images
     if root is not None and root.exists():
@@ -42,7 +44,7 @@ def open_findings(folder: RunFolder, images: Path | None) -> Findings:
         if not findings.given.images or any(image.path for image in located.given.images):
             return located
     raise InputError(
-        f'The images of {folder.root} are not in {root}. Give their folder as `images`.'
+        f'The images of {folder.root} are not in {root}, or have changed. Give their folder as `images`.'
     )
 
 

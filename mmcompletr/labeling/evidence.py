@@ -49,6 +49,7 @@ class _Mark(IntEnum):
     OF_REMOVED_CLASS = 3
     COMPLETE_REGION = 4
     COMPLETE_CLASS = 5
+    SLIP = 6
 
 
 class Evidence:
@@ -181,12 +182,12 @@ class Evidence:
     @cached_property
     def deleted(self) -> Boxes:
         """All that people have rejected."""
-        return self._marked(_Mark.REJECTED)
+        return self._marked(_Mark.REJECTED, _Mark.SLIP)
 
     @cached_property
     def rejected(self) -> Boxes:
         """Places where there is no object. A box that was deleted as a duplicate is none."""
-        boxes = self.deleted[: len(self.deleted) if self.class_ids else 0]
+        boxes = self._marked(_Mark.REJECTED) if self.class_ids else Boxes.of()
         objects = self.standing[~self.standing.crowd], self.corrected
         return boxes[~boxes.crowd & is_new(boxes, Boxes.concatenate(objects))]
 
@@ -286,8 +287,8 @@ class Evidence:
     def _judged(self) -> Boxes:
         return self._marks[self._marks.optional['votes'].astype(bool)]
 
-    def _marked(self, mark: _Mark) -> Boxes:
-        marks = self._marks[self._marks.optional['mark'] == mark]
+    def _marked(self, *wanted: _Mark) -> Boxes:
+        marks = self._marks[np.isin(self._marks.optional['mark'], wanted)]
         return marks.bare.replace(
             **{name: marks.optional[name] for name in (*self.given.boxes.optional, 'by')}
         )
@@ -328,7 +329,6 @@ class Evidence:
         boxes = Boxes.concatenate([self._given_rows(rows), new])
         since = [len(self.given.boxes) + verdict.since for verdict in verdicts[len(rows) :]]
         labels = [max(v.first_label, 0) if v.label is None else v.label for v in verdicts]
-        marks = {None: _Mark.REJECTED, NO_CLASS: _Mark.OF_REMOVED_CLASS}
         origins = [_origin(verdict) for verdict in verdicts]
         return Boxes.of(
             [verdict.bbox for verdict in verdicts],
@@ -342,7 +342,7 @@ class Evidence:
             **{name: column for name, column in boxes.optional.items() if name != 'by'},
             by=_objects(verdict.by or None for verdict in verdicts),
             votes=_objects(verdict.votes for verdict in verdicts),
-            mark=np.array([marks.get(v.label, _Mark.STANDS) for v in verdicts], np.uint8),
+            mark=np.array([_mark(verdict) for verdict in verdicts], np.uint8),
             order=np.r_[rows, since].astype(np.intp),
         )
 
@@ -389,6 +389,12 @@ def region_of(boxes: Boxes, regions: Boxes, margin: float = 0) -> np.ndarray:
 def _in_label_order(marks: Boxes) -> Boxes:
     """The given boxes as they were listed, and then the others as they were first spoken of."""
     return marks[np.lexsort((marks.image, marks.optional['order']))]
+
+
+def _mark(verdict: Verdict) -> _Mark:
+    if verdict.label is None:
+        return _Mark.SLIP if verdict.is_slip else _Mark.REJECTED
+    return _Mark.OF_REMOVED_CLASS if verdict.label == NO_CLASS else _Mark.STANDS
 
 
 def _origin(verdict: Verdict) -> Origin:

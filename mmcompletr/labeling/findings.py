@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 from ..annotations import Annotations, Boxes, InputError, Origin
 from ..annotations.problems import counted
 from ..formats import coco, read
-from ..formats.files import claim_folder, filling, json_bytes, read_json, write_atomically
+from ..formats.files import filling, json_bytes, read_json, write_atomically
 from ..formats.npz import load_arrays, load_boxes, save_boxes
 from ..fusion import Consensus, Posteriors
 from .events import Event, Threshold, validated
@@ -152,8 +152,7 @@ class Findings:
         return replace(self, placed={**self.placed, **new}) if new else self
 
     def save(self, folder: Path) -> None:
-        crowd = (_VOTES, _CONSENSUS) if self.consensus else ()
-        claim_folder(folder, (_ABOUT, _GIVEN, _DETECTIONS, *crowd))
+        """Into a new folder, such as that of a draft."""
         coco.write(self.given, folder / _GIVEN)
         save_boxes(self.detections if self.trained else Boxes.of(), folder / _DETECTIONS)
         if self.consensus:

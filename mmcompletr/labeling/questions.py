@@ -130,7 +130,6 @@ def choose(assessment: Assessment, count: int) -> Questions:
         doubts = _doubts[assessment.inputs] = _doubts_on_given(assessment)
     given, table = evidence.unreviewed.boxes, np.array([*doubts.values()])
     doubted = (table.max(axis=0) >= _LEAST_DOUBT) & ~np.isin(given.id, evidence.judged_ids)
-    doubted &= np.isin(given.id, evidence.standing.id)
     reasons = [Reason.FOUND] * len(picks) + [[*doubts][i] for i in table[:, doubted].argmax(axis=0)]
 
     boxes = Boxes.concatenate([found[picks], given[doubted].bare])

@@ -46,6 +46,7 @@ class Verdict:
         votes: By author, the latest last: a class's id, or None for no object.
         label: What the votes come to. None for no object, and ``NO_CLASS`` for a removed class.
         by: The last author who voted for that.
+        drawer: Who drew it, if it was drawn in this run.
     """
 
     id: int
@@ -60,14 +61,21 @@ class Verdict:
     segmentation: list | None = None
     label: int | None = None
     by: str = ''
+    drawer: str | None = None
 
     @property
     def moved(self) -> bool:
         return self.bbox != self.first
 
+    @property
+    def is_slip(self) -> bool:
+        """Whoever deletes a box of their own may have drawn it badly, on a real object."""
+        return self.label is None and [*self.votes] == [self.drawer]
+
     def take(self, event: BoxEvent) -> None:
         if not self.votes:
             self.since = event.position
+            self.drawer = event.by if isinstance(event, Draw) and self.row < 0 else None
             if self.origin != Origin.DRAWN and not same_place(self.first, event.bbox):
                 self.bbox = self.first = event.bbox  # it was fused again since it was seen
         if isinstance(event, Withdraw):

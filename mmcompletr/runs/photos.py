@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
+import struct
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
+
+from PIL import ExifTags
+from PIL import Image as Picture
 
 from ..annotations import Annotations, Image, InputError
 from ..formats.digests import file_digest, once_per_file
@@ -17,8 +22,8 @@ from ..formats.images import measure_image
 from ..labeling.findings import Findings
 from ..labeling.identity import PhotoIndex
 
-# A change anywhere in such a file shows in its length or near its ends, which are quick to read.
-_COMPRESSED, _END_BYTES = {'.jpg', '.jpeg', '.png', '.heic', '.heif'}, 1 << 16
+# A change in such a file, or in a JPEG, shows in its length or near its ends.
+_COMPRESSED, _END_BYTES = {'.png', '.heic', '.heif'}, 1 << 16
 _DIGEST_LENGTH = 16
 # In front of the name of a missing photo, once another file has taken that name.
 _SET_ASIDE = 'set aside'
@@ -26,12 +31,29 @@ _SET_ASIDE = 'set aside'
 
 @once_per_file
 def photo_digest(path: Path) -> str:
-    if path.suffix.lower() not in _COMPRESSED:
-        return file_digest(path)[:_DIGEST_LENGTH]
+    """A JPEG's leaves out its tags, which viewers rewrite, but for the orientation."""
     with path.open('rb') as file:
-        head, length = file.read(_END_BYTES), file.seek(0, os.SEEK_END)
-        file.seek(max(length - _END_BYTES, 0))
-        return hashlib.sha256(b'%d%b%b' % (length, head, file.read())).hexdigest()[:_DIGEST_LENGTH]
+        is_jpeg = file.read(2) == b'\xff\xd8'
+        if not is_jpeg and path.suffix.lower() not in _COMPRESSED:
+            return file_digest(path)[:_DIGEST_LENGTH]
+        start, orientation = _past_the_tags(file) if is_jpeg else (0, 1)
+        length = file.seek(0, os.SEEK_END) - start
+        digest = hashlib.sha256(ascii((length, orientation)).encode())
+        for offset in (0, max(length - _END_BYTES, 0)):
+            file.seek(start + offset)
+            digest.update(file.read(_END_BYTES))
+    return digest.hexdigest()[:_DIGEST_LENGTH]
+
+
+def _past_the_tags(jpeg: BinaryIO) -> tuple[int, object]:
+    """Where the application and comment segments end, and the orientation that they give."""
+    exif = Picture.Exif()
+    while len(head := jpeg.read(4)) == 4 and (0xE0 <= head[1] <= 0xEF or head[1] == 0xFE):
+        segment = jpeg.read(max(int.from_bytes(head[2:], 'big') - 2, 0))
+        if segment.startswith(b'Exif\0\0'):
+            with suppress(SyntaxError, struct.error):  # as Pillow does when it opens the file
+                exif.load(segment)
+    return jpeg.tell() - len(head), exif.get(ExifTags.Base.Orientation, 1)
 
 
 def with_digests(labels: Annotations) -> Annotations:
@@ -102,6 +124,8 @@ class PhotoFolder:
 
     def _under_its_name(self, image: Image) -> Path | None:
         """Where earlier releases kept no digest, at least the size must be the same."""
+        if image.file_name.startswith(f'{_SET_ASIDE}/{image.id}/'):
+            return None
         with suppress(InputError, OSError):
             path = self._folder.root / self._folder.find(image.file_name, image.split)
             if image.digest:

@@ -128,9 +128,9 @@ def _names_in(draft: RunFolder) -> list[str]:
 
 
 def _refuse_foreign_folders(folder: RunFolder, outputs: list[Path]) -> None:
+    ours = {folder.work_dir.name, *(name.partition('/')[0] for name in folder.written())}
     for path in outputs:
-        ours = path == folder.work_dir or (path / MANIFEST).exists()
-        if path.is_dir() and not ours and any(path.iterdir()):
+        if path.is_dir() and path.name not in ours and any(path.iterdir()):
             raise InputError(f'{path} is in the way: move it, or choose another --out.')
 
 

@@ -171,6 +171,8 @@ def as_events(
             # Two classes in one place are two boxes here.
             kind, id = (Draw if kind is Accept else kind), id_at(f'{name} {class_id}', named.xywh)
         seen = dict(box=id, class_id=class_id, bbox=named.xywh, crowd=named.crowd)
+        if kind is Reject and box and box.drawer is not None:  # it is meant as more than a slip
+            yield Withdraw(photo=name, **seen, **about)
         yield (event := kind(photo=name, overrule=True, **seen, **about))
         if box:
             box.take(event)
