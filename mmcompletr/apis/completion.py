@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from ..fusion import build_aggregator
 from ..labeling.assessment import Assessment
 from ..labeling.events import Event
 from ..labeling.findings import Findings
-from ..labeling.identity import Classes, removed_photos
+from ..labeling.identity import Classes, measured, removed_photos
 from ..labeling.log import EventLog
 from ..labeling.result import Completion
 from ..labeling.review.files import ReviewFile
@@ -28,7 +29,7 @@ from ..labeling.thresholds import check_threshold
 from ..runs.folder import RunFolder, fingerprint
 from ..runs.migrations import photos_spoken_of
 from ..runs.outputs import protect_inputs
-from ..runs.photos import PhotoFolder, joined_by, measured, with_digests
+from ..runs.photos import PhotoFolder, joined_by, with_digests
 from ..runs.publishing import writing
 from ..runs.reviews import apply_review
 from .completer_training import completer_config, search_new_photos, train_completer
@@ -110,13 +111,22 @@ def complete(
     outputs = [*folder.all_of_a_run(to), *[folder.pictures] * pictures]
     with writing(folder, 'complete', outputs, [*drawn.input_files, Path(cfg.filename)]):
         kept, photos = _kept_findings(folder), PhotoFolder(Path(images))
-        new_photos = _new_photos(drawn, photos, folder, kept, review)
-        everything = drawn.replace(images=(*drawn.images, *new_photos))
-        earlier = EventLog(folder.events).events
-        # The log takes it in at once, so that no answer is lost with a training that fails.
-        reviewed = apply_review(
-            everything, review, images, run=folder.root, detections=kept and kept.detections
+        log = EventLog(folder.events)
+        wanted = photos_spoken_of(folder, log) + (
+            ReviewFile.open(Path(review)).photos if review else []
         )
+        new_photos = _new_photos(drawn, photos, kept, wanted)
+        reviewing = partial(
+            apply_review,
+            drawn.replace(images=(*drawn.images, *new_photos)),
+            images=images,
+            run=folder.root,
+            detections=kept and kept.detections,
+            log=log,
+        )
+        earlier = reviewing(None).events
+        # The log takes it in at once, so that no answer is lost with a training that fails.
+        reviewed = reviewing(review)
         protect_inputs(outputs, reviewed.given.input_files)
 
         made_from, trained_on = _made_from(drawn, cfg, spared), None
@@ -233,18 +243,12 @@ def _kept_findings(folder: RunFolder) -> Findings | None:
 def _new_photos(
     drawn: Annotations,
     photos: PhotoFolder,
-    folder: RunFolder,
     kept: Findings | None,
-    review: StrPath | None,
+    spoken_of: list[tuple[str, str | None]],
 ) -> list[Image]:
     """Those that the labels lack, and that people have spoken of or that joined earlier."""
-    joined = set(kept.joined if kept else ())
-    wanted = (
-        [(i.file_name, i.digest) for i in kept.given.images if i.file_name in joined]
-        if kept
-        else []
-    )
-    wanted += [*photos_spoken_of(folder), *(ReviewFile.open(Path(review)).photos if review else ())]
+    joined, earlier = (set(kept.joined), kept.given.images) if kept else (set(), ())
+    wanted = [(i.file_name, i.digest) for i in earlier if i.file_name in joined] + spoken_of
     readable = []
     for photo in photos.unlisted(drawn.images, wanted):
         with contextlib.suppress(InputError):  # what was said of it is then noted to have no effect

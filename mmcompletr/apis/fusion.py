@@ -1,4 +1,4 @@
-"""Fusing several annotators' label files into one."""
+"""Fusing several annotators' label files into one, and simulating such annotators."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from ..formats.loading import StrPath, load_labels
 from ..formats.reading import Choices
 from ..formats.table import as_text
 from ..fusion import Consensus, build_aggregator, rate_annotators
+from ..fusion.simulation import SETTINGS, Team, simulate_crowd
 from ..labeling.events import Threshold
 from ..labeling.evidence import Evidence
 from ..labeling.log import EventLog
@@ -21,10 +22,10 @@ from ..labeling.sheets import SCORE_DECIMALS
 from ..runs.folder import RunFolder
 from ..runs.outputs import protect_inputs, result_paths, write_result
 from ..runs.photos import with_digests
-from ..runs.publishing import lend_to_draft, publish, writing
+from ..runs.publishing import draft_labels, lend_to_draft, publish, writing
 from ..runs.reviews import apply_review
 from ..web import report_paths, write_report
-from .label_drafts import draft_labels
+from .conversion import export
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -164,3 +165,25 @@ def _lost_details(consensus: Consensus) -> list[str]:
         'Each fused box has the outline and attributes of its nearest member. That leaves out '
         f'those of {counted(lost, "other drawn box")}.'
     ]
+
+
+def simulate(
+    labels: StrPath | Sequence[StrPath],
+    out: StrPath,
+    *,
+    teams: Sequence[Team] = SETTINGS['full'],
+    share: float = 1.0,
+    seed: int = 0,
+    images: StrPath | None = None,
+    format: str | None = None,
+    **choices: Unpack[Choices],
+) -> Annotations:
+    """Write what ``teams`` would draw to the COCO file ``out``, and return it.
+
+    Args:
+        share: Of the objects on an image, how many each annotator is asked for.
+        images: The folder of images, for their sizes.
+        format: The format of ``labels``, instead of the one that it is recognised as.
+    """
+    clean = load_labels(labels, images, format, **choices)
+    return export(simulate_crowd(clean, teams, share, seed).labels, Path(out))

@@ -35,7 +35,7 @@ def open_findings(folder: RunFolder, images: Path | None) -> Findings:
             )
         if folder.findings.name in {name.partition('/')[0] for name in folder.written()}:
             raise InputError(
-                f'{folder.findings / "findings.json"} is missing. Restore it, or run `complete` again.'
+                f'{folder.findings}/findings.json is missing. Restore it, or run `complete` again.'
             )
         findings = earlier_findings(folder, images or _images_in_config(folder))
     root = images or findings.images
@@ -44,7 +44,8 @@ def open_findings(folder: RunFolder, images: Path | None) -> Findings:
         if not findings.given.images or any(image.path for image in located.given.images):
             return located
     raise InputError(
-        f'The images of {folder.root} are not in {root}, or have changed. Give their folder as `images`.'
+        f'The images of {folder.root} are not in {root}, or have changed. Give their folder as '
+        '`images`.'
     )
 
 

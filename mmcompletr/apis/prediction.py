@@ -14,11 +14,11 @@ from ..formats.images import measure_image
 from ..formats.loading import StrPath, unlabelled_images
 from ..labeling.assessment import Assessment
 from ..labeling.findings import Findings
+from ..labeling.log import EventLog
 from ..labeling.merging import distinct
 from ..labeling.result import Completion
 from ..runs.detection_log import DetectionLog
 from ..runs.folder import RunFolder
-from ..runs.migrations import open_log
 from ..runs.photos import with_digests
 from ..runs.publishing import writing
 from .completer import Completer
@@ -72,7 +72,7 @@ def predict(
         findings = Findings(given, found, completer.thresholds, images=Path(images).resolve())
         findings = replace(findings, pretrained=pretrained_in(RunFolder(Path(run)).config))
         findings.save(folder.draft.findings)
-        said = open_log(folder, given, findings.detections).standing
+        said = EventLog(folder.events).standing
         assessment = Assessment.of(findings, said)
         return write_assessment(assessment, folder, to, outlining=outlining, pictures=pictures)
 

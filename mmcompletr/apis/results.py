@@ -17,12 +17,11 @@ from ..labeling.questions import doubt_ahead
 from ..labeling.result import Completion
 from ..runs.folder import RunFolder
 from ..runs.outputs import write_result
-from ..runs.publishing import lend_to_draft, publish
+from ..runs.publishing import draft_labels, lend_to_draft, publish
 from ..web import write_report
 from .configs import write_detector_config
 from .counts import counts_table, write_estimates
 from .fusion import write_annotators
-from .label_drafts import draft_labels
 from .methods import methods_text, pretrained_in
 from .outlining import Outlining, objects_table
 from .splitting import added_to_held_out

@@ -7,12 +7,10 @@ import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from typing_extensions import Unpack
 
 from ..annotations import Annotations, Boxes, Image, InputError
@@ -22,28 +20,24 @@ from ..formats.reading import Choices
 from ..labeling import statements
 from ..labeling.advice import Step, next_step
 from ..labeling.assessment import Assessment
-from ..labeling.audit import Audit, Region, is_planned
+from ..labeling.audit import Audit, Region
 from ..labeling.estimates import quality_of
 from ..labeling.events import (
     Event,
-    PhotoEvent,
-    RemovePhoto,
-    Report,
     Undo,
     from_json,
     new_box_id,
 )
 from ..labeling.evidence import Evidence
 from ..labeling.findings import Findings
-from ..labeling.identity import PhotoIndex
 from ..labeling.log import EventLog
 from ..labeling.quality import Quality
 from ..labeling.questions import Question, Questions, choose, doubt_ahead
 from ..labeling.result import Completion
-from ..labeling.review.files import photos_in
+from ..labeling.state import RunState
 from ..runs.folder import RunFolder
-from ..runs.migrations import open_log, photos_spoken_of
-from ..runs.photos import PhotoFolder, all_measured, joined_by, measured
+from ..runs.migrations import migrate, photos_spoken_of
+from ..runs.photos import PhotoFolder, all_measured, joined_by
 from ..runs.publishing import publish, start_draft, writing
 from ..runs.reviews import apply_review
 from .completer_training import search_new_photos, train_run
@@ -64,8 +58,7 @@ class Session(ShowsLabels):
     Any thread may call it. :meth:`record` and :meth:`sheet` wait for no model and no fit.
 
     Attributes:
-        log: All that people have said, and ``evidence`` what that comes to.
-        version: Rises whenever a sheet may have changed.
+        log: All that people have said.
 
     Args:
         run: A folder written by :func:`complete`, by :func:`predict` or by the studio.
@@ -114,20 +107,19 @@ class Session(ShowsLabels):
     def _open(
         self, folder: RunFolder, images: Path | None, by: str, seed: int | None, held: ExitStack
     ) -> None:
-        self.folder, self.annotator, self.version = folder, by, 0
-        self._command = folder.read_record()['command']
+        self.folder, self.annotator = folder, by
         self._seed = secrets.randbits(31) if seed is None else _whole(seed, 'The seed')
-        # Each is taken before the next: for the folder's outputs, for the scorer, and for the log.
-        self._saving, self._learning, self._lock = (threading.RLock() for _ in range(3))
-        self._new_detections: dict[str, Boxes] = {}
-        findings = open_findings(folder, images)
-        self._stored: Findings | None = None
+        # The folder of a prediction holds no model.
+        self.can_train = folder.read_record()['command'] == 'complete'
+        self._saving, self._planning = threading.RLock(), threading.Lock()
         self._step: Step | None = None
-        self._images = root = findings.images or Path()
-        spoken_of = PhotoFolder(root).unlisted(findings.given.images, photos_spoken_of(folder))
-        findings = joined_by(spoken_of, findings)
-        self.log = open_log(folder, findings.given, findings.detections)
-        self._go_on_from(findings)
+        # Those in the folder, once this session has written them.
+        self._saved_findings: Findings | None = None
+        findings, self.log = open_findings(folder, images), EventLog(folder.events)
+        self._images = findings.images or Path()
+        findings = self._joined_by(photos_spoken_of(folder, self.log), findings)
+        migrate(folder, self.log, findings.given, findings.detections)
+        self._state = RunState(findings, self.log)
         self._held: ExitStack | None = held.pop_all()
 
     def ask(self, count: int = 25) -> Questions:
@@ -157,7 +149,7 @@ class Session(ShowsLabels):
         count = _whole(count, 'The number of regions')
         if not self.trained:
             raise InputError('An audit measures the labels. It can start once a model is trained.')
-        with self._learning:
+        with self._planning:
             now = self.measured()
             if plan := Audit.of(now.evidence).extension(now, self._seed):
                 self.record([plan], str(self.annotator))
@@ -185,85 +177,38 @@ class Session(ShowsLabels):
         said = [from_json(event) for event in events]
         if by is not None:
             said = [event.model_copy(update=dict(by=by)) for event in said]
-        with self._lock:
-            self._require_open()
-            known = len(self.log.events)
-            said = [event for event in said if event.id not in self.log]
-            change = self.log.append(statements.admitted(said, self.evidence, self._photo_of))
-            if any(isinstance(event, RemovePhoto) for event in (*change.added, *change.removed)):
-                self._go_on_from(self._findings)
-            elif any(change):
-                self.evidence = self.evidence.after(*change)
-                self.version += 1
-            return self.log.events[known:]
+        self._require_open()
+        return self._state.record(said)
 
     def review(self, path: StrPath) -> tuple[str, ...]:
         """Take in a file saved from the report, or a corrected export. Returns notes on it."""
-        with self._learning:
-            findings = self.measured().findings
-            with self._lock:
-                root = self._require_open().root
-                given = findings.given.replace(notes=())
-                reviewed = apply_review(
-                    given, path, self._images, run=root, detections=findings.detections
-                )
-                self.log = EventLog(self.folder.events)
-                self._go_on_from(self._findings)
+        root, findings = self._require_open().root, self.measured().findings
+        given, found = findings.given.replace(notes=()), findings.detections
+        with self._state.lending_the_log() as log:
+            reviewed = apply_review(given, path, self._images, run=root, detections=found, log=log)
         return reviewed.given.notes
 
     def sheet(self, file_name: str) -> dict[str, Any]:
         """All that a page shows of one photo, by the scorer as it was last fitted."""
-        while True:
-            with self._lock:
-                evidence, last = self.evidence, self._assessment
-                image, new = evidence.photos.find(file_name), self._new_detections.get(file_name)
-                if image is None:
-                    raise InputError(f'The run has no image {file_name!r}.')
-                if (
-                    last
-                    and last.suits(evidence)
-                    and self._in_use.class_ids == last.findings.class_ids
-                ):
-                    break
-            self.learn()
-        size = measured(evidence.given.images[image]).size
-        return last.sheet(evidence, image, new) | dict(size=size)
+        return self._state.sheet(file_name)
 
     def learn(self) -> Assessment:
         """Fit the scorer to all that has been said, unless it is already."""
-        with self._learning:
-            with self._lock:
-                findings, evidence, last = self._in_use, self.evidence, self._assessment
-                new = dict(self._new_detections)
-            if new:
-                findings = findings.with_detections(new)
-            if last and last.findings is findings:
-                now = last.after(evidence)
-            else:
-                now = Assessment.under(findings, evidence)
-            now.accepted  # noqa: B018, which is worked out here so that no sheet has to
-            with self._lock:
-                if self.evidence.given is evidence.given:
-                    self._keep_detections(new, findings)
-                    self._assessment, self.version = now, self.version + (now is not last)
-            return now
+        return self._state.learn()
 
     def add_detections(self, by_photo: Mapping[str, Boxes], class_ids: Sequence[str] = ()) -> None:
         """In place of those photos' own. Their labels index ``class_ids``, or :attr:`classes`."""
-        with self._lock:
-            class_ids = class_ids or self.evidence.class_ids
-            ids = (*dict.fromkeys([*self._findings.class_ids, *class_ids]),)
-            if ids != self._findings.class_ids:
-                thresholds = self._findings.thresholds.for_more_classes(len(ids))
-                self._go_on_from(replace(self._findings, class_ids=ids, thresholds=thresholds))
-            places = [ids.index(id) for id in class_ids]
-            for name, boxes in by_photo.items():
-                if self.evidence.photos.find(name) is not None:
-                    boxes = self._in_use.prepared(
-                        name, _in_classes(boxes, places), self.evidence.photos
-                    )
-                    self._new_detections[name] = boxes
-            self.version += 1
+        self._state.add_detections(by_photo, class_ids or self.evidence.class_ids)
+
+    @property
+    def evidence(self) -> Evidence:
+        """What the :attr:`log` comes to."""
+        return self._state.evidence
+
+    @property
+    def version(self) -> int:
+        """Rises whenever a sheet may have changed."""
+        return self._state.version
 
     @property
     def labels(self) -> Annotations:
@@ -289,9 +234,7 @@ class Session(ShowsLabels):
     @property
     def classes(self) -> list[dict[str, Any]]:
         """The ``id``, ``name`` and ``threshold`` of each, by label."""
-        evidence, last = self.evidence, self._assessment
-        if not last or not last.suits(evidence):
-            evidence = (last := self.learn()).evidence
+        last, evidence, _ = self._state.as_last_fitted()
         values, classes = last.thresholds_under(evidence).values, evidence.classes
         rows = zip(classes.ids, classes.categories, values, strict=True)
         return [dict(id=id, name=each.name, threshold=value) for id, each, value in rows]
@@ -312,33 +255,30 @@ class Session(ShowsLabels):
     @property
     def trained(self) -> bool:
         """Whether there is a model, whose detections join the labels."""
-        return self._findings.trained
-
-    @property
-    def can_train(self) -> bool:
-        """The folder of a prediction holds no model."""
-        return self._command == 'complete'
+        return self._state.trained
 
     def rescan(self) -> list[Image]:
         """Look at the folder of images again. Returns the photos that have joined the run."""
-        with self._learning:
-            folder = PhotoFolder(self._images)
-            findings = folder.locate(self._settled_findings())
-            photos = folder.unlisted(findings.given.images)
-            self._change_to(joined_by(photos, findings))
-            return photos
+        photos: list[Image] = []
+
+        def rescanned(findings: Findings) -> Findings:
+            findings = (folder := PhotoFolder(self._images)).locate(findings)
+            photos.extend(folder.unlisted(findings.given.images))
+            return joined_by(photos, findings)
+
+        self._state.change(rescanned)
+        return photos
 
     def reload(self) -> None:
         """Take over what another process has published under this session's lock."""
-        with self._saving, self._learning:
+
+        def reloaded(old: Findings) -> Findings:
+            wanted = [(image.file_name, image.digest) for image in old.given.images]
+            return self._joined_by(wanted, open_findings(self.folder, self._images))
+
+        with self._saving:
             start_draft(self._require_open())  # it may have been killed while it moved its files
-            findings = open_findings(self.folder, self._images)
-            names = [(image.file_name, image.digest) for image in self._findings.given.images]
-            wanted = [*names, *photos_in(self.log.events)]
-            photos = PhotoFolder(self._images).unlisted(findings.given.images, wanted)
-            with self._lock:
-                self._new_detections = {}
-                self._go_on_from(joined_by(photos, findings))
+            self._state.change(reloaded)
 
     def train(self, *, config: StrPath | None = None, device: str | None = None) -> bool:
         """Train a model on what people have said: the first one by ``config``, or else further.
@@ -353,15 +293,14 @@ class Session(ShowsLabels):
                 raise InputError('Draw a few boxes first.')
             new, trained_on = train_run(folder, present, config, device)
             ids = map(present.evidence.classes.id_for, new.given.class_names)
-            findings = self._settled_findings().with_model(new, ids, present.evidence.events)
+            findings = self._state.change().with_model(new, ids, present.evidence.events)
             rival = Assessment.of(findings, present.evidence.events)
             if self.trained and rival.agreement < present.agreement:
                 shutil.rmtree(folder.train_on(trained_on))
                 start_draft(folder)
                 return False
             self._publish(findings, rival, trained_on)
-            with self._learning:
-                self._change_to(findings)
+            self._state.change(lambda _: findings)
             return True
 
     def retrain(self, *, device: str | None = None) -> bool:
@@ -373,23 +312,16 @@ class Session(ShowsLabels):
         with self._saving:
             folder, photos = self._for_a_model(), self.measured().findings
             found = search_new_photos(photos, folder, folder, device, config)
-            with self._learning:
-                self._change_to(self._settled_findings().with_detections(found))
+            self._state.change(lambda findings: findings.with_detections(found))
             self.save()
 
     def save(self) -> Completion:
         """Rewrite ``completed.json``, the report and all other outputs, if there is a model."""
         with self._saving:
             start_draft(self._require_open())
-            with self._learning:
-                self._change_to(PhotoFolder(self._images).locate(self._settled_findings()))
-                now = self.measured()
-                findings = self._findings.placing(now.chosen.values())
-            completion = self._publish(findings, now)
-            with self._learning:
-                if findings.placed != self._findings.placed:
-                    self._change_to(findings)
-            return completion
+            self._state.change(PhotoFolder(self._images).locate)
+            now = self.measured()
+            return self._publish(self._state.change(lambda f: f.placing(now.chosen.values())), now)
 
     def close(self) -> None:
         """Save unless the outputs show all that was said, and let go of the folder."""
@@ -399,7 +331,7 @@ class Session(ShowsLabels):
             with self._held:
                 try:
                     shown = self.folder.read_record().get('shows') == state_of(self.evidence)
-                    if self.trained and not (shown and not self._new_detections):
+                    if self.trained and not shown:
                         self.save()
                 finally:
                     self._held = None
@@ -417,55 +349,16 @@ class Session(ShowsLabels):
     def _say(self, place: str, **fields: Any) -> None:
         self.record(statements.as_gesture([from_json(fields, place)]), str(self.annotator))
 
-    def _photo_of(self, event: PhotoEvent) -> Image:
-        """A page may be behind, so a photo that is set aside or removed still takes events."""
-        image = self._all_photos.find(event.photo, event.digest)
-        if image is None:
-            raise InputError(f'The run has no image {event.photo!r}.')
-        if isinstance(event, Report) and not is_planned(event, self.evidence):
-            raise InputError(f'Report on one of the regions from `audit`, not {event.region}.')
-        photo = self._findings.given.images[image]
-        return photo if isinstance(event, RemovePhoto) else measured(photo)
-
-    def _go_on_from(self, findings: Findings) -> None:
-        """With other photos, or another model. The scorer is fitted when it is next needed."""
-        events = self.log.standing
-        self._findings, self._all_photos = findings, PhotoIndex(findings.given.images)
-        self._in_use = findings.in_use(events)
-        self.evidence = Evidence(self._in_use.given, events)
-        self._assessment: Assessment | None = None
-        self._new_detections = {
-            name: boxes
-            for name, boxes in self._new_detections.items()
-            if self.evidence.photos.find(name) is not None
-        }
-        self.version += 1
-
-    def _change_to(self, findings: Findings) -> None:
-        with self._lock:
-            if findings is not self._findings:
-                self._go_on_from(findings)
-
-    def _keep_detections(self, new: dict[str, Boxes], in_use: Findings) -> None:
-        if new:
-            all_in_use = self._findings is self._in_use
-            self._findings = in_use if all_in_use else self._findings.with_detections(new)
-            self._in_use = in_use
-            waiting = self._new_detections.items()
-            self._new_detections = {name: b for name, b in waiting if new.get(name) is not b}
-
-    def _settled_findings(self) -> Findings:
-        """With the detections that have arrived since the last fit."""
-        if self._new_detections:
-            self.learn()
-        return self._findings
+    def _joined_by(self, wanted: list[tuple[str, str | None]], findings: Findings) -> Findings:
+        return joined_by(
+            PhotoFolder(self._images).unlisted(findings.given.images, wanted), findings
+        )
 
     def measured(self) -> Assessment:
         """As :meth:`learn`, once every photo's size has been read."""
-        with self._learning:
-            if not all(image.size for image in self.photos):
-                self._change_to(all_measured(self._settled_findings()))
-            return self.learn()
+        if not all(image.size for image in self.photos):
+            self._state.change(all_measured)
+        return self.learn()
 
     def _require_open(self) -> RunFolder:
         if not self._held:
@@ -482,7 +375,7 @@ class Session(ShowsLabels):
         self, findings: Findings, now: Assessment, trained_on: str | None = None
     ) -> Completion:
         folder = self.folder
-        if findings is not self._stored:
+        if findings is not self._saved_findings:
             findings.save(folder.draft.findings)
         if findings.trained:
             completion = write_assessment(now, folder, fingerprint=trained_on)
@@ -490,17 +383,8 @@ class Session(ShowsLabels):
             completion = now.completion
             folder.draft.root.mkdir(parents=True, exist_ok=True)
             publish(folder)
-        self._stored = findings
+        self._saved_findings = findings
         return completion
-
-
-def _in_classes(boxes: Boxes, places: list[int]) -> Boxes:
-    """With each label, and each column of the class probabilities, moved to its place."""
-    moved = boxes.replace(label=np.array(places, np.intp)[boxes.label])
-    if not boxes.class_probs.size:
-        return moved
-    table = np.eye(max(places) + 1, dtype=boxes.class_probs.dtype)[places]
-    return moved.replace(class_probs=boxes.class_probs @ table[: boxes.class_probs.shape[1]])
 
 
 def _whole(value: object, what: str) -> int:

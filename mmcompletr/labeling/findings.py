@@ -20,7 +20,7 @@ from .events import Event, Threshold, validated
 from .held_out_scores import HeldOutScores
 from .identity import PhotoIndex, identified, inheriting_ids, removed_photos, with_ids
 from .scorer import with_traits
-from .thresholds import Thresholds
+from .thresholds import SUGGESTED, Thresholds
 
 FINDINGS_FORMAT = 2
 _ABOUT, _GIVEN, _DETECTIONS = 'findings.json', 'given.json', 'sightings.npz'
@@ -104,6 +104,12 @@ class Findings:
         image = np.full(len(detections), index.find(file_name))
         detections = with_ids(detections.replace(image=image, origin=origin), self.given.images)
         return with_traits(detections, self.thresholds)
+
+    def with_classes(self, class_ids: Iterable[str]) -> Findings:
+        """Ready for suggestions of these classes too, which all have one threshold."""
+        ids, own = (*dict.fromkeys([*self.class_ids, *class_ids]),), self.thresholds
+        values = own.values + (SUGGESTED,) * (len(ids) - len(own.values))
+        return replace(self, class_ids=ids, thresholds=replace(own, values=values))
 
     def with_detections(self, by_photo: Mapping[str, Boxes]) -> Findings:
         """These take the place of all earlier ones on their photos."""

@@ -12,6 +12,7 @@ import numpy as np
 from ..annotations import Annotations, Boxes, Category, Image
 from ..annotations.boxes import MAX_ID, NO_ID
 from ..annotations.geometry import iou
+from ..formats.images import measure_image
 from ..fusion.matching import one_to_one
 from .events import (
     DECIMALS,
@@ -76,6 +77,14 @@ def _mixed(digest: np.ndarray, values: np.ndarray) -> np.ndarray:
 def name_in(class_id: str) -> str:
     """The name of a class that no event has named."""
     return class_id.rpartition(_ID_SUFFIX)[0] or class_id
+
+
+def measured(image: Image) -> Image:
+    """With its size. A file that cannot be read raises ``InputError``."""
+    if image.size or not image.path:
+        return image
+    frame = measure_image(image.path)
+    return replace(image, width=frame.width, height=frame.height, size_is_extent=False)
 
 
 class PhotoIndex:

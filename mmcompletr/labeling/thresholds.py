@@ -115,11 +115,6 @@ class Thresholds:
         unlabelled = self.unlabelled and moved(self.unlabelled)
         return replace(self, values=moved(self.values), unlabelled=unlabelled)
 
-    def for_more_classes(self, num_classes: int) -> Thresholds:
-        """For suggestions, whose classes come with them and all have one threshold."""
-        value = self.values[-1] if self.values else SUGGESTED
-        return replace(self, values=self.values + (value,) * (num_classes - len(self.values)))
-
     def on_new_photos(self) -> Thresholds:
         return replace(self, values=self.unlabelled or self.values, method='fixed')
 

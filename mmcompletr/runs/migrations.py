@@ -49,7 +49,7 @@ from ..labeling.review.decisions import (
     as_events,
     decisions_in,
 )
-from ..labeling.review.files import as_listed
+from ..labeling.review.files import as_listed, photos_in
 from ..labeling.statements import answering
 from ..labeling.thresholds import Thresholds
 from .folder import RunFolder
@@ -78,18 +78,16 @@ class _StudioClasses(BaseModel):
     classes: list[str]
 
 
-def open_log(folder: RunFolder, labels: Annotations, detections: Boxes) -> EventLog:
-    """The folder's log. If it has none yet, that begins with whatever earlier files hold."""
-    if folder.events.exists():
-        return EventLog(folder.events)
-    return EventLog(folder.events, _Migration(folder, labels, detections).events())
+def migrate(folder: RunFolder, log: EventLog, labels: Annotations, detections: Boxes) -> None:
+    """Begin the folder's ``log`` with whatever earlier files hold, unless it has begun."""
+    if not folder.events.exists():
+        log.append(_Migration(folder, labels, detections).events())
 
 
-def photos_spoken_of(folder: RunFolder) -> list[tuple[str, str | None]]:
-    """The names and digests of all that the folder's log, or its forerunners, speak of."""
+def photos_spoken_of(folder: RunFolder, log: EventLog) -> list[tuple[str, str | None]]:
+    """The names and digests of all that the folder's ``log``, or its forerunners, speak of."""
     if folder.events.exists():
-        events = (e for e in EventLog(folder.events).events if isinstance(e, PhotoEvent))
-        return list(dict.fromkeys((event.photo, event.digest) for event in events))
+        return photos_in(log.events)
     return [(name, None) for name in _exact_names(_decisions(folder), _journal(folder))]
 
 

@@ -20,7 +20,7 @@ from ..formats.digests import file_digest, once_per_file
 from ..formats.image_folder import ImageFolder
 from ..formats.images import measure_image
 from ..labeling.findings import Findings
-from ..labeling.identity import PhotoIndex
+from ..labeling.identity import PhotoIndex, measured
 
 # A change in such a file, or in a JPEG, shows in its length or near its ends.
 _COMPRESSED, _END_BYTES = {'.png', '.heic', '.heif'}, 1 << 16
@@ -59,14 +59,6 @@ def _past_the_tags(jpeg: BinaryIO) -> tuple[int, object]:
 def with_digests(labels: Annotations) -> Annotations:
     images = (replace(i, digest=photo_digest(i.path)) if i.path else i for i in labels.images)
     return labels.replace(images=tuple(images))
-
-
-def measured(image: Image) -> Image:
-    """With its size. A file that cannot be read raises ``InputError``."""
-    if image.size or not image.path:
-        return image
-    frame = measure_image(image.path)
-    return replace(image, width=frame.width, height=frame.height, size_is_extent=False)
 
 
 class PhotoFolder:

@@ -22,7 +22,7 @@ from ..labeling.review.exports import Comparison, as_offer, compare
 from ..labeling.review.files import ReviewFile, as_listed, events_for, photos_in, thresholds_in
 from ..labeling.statements import admitted
 from .folder import RunFolder
-from .migrations import open_log
+from .migrations import migrate
 
 
 def apply_review(
@@ -33,6 +33,7 @@ def apply_review(
     run: StrPath | None = None,
     output: str = 'completed.json',
     detections: Boxes | None = None,
+    log: EventLog | None = None,
 ) -> Evidence:
     """``labels`` under a review, on top of all that a run's log holds.
 
@@ -42,12 +43,15 @@ def apply_review(
         run: A folder that we are ``writing``, whose log takes the review in. Its file ``output``
             tells what was deleted from an export.
         detections: The run's, to tell those that were accepted from boxes that were drawn.
+        log: The run's, if it has been read already.
     """
-    folder, detections = run and RunFolder(Path(run)), detections or Boxes.of()
+    folder, detections = RunFolder(Path(run)) if run else None, detections or Boxes.of()
     # People judge the fused boxes, which may not be there yet, and not the annotators' own.
     is_crowd = len(set(labels.boxes.annotator[labels.boxes.origin == Origin.DRAWN].tolist())) > 1
     judged = labels.replace(boxes=Boxes.of()) if is_crowd else labels
-    log = open_log(folder, judged, detections) if folder else EventLog()
+    log = log or EventLog(folder.events if folder else None)
+    if folder:
+        migrate(folder, log, judged, detections)
     if folder and log.events:
         files = [str(file) for file in folder.files_of_events() if file.exists()]
         labels = labels.noting(
@@ -61,7 +65,7 @@ def apply_review(
     events: Iterable[Event]
     if review.content is None:
         shown = Evidence(labels, log.standing).unreviewed
-        compared = _read_export(review, shown, before, images, folder or None, output)
+        compared = _read_export(review, shown, before, images, folder, output)
         events = events_for(compared.decisions.items(), log, judged, detections)
         labels, offers = labels.noting(*compared.notes), compared.offers
     elif isinstance(review.content, DecisionsFile):

@@ -3,6 +3,14 @@ from pathlib import Path
 
 import pytest
 
+WORKFLOW = {
+    'stages': 'complete',
+    'sampling': None,
+    'train_set': dict(data_root='', ann_file='labels.json', data_prefix=dict(img='images')),
+    'finetune': dict(config='tiny.py', load_from='run/training/epoch_2.pth'),
+    'work_dir': 'workflow',
+}
+
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Make ``stored``: what the first release writes for five tiny scenes, and its interface.
+"""Make ``stored``: what the first release writes for five tiny scenes.
 
 Run it with that release's code, and never to make a failing test pass:
 
@@ -6,9 +6,7 @@ Run it with that release's code, and never to make a failing test pass:
     PYTHONPATH=../release python tests/release/make.py
 """
 
-import argparse
 import contextlib
-import inspect
 import json
 import shutil
 import zipfile
@@ -17,29 +15,22 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from conftest import WORKFLOW
+from mmcompletr.apis.simulation import simulate
 from PIL import Image as Picture
 from PIL import ImageDraw
 from transformers import Dinov2Config, Dinov2Model
 
-from mmcompletr import apis, datasets, engine, formats, models
+from mmcompletr import apis, formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
-from mmcompletr.apis.configs import CONFIGS, config_path, load_config, save_config
-from mmcompletr.apis.simulation import simulate
+from mmcompletr.apis.configs import config_path, load_config, save_config
 from mmcompletr.apis.workflow import Workflow
-from mmcompletr.cli.main import build_parser
 from mmcompletr.fusion.simulation import Team
 
 STORED = Path(__file__).resolve().with_name('stored')
 SIDE, PITCH = 42, 70
 # Large, and read by nothing.
 LEFT_OUT = 'report.html', '[0-9]*_[0-9]*', 'last_checkpoint', 'epoch_1.pth'
-WORKFLOW = {
-    'stages': 'complete',
-    'sampling': None,
-    'train_set': dict(data_root='', ann_file='labels.json', data_prefix=dict(img='images')),
-    'finetune': dict(config='tiny.py', load_from='run/training/epoch_2.pth'),
-    'work_dir': 'workflow',
-}
 
 
 def write_scenes(folder, count, seed):
@@ -107,20 +98,6 @@ def write_tiny_model():
     save_config(load_config(config_path('completr/default'), options), Path('tiny.py'))
 
 
-def write_interface():
-    """The names, arguments and flags that programs and configs may rely on."""
-    arguments = {
-        f'{package.__name__}:{name}': list(inspect.signature(getattr(package, name)).parameters)
-        for package in (apis, datasets, engine, models)
-        for name in package.__all__
-    }
-    (commands,) = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
-    flags = {name: list(parser._option_string_actions) for name, parser in commands.choices.items()}
-    configs = sorted(path.relative_to(CONFIGS).as_posix() for path in CONFIGS.rglob('*.py'))
-    interface = dict(arguments=arguments, flags=flags, configs=configs)
-    Path('interface.json').write_text(json.dumps(interface, indent=1))
-
-
 def hide_place():
     """Runs name their files in full. A name of the same length keeps a pickle valid."""
     real = str(Path.cwd()).encode()
@@ -140,7 +117,6 @@ def main():
     with TemporaryDirectory() as place, contextlib.chdir(place):
         write_inputs()
         write_tiny_model()
-        write_interface()
         options = dict(config='tiny.py', review='review.json', to='yolo')
         apis.complete('labels.json', 'images', 'run', **options)
         apis.predict('run', 'new', 'predicted')

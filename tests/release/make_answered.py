@@ -1,4 +1,4 @@
-"""Add ``answered`` to ``stored``: a run of the second release, with all that people can say in it.
+"""Add to ``stored`` the second release's interface, and runs with all that people could say.
 
 Run it with that release's code, and never to make a failing test pass:
 
@@ -6,8 +6,11 @@ Run it with that release's code, and never to make a failing test pass:
     PYTHONPATH=../release python tests/release/make_answered.py
 """
 
+import argparse
 import contextlib
+import inspect
 import json
+import re
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +18,9 @@ from tempfile import TemporaryDirectory
 import torch
 from transformers import OwlViTConfig, OwlViTForObjectDetection
 
-from mmcompletr import apis
-from mmcompletr.apis.configs import load_config, save_config
+from mmcompletr import apis, datasets, engine, models
+from mmcompletr.apis.configs import CONFIGS, load_config, save_config
+from mmcompletr.cli.main import build_parser
 from mmcompletr.serve.studio.studio import Studio
 
 STORED = Path(__file__).resolve().with_name('stored')
@@ -92,7 +96,34 @@ def speak():
         studio.edit([dict(file_name='2.png', boxes=[drawn])])
 
 
+def write_interface():
+    """The names, arguments, flags and configs that the release's manual shows."""
+    root = Path(apis.__file__).parents[2]
+    pages = [page for page in root.glob('docs/*.md') if page.stem != 'architecture']
+    manual = ' '.join(page.read_text() for page in [root / 'README.md', *pages])
+    lines = [
+        set(re.findall(r'\w+', ' '.join(line.split('`')[1::2]))) for line in manual.split('\n')
+    ]
+    arguments = {
+        f'{package.__name__}:{name}': [
+            argument
+            for argument in inspect.signature(getattr(package, name)).parameters
+            if package is apis or any({name, argument} <= words for words in lines)
+        ]
+        for package in (apis, datasets, engine, models)
+        for name in package.__all__
+        if package is apis or any(name in words for words in lines)
+    }
+    (commands,) = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
+    flags = {name: list(parser._option_string_actions) for name, parser in commands.choices.items()}
+    paths = (path.relative_to(CONFIGS) for path in CONFIGS.rglob('*.py'))
+    configs = sorted(path.as_posix() for path in paths if path.stem in manual)
+    interface = dict(arguments=arguments, flags=flags, configs=configs)
+    (STORED / 'interface.json').write_text(json.dumps(interface, indent=1))
+
+
 def main():
+    write_interface()
     with TemporaryDirectory() as place, contextlib.chdir(place):
         shutil.copytree(STORED, place, dirs_exist_ok=True)
         write_tiny_model()

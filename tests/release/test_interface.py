@@ -1,4 +1,4 @@
-"""Programs and configs that were written against the first release keep working."""
+"""Programs and configs that follow the manual of an earlier release keep working."""
 
 import inspect
 import json
@@ -15,8 +15,7 @@ from mmcompletr.cli.main import main
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / 'stored/interface.json').read_text())
-# They are registered with MMEngine's own tables of file backends and checkpoint loaders.
-NOT_IN_REGISTRIES = {'AtomicBackend', 'load_from_hub'}
+FUNCTIONS = {k: v for k, v in RELEASED['arguments'].items() if k.startswith('mmcompletr.apis')}
 
 
 def test_a_released_program_runs(stored, monkeypatch):
@@ -25,22 +24,27 @@ def test_a_released_program_runs(stored, monkeypatch):
     assert (stored / 'tooled/completed-voc').is_dir()
 
 
-@pytest.mark.parametrize(('name', 'arguments'), RELEASED['arguments'].items())
+def has_an_upgrade_step(name):
+    return f'`{name}`' in (HERE.parents[1] / 'CHANGELOG.md').read_text()
+
+
+@pytest.mark.parametrize(('name', 'arguments'), FUNCTIONS.items())
 def test_arguments_keep_their_names_and_order(name, arguments):
     present = inspect.signature(pkgutil.resolve_name(name)).parameters
-    named = [argument for argument in arguments if argument not in ('args', 'kwargs')]
-    assert [argument for argument in present if argument in named] == named
+    assert [argument for argument in present if argument in arguments] == arguments
     for added in (present[argument] for argument in present.keys() - arguments):
-        assert added.default is not added.empty or added.name in ('args', 'kwargs')
+        assert added.default is not added.empty or added.kind is added.VAR_KEYWORD
 
 
-def test_classes_stay_registered():
+def test_modules_stay_registered_and_take_their_keys():
     tables = [table for table in vars(registry).values() if isinstance(table, registry.Registry)]
-    for name in RELEASED['arguments']:
+    for name in RELEASED['arguments'].keys() - FUNCTIONS.keys():
         package, _, short = name.partition(':')
-        if package != 'mmcompletr.apis' and short not in NOT_IN_REGISTRIES:
-            released = pkgutil.resolve_name(name)
-            assert any(table.module_dict.get(short) is released for table in tables), name
+        gone = {short}
+        if module := getattr(pkgutil.resolve_name(package), short, None):
+            assert any(table.module_dict.get(short) is module for table in tables), name
+            gone = set(RELEASED['arguments'][name]) - inspect.signature(module).parameters.keys()
+        assert all(map(has_an_upgrade_step, gone)), (name, gone)
 
 
 @pytest.mark.parametrize(('command', 'flags'), RELEASED['flags'].items())

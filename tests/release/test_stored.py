@@ -15,7 +15,7 @@ from mmcompletr.apis.workflow import Workflow
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
 from mmcompletr.labeling.merging import is_new
-from tests.release.make import WORKFLOW
+from tests.release.conftest import WORKFLOW
 
 pytestmark = pytest.mark.usefixtures('stored')
 

@@ -12,7 +12,7 @@ from mmengine.config import Config
 from mmcompletr.annotations import Boxes, InputError
 from mmcompletr.apis import workflow
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.stages import run_once
+from mmcompletr.apis.workflow import run_once
 from mmcompletr.datasets import QueryPool
 from mmcompletr.datasets.patches import Patch, PatchPool
 from mmcompletr.features.photo import Photo
@@ -61,7 +61,7 @@ def plan(tmp_path, monkeypatch):
 
     monkeypatch.setattr(workflow, 'load_config', load_quickly)
     monkeypatch.setattr(workflow, 'run_once', pretend)
-    monkeypatch.setattr('mmcompletr.apis.stages.gc.collect', lambda: None)
+    monkeypatch.setattr('mmcompletr.apis.workflow.gc.collect', lambda: None)
     return run
 
 

@@ -14,7 +14,7 @@ from mmengine.runner import Runner
 
 from mmcompletr.annotations import Annotations
 from mmcompletr.apis.configs import config_path, load_config
-from mmcompletr.apis.simulation import simulate
+from mmcompletr.apis.fusion import simulate
 from mmcompletr.engine import BDCHook
 from mmcompletr.engine.access import training_set
 from mmcompletr.engine.runner import build_runner

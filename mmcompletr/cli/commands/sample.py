@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ...apis.sampling import sample
+    from ...apis.conversion import sample
 
     partial = sample(
         args.labels,

@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ...apis.simulation import simulate
+    from ...apis.fusion import simulate
     from ...fusion.simulation import SETTINGS, Team
 
     teams = [Team(skill, size) for skill in SKILLS if (size := getattr(args, skill)) is not None]

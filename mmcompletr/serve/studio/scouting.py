@@ -14,7 +14,7 @@ import numpy as np
 
 from ...annotations import Boxes, Image, InputError
 from ...labeling.evidence import Evidence
-from ...runs.photos import measured
+from ...labeling.identity import measured
 
 if TYPE_CHECKING:
     from ...engine.scout import Glimpse, Judge, Scout, Survey
