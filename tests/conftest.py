@@ -30,6 +30,27 @@ def browser(lacking):
         yield playwright.chromium.launch(executable_path=program)
 
 
+@pytest.fixture
+def firefox(lacking, tmp_path):
+    """It downloads into ``tmp_path``."""
+    from marionette_driver.marionette import Marionette
+
+    from tests.firefox import Firefox
+
+    if not (program := shutil.which('firefox-esr') or shutil.which('firefox')):
+        lacking('needs firefox-esr on the PATH')
+    prefs = {'browser.download.folderList': 2, 'browser.download.dir': str(tmp_path)}
+    driver = Marionette(
+        prefs=prefs, bin=program, port=0, headless=True, gecko_log=str(tmp_path / 'gecko.log')
+    )
+    try:
+        driver.start_session()
+        driver.set_window_rect(width=1300, height=1000)
+        yield Firefox(driver)
+    finally:
+        driver.cleanup()
+
+
 @pytest.fixture(scope='session', autouse=True)
 def private_feature_cache(tmp_path_factory):
     """Tests, and the commands that they start, leave the user's own cache alone."""

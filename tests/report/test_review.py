@@ -210,6 +210,27 @@ def test_the_slider_s_threshold_reaches_the_run(page, report, apply, tmp_path):
     assert sorted(lefts(apply(review))) == [20, 20, 170]
 
 
+def test_firefox_opens_the_file_and_keeps_and_saves_its_edits(firefox, run, report, tmp_path):
+    firefox.driver.navigate(report.as_uri())
+    firefox.click('.card')
+    firefox.find('#complete')
+    firefox.drag((300, 220), (380, 280), width=400)
+    firefox.driver.refresh()
+    firefox.find('#decided', '1 drawn')
+    firefox.click('#close')
+    firefox.click('[data-view=questions]')
+    firefox.click('.tile .crop')
+    firefox.click('#settle')
+    firefox.find('#decided', '1 deleted · 4 accepted')
+    firefox.click('#save')
+    review = tmp_path / 'review.json'
+    firefox.until(lambda: review.exists() and review.read_text('utf-8').endswith(']}\n'))
+    assert main(['review', str(review), '--out', str(run)]) == 0
+    assert sorted(lefts(formats.read(run / 'completed.json'))) == [20, 20, 170, 220, 300]
+    firefox.driver.refresh()
+    firefox.find('#saved', 'Nothing new to save')
+
+
 def test_a_fusion_takes_a_review_and_its_report_follows(page, consensus, tmp_path):
     formats.write(consensus.labels, labels := tmp_path / 'crowd.json')
     command = ['fuse', str(labels), '--coverage', 'full']
