@@ -41,7 +41,7 @@ class DenseCocoMetric(BaseMetric):
         self.results += [
             in_image(
                 sample['pred_instances'], self._image_index[sample['img_id']], sample.get('tile')
-            ).boxes
+            )
             for sample in data_samples
         ]
 
