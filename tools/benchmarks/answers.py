@@ -8,12 +8,12 @@ import argparse
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
-from audits import TIMINGS, simulate_audits, swaps_found
 from person import SECONDS_TO_ANSWER, SECONDS_TO_DRAW, Person
 from quality import are_right, best_f1, print_heading, print_row
 from runs import command, measure
@@ -21,16 +21,15 @@ from runs import command, measure
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.apis import Session
-from mmcompletr.apis.reopening import open_findings
+from mmcompletr.apis.opening import open_findings
 from mmcompletr.evaluation import score
-from mmcompletr.labeling.assessment import Assessor
-from mmcompletr.labeling.questions import Question
-from mmcompletr.labeling.review import apply_decisions
+from mmcompletr.labeling.assessment import Assessment
+from mmcompletr.labeling.questions import Question, choose
 from mmcompletr.labeling.review.decisions import NamedBox
 from mmcompletr.runs.folder import RunFolder
 
 SETS = ('aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood')
-ANSWERS, BATCH, EARLY, SLIPS = 300, 25, 50, 0.1
+ANSWERS, BATCH, EARLY, SLIPS, SWAPS = 300, 25, 50, 0.1, 0.05
 STEPS = np.arange(0, ANSWERS + 1, BATCH)
 MINUTES = STEPS * SECONDS_TO_ANSWER / 60
 DRAWS = (STEPS * SECONDS_TO_ANSWER / SECONDS_TO_DRAW).round().astype(int)
@@ -66,13 +65,26 @@ class Trial:
 
     def answering_all(self) -> float:
         """The F1 once every candidate has been answered, which no learning can pass."""
-        assessor = Assessor(open_findings(RunFolder(self.run), None))
-        unsettled = assessor.unsettled(apply_decisions(self.drawn, {}))
-        offered = Boxes.concatenate([self.drawn.boxes, assessor.seen.bare[unsettled]])
+        start = Assessment.of(open_findings(RunFolder(self.run), None))
+        offered = Boxes.concatenate([self.drawn.boxes, start.detections[start.unsettled]])
         # The person names the class, so only the place has to be right.
         places = (b.replace(label=np.zeros_like(b.label)) for b in (offered, self.truth.boxes))
         found = are_right(*places).sum()
         return 2 * found / (found + len(self.truth.boxes))
+
+    def swaps_found(self) -> float:
+        """Of classes swapped in the full labels, the share that twice as many questions find."""
+        findings, rng = open_findings(RunFolder(self.run), None), np.random.default_rng(0)
+        boxes, classes = self.truth.boxes, len(self.truth.categories)
+        if classes == 1:
+            return np.nan
+        rows, labels = rng.permutation(len(boxes))[: round(SWAPS * len(boxes))], boxes.label.copy()
+        labels[rows] = (labels[rows] + rng.integers(1, classes, len(rows))) % classes
+        findings = replace(
+            findings, given=findings.given.replace(boxes=boxes.replace(label=labels))
+        )
+        asked = [question.box for question in choose(Assessment.of(findings), 2 * len(rows))]
+        return float(np.isin(findings.given.boxes.id[rows], asked).mean())
 
     def drawing_and_completing(self, may_train: bool) -> np.ndarray:
         f1, out = np.full(len(STEPS), np.nan), self.runs / 'drawn-more'
@@ -129,7 +141,7 @@ class Trial:
 
 def compare(trials: dict[str, Trial], retrained: list[str]) -> dict[str, list[np.ndarray]]:
     """For each set, a curve for each of ``STYLES``."""
-    checks = 'All answered', 'Worst batch', f'Threshold cost after {EARLY}'
+    checks = 'All answered', 'Worst batch', f'Threshold cost after {EARLY}', 'Swaps found'
     print_heading('Set', 'At first', *STYLES, *checks)
     curves = {}
     for name, trial in trials.items():
@@ -143,22 +155,10 @@ def compare(trials: dict[str, Trial], retrained: list[str]) -> dict[str, list[np
         ]
         ends = (_cell(curve[-1]) for curve in curves[name])
         ceiling, worst = _cell(trial.answering_all()), f'{np.diff(f1).min():+.3f}'
-        print_row(name, _cell(f1[0]), *ends, ceiling, worst, _cell(cost))
+        print_row(
+            name, _cell(f1[0]), *ends, ceiling, worst, _cell(cost), _cell(trial.swaps_found())
+        )
     return curves
-
-
-def check_audits(trials: dict[str, Trial], count: int) -> None:
-    held = 'Precision held', 'Recall held', 'Counts held'
-    print_heading('Audits', *held, 'Precision ±', 'Recall ±', 'Swaps found')
-    outcomes = []
-    for name, trial in trials.items():
-        outcomes.append(simulate_audits(trial.run, trial.truth, count))
-        swaps = swaps_found(trial.run, trial.truth)
-        print_row(name, *map(_cell, outcomes[-1].mean(axis=(0, 1))), _cell(swaps))
-    for (before, after), means in zip(TIMINGS, np.mean(outcomes, axis=(0, 2)), strict=True):
-        print_row(f'{before} answers before, {after} after', *map(_cell, means), '')
-    audits = np.reshape(outcomes, (-1, outcomes[0].shape[-1]))
-    print_row(f'all {len(audits)}', *map(_cell, audits.mean(axis=0)), '')
 
 
 def plot(curves: dict[str, list[np.ndarray]], path: Path) -> None:
@@ -197,7 +197,6 @@ def main() -> None:
         metavar='SET',
         help='those on which to draw more and run `complete` again (default: all)',
     )
-    parser.add_argument('--audits', type=int, default=36, help='on each set (default: 36)')
     parser.add_argument('--plot', type=Path, metavar='FILE')
     args = parser.parse_args()
 
@@ -205,9 +204,6 @@ def main() -> None:
     curves = compare(trials, args.retrain)
     if args.plot:
         plot(curves, args.plot)
-    if args.audits:
-        print()
-        check_audits(trials, args.audits)
 
 
 if __name__ == '__main__':

@@ -86,14 +86,12 @@ def make_run(root: Path, photos: int, events: int, per_photo: int, features: int
 
 
 def time_session(run: Path, saving: bool) -> list[str]:
-    """In processor seconds, but for the edit, which also waits for the disk."""
+    """In processor seconds, and the edit also on the clock, as it waits for the disk."""
 
-    def seconds(
-        work: Callable[[], object], clock: Callable[[], float] = time.process_time
-    ) -> float:
-        start = clock()
+    def seconds(work: Callable[[], object]) -> tuple[float, float]:
+        start = time.process_time(), time.perf_counter()
         work()
-        return clock() - start
+        return time.process_time() - start[0], time.perf_counter() - start[1]
 
     def edit() -> None:
         photo = session.photos[rng.integers(len(session.photos))].file_name
@@ -105,14 +103,20 @@ def time_session(run: Path, saving: bool) -> list[str]:
     start, rng, session = time.process_time(), np.random.default_rng(1), Session(run)
     session.ask()
     opening = time.process_time() - start
-    edits, asks = np.transpose(
-        [(seconds(edit, time.perf_counter), seconds(session.ask)) for _ in range(TURNS)]
-    )
+    turns = [(*seconds(edit), *seconds(session.ask)) for _ in range(TURNS)]
+    edits, waits, asks, _ = np.transpose(turns)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    figures = [opening, np.median(edits), edits.max(), np.median(asks), asks.max()]
+    figures = [
+        opening,
+        np.median(edits),
+        edits.max(),
+        np.median(waits),
+        np.median(asks),
+        asks.max(),
+    ]
     cells = [*(f'{each:.3f} s' for each in figures), f'{peak:.2f} GB']
     if saving:
-        cells.append(f'{seconds(session.save):.0f} s')
+        cells.append(f'{seconds(session.save)[0]:.0f} s')
         cells.append(f'{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB')
     return cells
 
@@ -126,7 +130,14 @@ def main() -> None:
     parser.add_argument('--save', action='store_true', help='also write all outputs')
     args = parser.parse_args()
 
-    times = 'Opening and first ask', 'Edit', 'Slowest edit', 'Ask', 'Slowest ask'
+    times = (
+        'Opening and first ask',
+        'Edit',
+        'Slowest edit',
+        'Edit on the clock',
+        'Ask',
+        'Slowest ask',
+    )
     print_heading('Photos', 'Events', *times, 'Memory', *['Save', 'Memory'] * args.save)
     with TemporaryDirectory() as root:
         sizes = args.photos, args.events, args.detections, args.features
