@@ -73,3 +73,12 @@ def test_by_default_validation_is_neither_learned_from_nor_added_to(given, peopl
     shutil.rmtree('out')
     completed(files)
     assert Path('out/model.safetensors').read_bytes() == model
+
+
+def test_a_run_goes_on_without_a_photo_that_is_held_back(given):
+    Path('images', missing := given.images[-1].file_name).unlink()
+    result = completed('labels.json', skip_missing=True)
+    assert [image.file_name for image in result.completed.images] == [
+        image.file_name for image in given.images[:-1]
+    ]
+    assert any(f'such as {missing}' in note for note in result.notes)
