@@ -36,7 +36,6 @@ def check(studio, clients, plain):
     assert sorted(listed(labels, labels.boxes[~is_added])) == sorted(expected)
     for client in clients.values():
         assert [name for name, _ in client('photos', rescan=False)['photos']] == plain.photos()
-        client('questions', count=1)  # a second opinion would hide the others' votes
         status = client.view(*plain.photos())
         sheets, classes = status['sheets'], status['classes']
         assert {box for sheet in sheets for box in boxes_on(sheet, classes)} == expected

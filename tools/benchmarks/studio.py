@@ -93,7 +93,7 @@ def time_answer(page: Page) -> float:
     page.keyboard.press('Escape')
     page.keyboard.press('ArrowDown')
     start = time.perf_counter()
-    with page.expect_response('**/edit'):
+    with page.expect_response('**/record'):
         page.keyboard.press('a')
     page.remove_listener('request', note)
     page.wait_for_event('response', brings_boxes)

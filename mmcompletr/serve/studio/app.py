@@ -131,8 +131,8 @@ def _for_everyone(studio: Studio) -> APIRouter:
     ) -> Response:
         """The status and, unless the page's are of the ``known`` version, the photos' sheets."""
         studio.attend(name, view, photo, photos)
-        status = studio.status(name)
-        sheets = [] if status['version'] == known else studio.sheets(name, photos, boxes)
+        status, dealt = studio.status(name), view in ('questions', 'disputes')
+        sheets = [] if status['version'] == known else studio.sheets(name, photos, boxes, dealt)
         return _Json(status | dict(sheets=sheets))
 
     @api.post('/record')

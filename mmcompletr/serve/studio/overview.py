@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
-from ...annotations import Boxes
+from ...annotations import Boxes, InputError
 from ...annotations.problems import counted
+from ...formats.images import measure_image
 from ...labeling.advice import FEW_BOXES, Step
 from ...labeling.assessment import Assessment
 from ...labeling.events import Event, PhotoEvent
@@ -38,16 +40,17 @@ class Overview:
         )
         return {id: dict(people=people[i], added=added[i]) for i, id in enumerate(ids)}
 
-    @cached_property
-    def unsearched(self) -> set[str]:
-        """The photos that a trained model has yet to see."""
-        findings = self.now.findings
-        names = {image.file_name for image in findings.given.images}
-        return names & findings.unsearched if findings.trained else set()
+    @property
+    def unsearched(self) -> int:
+        """How many photos a trained model can still search."""
+        return sum(problem is None for problem in self._problems_of_unsearched)
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return self.now.findings.given.notes
+    def notes(self) -> list[str]:
+        notes = list(self.now.findings.given.notes)
+        if unread := [*filter(None, self._problems_of_unsearched)]:
+            notes.append(f'Left out {counted(len(unread), "unreadable photo")}: {unread[0]}.')
+        return notes
 
     @cached_property
     def lacking(self) -> list[str]:
@@ -86,6 +89,12 @@ class Overview:
         )
 
     @cached_property
+    def _problems_of_unsearched(self) -> list[str | None]:
+        findings = self.now.findings
+        images = findings.given.images if findings.trained else ()
+        return [_problem_of(i.path, i.digest) for i in images if i.file_name in findings.unsearched]
+
+    @cached_property
     def _added(self) -> Boxes:
         return self.now.detections[self.now.accepted & self.now.findings.trained]
 
@@ -121,3 +130,12 @@ class Overview:
             'Accept the right suggestions, delete wrong ones, and draw what is missed. '
             f'Training starts after {" and ".join(self.lacking)}.'
         )
+
+
+@cache
+def _problem_of(path: Path, digest: str | None) -> str | None:
+    try:
+        measure_image(path)
+    except InputError as error:
+        return str(error).rstrip('.')
+    return None

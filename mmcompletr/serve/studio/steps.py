@@ -7,7 +7,6 @@ from ...annotations import InputError
 from ...labeling import events as kinds
 from ...labeling.events import BoxEvent, Event, Report, Undo, Withdraw, to_json
 from ...labeling.evidence import Evidence
-from ...labeling.identity import name_in
 from ...labeling.log import EventLog
 
 _FOR_GUESTS = BoxEvent, Report, Undo, kinds.Complete, kinds.AddClass
@@ -42,7 +41,5 @@ def latest_steps(log: EventLog, count: int, by: str | None) -> list[list[dict[st
             break
         undone = [undo.id for undo in log.undos_of(event)]
         told = to_json(event) | dict(id=event.id, by=event.by, undone=undone)
-        if isinstance(event, kinds.ClassEvent):
-            told['was'] = name_in(event.class_id)
         steps.setdefault(step, []).insert(0, told)
     return list(steps.values())

@@ -95,8 +95,11 @@ class Studio:
         session.record(events, name)
         self._woken.set()
 
-    def sheets(self, name: str, photos: Iterable[str], wanted: Iterable[int] = ()) -> list[Json]:
-        hand, ids = self.team.hand(name), set(wanted)
+    def sheets(
+        self, name: str, photos: Iterable[str], wanted: Iterable[int] = (), dealt: bool = True
+    ) -> list[Json]:
+        """Only for the page that was ``dealt`` to them are the others' votes hidden."""
+        hand, ids = self.team.hand(name) if dealt else {}, set(wanted)
         return [self._sheet(name, photo, hand, ids) for photo in dict.fromkeys(photos)]
 
     def page_of(self, name: str, cards: list[Card]) -> Json:
@@ -139,7 +142,7 @@ class Studio:
             failed=bool(training and training.problem),
             scouting=bool(scouts_activity),
             activity=training.progress if training and running else scouts_activity,
-            unsearched=len(overview.unsearched),
+            unsearched=overview.unsearched,
             quality=quality and quality.to_json() | dict(words=in_plain_words(quality)),
             step=overview.next_step(running, session.can_train, at_a_loss)._asdict(),
             shift=self._shifts.get(name),

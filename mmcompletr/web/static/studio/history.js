@@ -11,21 +11,23 @@ import { nameOfPerson } from './team.js';
 import { VIEWS, go, ifStillWanted, place } from './views.js';
 
 const PAGE = 50;
+// A class that is gone has only its id, which begins with its first name.
+const called = (id) => nameOf(id).replace(/~[0-9a-f]+$/, '');
 const TELLINGS = {
-  draw: (e) => `Drew ${nameOf(e.class)}`,
-  accept: (e) => `Accepted ${nameOf(e.class)}`,
-  reject: (e) => `Deleted ${nameOf(e.class)}`,
-  move: (e) => `Corrected the edges of ${nameOf(e.class)}`,
-  relabel: (e) => `Changed ${nameOf(e.class)} to ${nameOf(e.to)}`,
-  withdraw: (e) => `Restored ${nameOf(e.class)}`,
+  draw: (e) => `Drew ${called(e.class)}`,
+  accept: (e) => `Accepted ${called(e.class)}`,
+  reject: (e) => `Deleted ${called(e.class)}`,
+  move: (e) => `Corrected the edges of ${called(e.class)}`,
+  relabel: (e) => `Changed ${called(e.class)} to ${called(e.to)}`,
+  withdraw: (e) => `Restored ${called(e.class)}`,
   complete: (e) => (e.value === false ? 'Said that something is missing' : 'Marked as complete'),
   report: (e) => `Reported ${counted(e.objects.length, 'object')} in a region`,
   remove_photo: () => 'Removed the photo',
   add_class: (e) => `Added the class ${e.name}`,
   rename_class: (e) => `Renamed a class to ${e.name}`,
-  merge_class: (e) => `Merged ${e.was} into ${nameOf(e.into)}`,
-  remove_class: (e) => `Removed the class ${e.was}`,
-  threshold: (e) => `Set the threshold of ${nameOf(e.class)}`,
+  merge_class: (e) => `Merged ${called(e.class)} into ${called(e.into)}`,
+  remove_class: (e) => `Removed the class ${called(e.class)}`,
+  threshold: (e) => `Set the threshold of ${called(e.class)}`,
 };
 const shown = { count: PAGE, open: new Set() };
 
