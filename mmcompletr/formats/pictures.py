@@ -51,7 +51,7 @@ def with_boxes(picture: PIL.Image.Image, boxes: Boxes, scale: float) -> PIL.Imag
         for part in outline.parts if (outline := Outline.of(extra)) else ():
             points = (np.array(part.exterior.coords) * scale).ravel().tolist()
             pen.polygon(points, (*colour, 56), colour)
-        lines = list(_edges(*xyxy, dash=5 * width if origin == Origin.COMPLETED else None))
+        lines = list(_edges(xyxy, dash=5 * width if origin == Origin.COMPLETED else None))
         # A dark edge keeps the line visible on a background of its own colour.
         for ink, thickness in ((*_DARK, 100), width + 2), (colour, width):
             for line in lines:
@@ -59,7 +59,8 @@ def with_boxes(picture: PIL.Image.Image, boxes: Boxes, scale: float) -> PIL.Imag
     return picture
 
 
-def _edges(x: float, y: float, right: float, bottom: float, dash: int | None) -> Iterator[list]:
+def _edges(xyxy: list[float], dash: int | None) -> Iterator[list]:
+    x, y, right, bottom = xyxy
     corners = np.array([(x, y), (right, y), (right, bottom), (x, bottom), (x, y)])
     for start, end in pairwise(corners):
         # An odd number of pieces, so that each corner is drawn.

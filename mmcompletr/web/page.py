@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from boltons.iterutils import chunked
@@ -20,15 +19,13 @@ from ..fusion.ratings import AGREEMENT_PRIOR
 from ..labeling.events import to_json
 from ..labeling.evidence import Evidence
 from ..labeling.log import EventLog
+from ..labeling.result import Completion
 from ..labeling.review.files import VERSION as REVIEW_VERSION
 from .annotators import annotator_rows
 from .pictures import plan_pictures, write_pictures
 from .rendering import render
 from .scene import STEPS, Scene
 from .sizes import SizePlot, on_small_objects
-
-if TYPE_CHECKING:  # fusing should not wait for completion's imports
-    from ..labeling.result import Completion
 
 PAGE_FILE, FOLDER = 'report.html', 'report'
 # The page fetches boxes for this many photos at a time.

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, logit
@@ -16,10 +15,8 @@ from ..fusion import Consensus
 from ..labeling.events import DECIMALS
 from ..labeling.evidence import Evidence
 from ..labeling.identity import NO_CLASS, with_ids
+from ..labeling.result import Completion
 from ..labeling.sheets import SCORE_DECIMALS, Json, found_rows, peoples_rows
-
-if TYPE_CHECKING:  # fusing should not wait for completion's imports
-    from ..labeling.result import Completion
 
 # The slider's steps, from 0 to 1.
 STEPS = 100
