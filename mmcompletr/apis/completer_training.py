@@ -177,7 +177,7 @@ def _trained(
     from ..engine.runner import build_runner
 
     cfg = without_layout(cfg)
-    cfg.work_dir = str(work_dir.resolve())
+    cfg.work_dir, cfg.log_system = str(work_dir.resolve()), False
     checkpoint = resume_latest(cfg)
     # The logger keeps the stream that it is made with, so from here on only its file shows it.
     with contextlib.redirect_stdout(io.StringIO()), build_runner(cfg, device) as runner:

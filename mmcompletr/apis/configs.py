@@ -52,11 +52,16 @@ def config_path(name: str) -> Path:
 
 def load_config(path: StrPath, options: dict | None = None) -> Config:
     """``options`` override settings, by their dotted keys."""
-    from mmengine.config import Config
+    from unittest.mock import patch
+
+    from mmengine.config import Config, utils
     from mmengine.utils import import_modules_from_strings
 
+    # For each `mmdet::` base, MMEngine would first parse a hundred model lists, to no effect.
+    directly = utils._get_external_cfg_base_path
     try:
-        cfg = Config.fromfile(str(path), import_custom_modules=False)
+        with patch('mmengine.config.config._get_external_cfg_path', directly):
+            cfg = Config.fromfile(str(path), import_custom_modules=False)
     except Exception as error:  # a config is a program, and can fail in any way
         raise InputError(f'{path}: {type(error).__name__}: {error}') from error
     cfg.merge_from_dict(options or {})

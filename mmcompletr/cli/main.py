@@ -12,10 +12,10 @@ from collections.abc import Callable, Sequence
 from importlib import metadata
 
 from ..annotations import InputError
+from ..apis.startup import prepare_process
 from ..formats.shell import shell_line
 from ..version import __version__
 from . import commands
-from .startup import prepare_process
 
 BAD_INPUT = 2
 INTERRUPTED = 130

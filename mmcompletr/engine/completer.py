@@ -88,6 +88,7 @@ class Completer:
         # A pipeline that resizes or flips would leave the extractors' arrays behind.
         as_cut = all(type(step) in (LoadTile, PackTargets) for step in self._pipeline.transforms)
         extractors = getattr(self.model, 'extractors', ()) if as_cut else ()
+        self.model.eval()
         jobs = self.store.ahead(tiles, [PIXELS, *extractors], keep=False)
         on_cpu = self.model.data_preprocessor.device.type == 'cpu'
         with progress(
@@ -108,7 +109,7 @@ class Completer:
                 inputs[tile] = self._pipeline(dict(sample_of(tile), arrays=job.result()))
             except UnreadablePhoto as error:
                 found[tile] = error
-        samples = self.model.eval().test_step(pseudo_collate([*inputs.values()])) if inputs else []
+        samples = self.model.test_step(pseudo_collate([*inputs.values()])) if inputs else []
         for tile, sample in zip(inputs, samples, strict=True):
             found[tile] = in_image(sample.pred_instances, tile.photo.index, tile)
         return [found[tile] for tile, _ in batch]

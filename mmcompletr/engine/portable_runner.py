@@ -5,12 +5,14 @@ from __future__ import annotations
 from logging import FileHandler
 from typing import Any
 
+import torch
 from mmengine.dist import get_backend
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
 from mmengine.runner import Runner
 from torch.nn import Module
 
+from ..version import __version__
 from .checkpoints import PortableCheckpointHook, as_data, require_whole
 
 
@@ -37,6 +39,15 @@ class PortableRunner(Runner):
         # MMEngine offers no plain handler, and this one never rotates unless it is given a size.
         handler = dict(type='RotatingFileHandler', encoding='utf-8', errors='backslashreplace')
         return super().build_logger(*args, file_handler_cfg=handler, **kwargs)
+
+    def _log_env(self, env_cfg: dict) -> None:
+        """A config's ``log_system=False`` saves the half second of asking after compilers."""
+        if self.cfg.get('log_system', True):
+            super()._log_env(env_cfg)
+        else:
+            self.logger.info(
+                f'mmcompletr {__version__}, torch {torch.__version__}, seed {self.seed}'
+            )
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: Module) -> Module:
         if not self.distributed:

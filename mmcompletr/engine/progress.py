@@ -38,7 +38,8 @@ class _Lines(tqdm):
         super().__init__(*args, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> bool:
-        if msg is None:  # any other blanks the bar
+        # A message blanks the bar, and `tqdm.write` asks for a line however young the job is.
+        if msg is None and self.format_dict['elapsed'] >= self.delay:
             print(self, file=sys.stderr, flush=True)
         return False
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...annotations import InputError
 from ...apis.session import Session
+from ...apis.startup import prepare_process
 from ...runs.detection_log import DetectionLog
 from ...runs.locking import borrowed
 
@@ -110,6 +111,7 @@ def work_on(
     run: Path, images: Path, config: Path | None, device: str | None, only_search: bool
 ) -> None:
     """The job that trains or searches. It only reads the log, to which the studio adds."""
+    prepare_process(own_config=bool(config))
     with borrowed(run):
         session = Session.start(run, images)
         if only_search:
