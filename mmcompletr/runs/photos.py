@@ -82,9 +82,10 @@ class PhotoFolder:
         taken = {image.path for image in images}
         for i, image in enumerate(images):
             if image.path:
-                images[i] = replace(image, digest=photo_digest(image.path))
+                digest, found_as = photo_digest(image.path), self._name_of(image.path)
+                images[i] = replace(image, digest=digest, found_as=found_as)
             elif image.digest and (path := self._with_content(image.digest, taken)):
-                images[i] = replace(image, file_name=self._name_of(path), path=path)
+                images[i] = replace(image, file_name=self._name_of(path), path=path, found_as=None)
                 taken.add(path)
         located = _with_images(findings, images)
         root = self._given.resolve()
