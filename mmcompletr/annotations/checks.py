@@ -59,7 +59,7 @@ def check_classes(labels: Annotations, place: str) -> Iterator[Problem]:
     for kind, listed in (('classes', labels.class_names), ('annotators', labels.annotators)):
         for names in bucketize(listed, as_it_looks).values():
             if len(names) > 1:
-                cause = f'{kind} differ only in case, spaces or a full stop, and are kept apart'
+                cause = f'{kind} look alike, but are spelled differently and are kept apart'
                 yield Problem(place, f'{cause} ({", ".join(map(repr, names))})', fatal=False)
 
 

@@ -75,6 +75,7 @@ def exit_status(job: Callable[[], object]) -> int:
 
 def _headless_opencv() -> str:
     """MMDetection installs both builds of OpenCV into one folder, where the last one wins."""
-    wanted = f'opencv-python-headless=={metadata.version("opencv-python")}'
+    desktop = next(iter(metadata.distributions(name='opencv-python')), None)
+    wanted = 'opencv-python-headless' + (f'=={desktop.version}' if desktop else '')
     pip = sys.executable, '-m', 'pip', 'install', '--force-reinstall', '--no-deps', wanted
     return f'Its build for servers does not, and this installs it:\n  {shell_line(*pip)}'

@@ -24,6 +24,8 @@ _OPEN_IMAGES = {'imageid', 'labelname', *map(plain, CORNERS)}
 _MAX_SHARE = 2
 # How R, pandas, databases and spreadsheets write an empty cell.
 _BLANKS = {'', 'nan', 'na', 'n/a', 'null', 'none', '<na>', '#n/a', '\\n'}
+# What a failed lookup leaves in a cell. NA and none may be real names.
+_FAILED = re.compile(r'nan|na|n/a|null|<na>|#n/a|#\S+[!?]', re.IGNORECASE)
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TOTAL = re.compile(r'(grand |sub)?totals?:?|sum:?|mean|average', re.IGNORECASE)
 _ANGLE = re.compile(r'(\b|_)(angle|rotation|theta)', re.IGNORECASE)
@@ -49,6 +51,8 @@ class _Table:
         numbers = (*header.geometry, 'image_width', 'image_height', 'score')
         self.numbers = [key for key in numbers if key in self.columns]
         self.decimal_mark = self._decimal_mark()
+        self.numbered_classes = self._numbered_classes()
+        self._drop_sides_of_boxes()
         # Open Images' own corners are shares, but its downloaders turn them into pixels.
         self.in_shares = _OPEN_IMAGES.issubset(header.names) and all(
             value <= _MAX_SHARE for value in self._values('x_max')
@@ -111,6 +115,8 @@ class _Table:
         rows = {tuple(cells[i] for i in candidates) for _, cells in self._rows()}
         rows = {row for row in rows if row[0].lower() not in (*_BLANKS, NO_FINDING.lower())}
         numbered = [all(map(_CLASS_NUMBER.fullmatch, cells)) for cells in zip(*rows, strict=True)]
+        if self.ours and numbered == [True, True]:  # whose names may be numbers too
+            numbered = [False, True]
         if len(set(numbered)) < 2:
             return {}
         ids, names = numbered.index(True), numbered.index(False)
@@ -123,6 +129,32 @@ class _Table:
             self.reading.warn(f'a {number} has several values of {name}, so it stays a number')
             return {}
         return {'class': candidates[names], 'class_id': candidates[ids]}
+
+    def _numbered_classes(self) -> dict[str, str]:
+        """Classes that are all numbers keep those as their ids, and pandas' 1.0 is 1."""
+        image, label = self.columns['image'], self.columns['class']
+        cells = {row[label] for _, row in self._rows() if not _TOTAL.fullmatch(row[image])}
+        found = [_CLASS_NUMBER.fullmatch(cell) for cell in cells if cell.lower() not in _BLANKS]
+        if self.ours or not all(found):
+            return {}
+        names = {match[0]: match[1] for match in found if match}
+        ids = {int(name): name for name in names.values()}
+        if len(ids) == len(set(names.values())):  # 1 beside 01 are names
+            for id, name in sorted(ids.items()):
+                self.reading.declare_class(name, id)
+        return names
+
+    def _drop_sides_of_boxes(self) -> None:
+        """Beside corners, a plain width is the image's, unless it is that of every box."""
+        if self.header.geometry != CORNERS or 'image_width' not in self.columns:
+            return
+        values = (self._values(key) for key in ('x_min', 'x_max', 'image_width'))
+        rows = list(zip(*values, strict=False))
+        is_plain = self.header.names[self.columns['image_width']] == 'width'
+        fits = all(abs(right - left - width) <= 1 for left, right, width in rows)
+        if is_plain and fits and any(left > 1 for left, _, _ in rows):
+            self.columns = {k: i for k, i in self.columns.items() if not k.startswith('image_')}
+            self.numbers = [key for key in self.numbers if key in self.columns]
 
     def _decimal_mark(self) -> str:
         """The file's one decimal mark. A mark that may as well group thousands is refused."""
@@ -144,12 +176,11 @@ class _Table:
 
     def _is_remark(self, row: dict[str, str]) -> bool:
         """A line of text or of sums below the table must not pass for an image."""
-        images, alone = self.reading.images, [key for key in row if row[key]] == ['image']
-        if (
-            not (alone or _TOTAL.fullmatch(row['image'])) or not images or 'origin' in row
-        ):  # ours may list any name
+        if self.ours or not (images := self.reading.images):
             return False
-        return names_an_image(images[0].file_name) and not names_an_image(row['image'])
+        alone = [key for key in row if row[key]] == ['image']
+        odd = names_an_image(images[0].file_name) and not names_an_image(row['image'])
+        return bool(_TOTAL.fullmatch(row['image'])) or (alone and odd)
 
     def _read_row(self, row: dict[str, str], attributes: Json) -> None:
         reading, keys = self.reading, self.header.geometry
@@ -190,6 +221,9 @@ class _Table:
         # Among a model's rows, nothing says that a person drew one that lacks its score.
         unscored = self.has_predictions and not (row['score'] or row.get('origin') or annotator)
         reading.tally['Boxes with an empty score, which counts as 1'] += unscored
+        if _FAILED.fullmatch(label) and not self.ours:
+            reading.warn(f'the class looks like an empty cell, but is kept as a name ({label!r})')
+        label = self.numbered_classes.get(label, label)
         reading.add_box(image, text(label, 'the class'), shape, attributes, predicted=unscored)
 
     def _add_image(self, name: str, size: Iterable[int | None], subset: str) -> int:

@@ -36,6 +36,7 @@ SPELLINGS = {
 CORNERS = ('x_min', 'y_min', 'x_max', 'y_max')
 SIDES = ('x_min', 'y_min', 'width', 'height')
 CENTRED = ('x_centre', 'y_centre', 'width', 'height')
+_OTHER_UNIT = re.compile(r'%|[(\[]\s*(percent|pct|[cmnuµμ]?m|in|inch|inches|pt)\s*[)\]]', re.I)
 # The columns of the tables that have no header: keras-retinanet's and SKU-110K's.
 _HEADERLESS = {
     6: ['image', *CORNERS, 'class'],
@@ -80,6 +81,9 @@ class Header:
             if header.names.count(header.names[i]) > 1:
                 name = header.cells[i]
                 raise InputError(f'{path}, line {header.line}: two columns are named {name}.')
+        for name in (header.cells[header.columns[key]] for key in header.geometry):
+            if _OTHER_UNIT.search(name):
+                raise InputError(f'{path}, line {header.line}: {name} must be in pixels.')
         return header
 
     @cached_property

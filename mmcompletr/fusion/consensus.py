@@ -184,15 +184,15 @@ def assemble(
     drawn = labels.boxes[votes.rows[first]]
     # A lone box that did not move keeps its exact numbers, and its mask and attributes.
     as_drawn = (np.bincount(members[used]) == 1) & np.isclose(xyxy, votes.xyxy[first], 0).all(1)
+    voters = labels.boxes[votes.rows[used]]
+    by_people = np.bincount(members[used], voters.origin != Origin.COMPLETED) > 0
     objects = Boxes.of(
         np.where(as_drawn[:, None], drawn.xywh, to_xywh(xyxy).round(_DECIMALS)),
         image=drawn.image,
         label=soft_labels.argmax(axis=1),
         score=score,
-        origin=Origin.FUSED,
-        extra=np.where(
-            as_drawn, drawn.extra, _details(labels.boxes[votes.rows[used]], members[used], xyxy)
-        ),
+        origin=np.where(by_people, Origin.FUSED, Origin.COMPLETED),
+        extra=np.where(as_drawn, drawn.extra, _details(voters, members[used], xyxy)),
     )
 
     regions = labels.boxes[labels.boxes.crowd]

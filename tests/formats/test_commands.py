@@ -53,7 +53,7 @@ WARNINGS = [
     'a.json, annotations[1]: the box ends before it starts',
     'a.json, annotations[3]: the box reaches outside',
     'a.json, annotations[5]: duplicate annotation id',
-    'a.json, b.json: classes differ only in case, spaces or a full stop, and are kept apart '
+    'a.json, b.json: classes look alike, but are spelled differently and are kept apart '
     "('pear', 'Pear ')",
 ]
 

@@ -36,6 +36,7 @@ CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
         'image,label,category,x1,y1,x2,y2,score\nä.jpg,3.0,pear,10.5,20,1130,40.25,NA',
         'image,class,x,y,width,height\nä.jpg,pear,10.5,20,1119.5,20.25',
         'filename,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,2000,90,pear,10.5,20,1130,40.25',
+        'file,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,1119.5,20.25,pear,10.5,20,1130,40.25',
     ],
 )
 def test_every_way_to_save_a_table_gives_the_same_box(put, rows, content):
@@ -56,6 +57,8 @@ def test_every_way_to_save_a_table_gives_the_same_box(put, rows, content):
         (HEADER + 'a,pear,,,,', 'x_min is missing'),
         (HEADER + 'a,,1,2,3,4', 'the class is missing'),
         (HEADER + 'a,pear,0.1,0.2,0.3,0.4', 'in pixels, not fractions'),
+        (CLEAN.replace('x_min', 'x_min (%)'), r'x_min \(%\) must be in pixels'),
+        (CLEAN.replace('y_max', 'y_max (µm)'), 'must be in pixels'),
         (HEADER.replace(',y_max', ''), 'no header row with a column for y_max'),
         (HEADER.replace('\n', ',xmin\n'), 'two columns are named x_min'),
         (CLEAN.encode('cp1252'), 'line 2: the encoding is not UTF-8'),
@@ -111,7 +114,7 @@ def test_open_images_gives_shares_and_groups(put, photo, rows):
 
 def test_annotators_who_may_be_one_person_are_pointed_out(put):
     table = 'image,class,x1,y1,x2,y2,worker\na,pear,1,2,3,4,ann\na,pear,1,2,3,4,Ann'
-    assert 'annotators differ only in case' in load_labels(put('a.csv', table)).notes[0]
+    assert 'annotators look alike' in load_labels(put('a.csv', table)).notes[0]
 
 
 def test_deepforests_scores_are_scores(put):
@@ -169,3 +172,25 @@ def test_a_name_that_tells_objects_apart_is_no_name_of_their_class(put):
 def test_an_angle_of_unknown_unit_and_pivot_turns_nothing_and_is_told(put, column):
     labels = load_labels(put('a.csv', f'image,class,x,y,w,h,{column}\na.jpg,pear,1,2,3,4,90'))
     assert labels.boxes.xywh.tolist() == [[1, 2, 3, 4]] and 'turns no box' in labels.notes[0]
+
+
+def test_a_row_of_sums_is_no_box_where_names_have_no_suffix(put, rows):
+    labels = load_labels(put('a.csv', f'{HEADER}0001,1,1,2,3,4\n0002,1,1,2,3,4\nTotal,2,2,4,6,8'))
+    assert [row[0] for row in rows(labels)] == ['0001', '0002'] and labels.class_names == ('1',)
+    assert 'line 4: the line is left out' in labels.notes[0]
+
+
+def test_classes_that_are_only_numbers_keep_them(put, photo):
+    table = HEADER + ''.join(f'a.jpg,{number},1,2,3,4\n' for number in ('10.0', 0, 2, '2.0'))
+    labels = load_labels(put('a.csv', table), photo('photos/a.jpg').parent)
+    assert labels.class_names == ('0', '2', '10')
+    formats.write(labels, Path('b.csv'), 'csv')
+    for each in (labels, load_labels('b.csv', 'photos')):
+        formats.write(each, Path('out'), 'yolo')
+        assert Path('out/labels/a.txt').read_text().split()[::5] == ['10', '0', '2', '2']
+
+
+@pytest.mark.parametrize('cell', ['NA', 'NaN', '#N/A', '#REF!'])
+def test_a_class_that_a_failed_lookup_left_is_told(put, cell):
+    labels = load_labels(put('a.csv', f'{CLEAN}b.jpg,{cell},1,2,3,4'))
+    assert 'line 3: the class looks like an empty cell' in labels.notes[0]

@@ -143,3 +143,13 @@ def test_fusing_imports_nothing_slow_that_it_does_not_need():
         "sys.exit(status or bool({'torch', 'scipy.ndimage'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, '-c', script]).returncode == 0
+
+
+@pytest.mark.parametrize('method', ['bdc', 'bdc-paper', 'mv', 'wbf'])
+def test_what_only_a_model_boxed_stays_a_models(folder, method):
+    header = 'image,class,x,y,w,h,score\n'
+    (folder / 'model.csv').write_text(f'{header}a,pear,1,1,9,9,0.4\na,pear,50,1,9,9,0.9')
+    (folder / 'ann.csv').write_text(f'{header}a,pear,1,1,9,9,')
+    assert run(f'fuse model.csv ann.csv --method {method} --out out') == 0
+    boxes = sorted(boxes_in(folder / 'out/candidates.json'), key=lambda box: box['bbox'])
+    assert [box['attributes']['origin'] for box in boxes] == ['fused', 'completed']

@@ -34,6 +34,6 @@ def test_every_import_is_required_with_a_floor(folder, lists):
     files, providers = list((ROOT / folder).rglob('*.py')), packages_distributions()
     ours = {'mmcompletr', *(path.stem for path in files if folder == 'tools')}
     modules = {module for path in files for module in imported_by(path)}
-    modules -= ours | sys.stdlib_module_names
+    modules -= ours | sys.stdlib_module_names | {'pandas'}  # only for those who call to_pandas
     assert 'numpy' in modules
     assert not {m for m in modules if required.isdisjoint(map(normalised, providers.get(m, ())))}
