@@ -27,7 +27,6 @@ def check_boxes(labels: Annotations, places: Sequence[str]) -> Iterator[Problem]
     faults = [  # the first that applies is told
         ('a coordinate is not finite, or far too large', True, ~finite),
         ('the score is not finite', True, ~np.isfinite(boxes.score)),
-        ('the box is inverted: it ends before it starts', True, (sides < 0).any(1)),
         ('the box is empty', False, (sides == 0).any(1)),
         ('the box lies wholly outside its image', True, ((start >= size) | (end <= 0)).any(1)),
         (

@@ -18,7 +18,6 @@ from .listing import Listing
 from .shapes import Shape, joined, rotated
 from .values import XYWH, Json, flag, number, text, tidy
 
-ORIGINS = {origin.name.lower(): origin for origin in Origin}
 EMPTY_FILES = ('checked', 'unlabelled')
 
 # Each of these is told once, with the number of times that it happened.
@@ -161,7 +160,7 @@ class Reading(Listing):
         score = 1.0 if score in (None, '') else number(score, 'the score')
         crowd = flag(others.pop('iscrowd', None), 'iscrowd')
         stated = others.pop('origin', None) or ''
-        if (origin := ORIGINS.get(str(stated).lower())) is None:
+        if (origin := Origin.__members__.get(str(stated).upper())) is None:
             others |= {'original_origin': stated} if stated else {}
             predicted |= bool(stated and _BY_A_MODEL.search(str(stated)))
             origin = self._unstated_origin(predicted, score != 1, signed=author is not None)
