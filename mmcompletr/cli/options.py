@@ -57,6 +57,15 @@ def add_device(parser: ArgumentParser) -> None:
     )
 
 
+def add_trusted_config(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--config',
+        type=Path,
+        metavar='FILE',
+        help='run this config, for a model with other modules',
+    )
+
+
 def add_launcher(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--launcher',

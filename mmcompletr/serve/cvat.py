@@ -28,6 +28,6 @@ class DetectionFunction:
         return list(map(cvataa.rectangle, boxes.label.tolist(), boxes.xyxy.tolist()))
 
 
-def create(run: str, device: str | None = None) -> DetectionFunction:
+def create(run: str, device: str | None = None, config: str | None = None) -> DetectionFunction:
     """cvat-cli calls this with the values of its ``-p NAME=str:VALUE``."""
-    return DetectionFunction(Completer(run, device=device))
+    return DetectionFunction(Completer(run, device=device, config=config))

@@ -45,7 +45,10 @@ class ServedRun:
         revision: Rises whenever the boxes that it proposes may have changed.
     """
 
-    def __init__(self, run: Path, images: Path, device: str | None = None) -> None:
+    def __init__(
+        self, run: Path, images: Path, device: str | None = None, config: Path | None = None
+    ) -> None:
+        self._config = config
         self._run, self._images, self._device = run, ImageFolder(images), device
         answerable = RunFolder(run).read_record().get('command') == 'complete'
         self.session = _open_session(run, images) if answerable else None
@@ -136,7 +139,7 @@ class ServedRun:
 
     @cached_property
     def _completer(self) -> Completer:
-        return Completer(self._run, device=self._device)
+        return Completer(self._run, device=self._device, config=self._config)
 
     @cached_property
     def _own_photos(self) -> dict[str, list[Image]]:

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from mmcompletr.apis.configs import CONFIGS, load_config, save_config
 from mmcompletr.apis.stored_configs import for_training
 from mmcompletr.engine.checkpoints import read_checkpoint
 from mmcompletr.runs.settings import parse_settings, read_settings
+from mmcompletr.serve import cvat
+from mmcompletr.serve.served_run import ServedRun
 
 STORED = Path(__file__).parents[1] / 'release/stored'
 SOURCE = Path('config.py')
@@ -48,6 +51,16 @@ def test_a_line_of_code_runs_only_in_a_config_that_the_user_names(run, line):
     assert not marker.exists()
     assert len(Completer(run, config=config)('new/0.png'))
     assert marker.exists()
+
+
+def test_other_tools_get_such_a_model_only_with_its_config(run):
+    config = run / 'config.py'
+    config.write_text(config.read_text() + 'note = str(1)')
+    with pytest.raises(InputError, match='--config'):
+        cvat.create(str(run))
+    assert cvat.create(str(run), config=str(config)).spec.labels
+    with closing(ServedRun(run, Path('new'), config=config)) as served:
+        assert len(served.labels_on(served.photo('0.png')).boxes)
 
 
 def test_a_module_that_the_product_does_not_name_is_not_built(run):

@@ -17,12 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('--images', type=Path, required=True, metavar='DIR', help='the new images')
     parser.add_argument('--out', type=Path, required=True, metavar='DIR', help='for the results')
     parser.add_argument('--threshold', type=float, metavar='X', help="instead of the run's")
-    parser.add_argument(
-        '--config',
-        type=Path,
-        metavar='FILE',
-        help='run this config, for a model with other modules',
-    )
+    options.add_trusted_config(parser)
     options.add_device(parser)
     options.add_launcher(parser)
     options.add_to(parser)

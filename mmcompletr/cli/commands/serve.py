@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar='H',
         help='the address to listen on (default: 127.0.0.1, which only this machine can reach)',
     )
+    options.add_trusted_config(parser)
     options.add_device(parser)
 
 
@@ -60,7 +61,7 @@ def run(args: Namespace) -> None:
     # Label Studio's webhook, which brings the annotations, carries no credentials but its address.
     with (
         Listener(args.host, args.port, token_in_path=True, token=token_of(args.source)) as listener,
-        closing(ServedRun(args.source, args.images, args.device)) as served,
+        closing(ServedRun(args.source, args.images, args.device, args.config)) as served,
     ):
         backend = LabelStudioBackend(served, note)
         app = build_app(backend)
