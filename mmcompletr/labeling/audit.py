@@ -26,10 +26,11 @@ RIGHT_IOU = 0.5
 # A side that is shorter than so many typical objects is not cut.
 _LEAST_SIDE = 2.5
 # A box's centre may lie this share of its side from its object's, and so across a border.
-_CENTRE_ERROR = 0.12
+_CENTRE_ERROR = 0.1
 # However sure the model is, a region is taken to hold this much variance for each object.
 _LEAST_DOUBT = 0.06
-_RARITY = 0.5
+# Classes with fewer objects than about this are all equally rare.
+_FEW_OBJECTS = 10
 # A probability of 1 marks a person's box.
 _MOST_PROBABLE = 0.999
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -118,21 +119,20 @@ class Plan:
     turns: np.ndarray
 
     @classmethod
-    def of(cls, baseline: Baseline, photos: np.ndarray, seed: int) -> Plan:
-        """Ohlsson's sequential Poisson sampling of the ``photos`` with these indices."""
-        regions = _regions(baseline, photos)
+    def of(cls, baseline: Baseline, regions: Boxes, seed: int) -> Plan:
+        """By Ohlsson's sequential Poisson sampling (1998)."""
         likely, num_classes = baseline.likely, baseline.shape[1]
         place = region_of(likely, regions)
         # Neyman's allocation: a region's weight is the standard deviation of its count. The
         # objects of a rare class count for more, as each is a larger share of its total.
         totals = np.bincount(likely.label, likely.score, num_classes)
-        rarity = ((totals.max(initial=0) + 10) / (totals + 10)) ** _RARITY
+        rarity = np.sqrt((totals.max(initial=0) + _FEW_OBJECTS) / (totals + _FEW_OBJECTS))
         doubt = likely.score * (1 + _LEAST_DOUBT - likely.score) * rarity[likely.label]
         doubts = tabulate(place, likely.label, (len(regions), num_classes), doubt)
         weights = np.sqrt(doubts.sum(axis=1) + _LEAST_DOUBT)
         # Steps of the golden ratio spread any number of regions evenly over classes and photos.
         names = np.array([image.file_name for image in baseline.labels.images])
-        rng = np.random.default_rng([seed, *photos[:1]])
+        rng = np.random.default_rng([seed, *regions.image[:1]])
         order = np.lexsort((rng.random(len(regions)), names[regions.image], doubts.argmax(axis=1)))
         lots = (rng.random() + _GOLDEN_RATIO * order.argsort()) % 1
         return cls(regions.replace(score=weights), lots / weights)
@@ -199,7 +199,8 @@ class Audit:
         searched = [i for i, image in enumerate(images) if image.file_name not in unsearched]
         if not len(photos := np.setdiff1d(searched, self.planned.image).astype(np.intp)):
             return None
-        return Plan.of(Baseline.of(now), photos, seed).to_event(images)
+        baseline = Baseline.of(now)
+        return Plan.of(baseline, cut_into_regions(baseline, photos), seed).to_event(images)
 
     def pending(self) -> Boxes:
         """The regions without a report, in the order in which they are dealt."""
@@ -300,7 +301,7 @@ def _objects(evidence: Evidence, regions: Boxes, reports: list[events.Report]) -
     return objects[is_new(objects, standing[standing.crowd])]
 
 
-def _regions(baseline: Baseline, photos: np.ndarray) -> Boxes:
+def cut_into_regions(baseline: Baseline, photos: np.ndarray) -> Boxes:
     """They have whole pixels, and hold about equally many objects."""
     likely, images = baseline.likely, baseline.labels.images
     spots = np.c_[likely.xywh[:, :2] + likely.xywh[:, 2:] / 2, likely.xywh[:, 2:], likely.score]

@@ -30,15 +30,15 @@ _DRAWS = 1000
 _LOOSE_IOU = 0.1
 # A detection that is less likely than this tells little of where a missed object lies.
 _LEAST_PROBABILITY = 0.03
-_SLIPS = 0.02
-_MISNAMED = 0.5
-_UNDETECTED = 0.06
-_BY_AREA = 0.25
-_ELSEWHERE = 0.25
-_DOUBT = 2
-_PRIOR, _PRIOR_EXPECTED = 0.5, 0.5
-_CLASS_SHAPE, _FOLDER_SHAPE, _PHOTO_SHAPE = 1.0, 4.0, 1.5
-_REGION_SHAPE = 1.0
+# Before the audit, these shares of the surest boxes are expected to be wrong, and of the objects to
+# have no detection. Of a box's doubt, these shares go to its class and to its edges.
+_SLIPS, _UNDETECTED, _MISNAMED, _ILL_FITTING = 0.02, 0.1, 0.25, 0.25
+# This share of the undetected objects may lie anywhere, and be of any class.
+_ANYWHERE = 0.2
+# The shapes of the factors' gamma priors, each of which counts as so many errors. The common
+# factor's is Jeffreys'.
+_COMMON_SHAPE, _CLASS_SHAPE, _BATCH_SHAPE, _PHOTO_SHAPE = 0.5, 0.5, 4, 1.5
+_REGION_SHAPE = 1
 # A photo that someone has corrected or called complete keeps at least this share of its errors.
 _LEFT_AFTER_MENDING = 0.25
 
@@ -109,7 +109,7 @@ class _Estimates:
 
         found, expected = self._by_photo(found), self._by_photo(expected * factors[0])
         batch_found, batch_expected = (
-            _group_sums(table.sum(axis=1, keepdims=True), self.batches) + _FOLDER_SHAPE
+            _group_sums(table.sum(axis=1, keepdims=True), self.batches) + _BATCH_SHAPE
             for table in (found, expected)
         )
         own = batch_found / batch_expected
@@ -169,10 +169,10 @@ class _Estimates:
         """Draws of the errors on these photos together."""
         rng, shares = np.random.default_rng(photos[0]), self.shares[photos]
         share = shares.sum(axis=0)
-        # That batches differ adds no doubt to their sum, if the sample has met them all.
+        # That photos differ adds no doubt to the sum of all those that the sample is from.
         unpinned = (1 - share * ~self.is_new[photos, None, None]).clip(0)
         in_batch = _group_sums(shares, self.batches[photos]) * self.batch_variance[photos]
-        variance = shares * (shares * self.photo_variance[photos] + in_batch * unpinned)
+        variance = shares * (shares * self.photo_variance[photos] + in_batch) * unpinned
         spread = _ratio(variance.sum(axis=0), share**2).clip(1e-9)
         means = self.totals * share
         means[1:] *= rng.gamma(1 / spread, spread, means[1:].shape)
@@ -215,8 +215,8 @@ def _factors(found: np.ndarray, expected: np.ndarray, stands_for: np.ndarray) ->
     weights = unaudited / unaudited.mean() * gamma(_REGION_SHAPE, len(found)) / _REGION_SHAPE
     found, expected = (np.tensordot(weights, table, 1) for table in (found, expected + 1e-12))
     in_all = expected.sum(axis=1, keepdims=True)
-    common = (found.sum(axis=1, keepdims=True) + gamma(_PRIOR, 1, len(Kind))) / (
-        in_all + _PRIOR_EXPECTED
+    common = (found.sum(axis=1, keepdims=True) + gamma(_COMMON_SHAPE, 1, len(Kind))) / (
+        in_all + _COMMON_SHAPE
     )
     own = (found + gamma(_CLASS_SHAPE, *found.shape[1:])) / (common * expected + _CLASS_SHAPE)
     # The classes only share out what the sample as a whole has measured.
@@ -257,8 +257,10 @@ def _expected_errors(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.n
     amounts[Kind.SPURIOUS] = (listed & unchecked) * doubt
     amounts[Kind.PASSED_OVER] = (~listed & unchecked) * probability
     amounts[Kind.MISNAMED] = unchecked * probability * doubt * _MISNAMED
-    amounts[Kind.UNDETECTED] = probability * (1 + _DOUBT * doubt) * _UNDETECTED
-    amounts[Kind.ILL_FITTING] = listed * np.where(unchecked, (0.2 + doubt) / 4, _SLIPS)
+    amounts[Kind.UNDETECTED] = probability * _UNDETECTED
+    amounts[Kind.ILL_FITTING] = listed * np.where(
+        unchecked, doubt * _ILL_FITTING + 2 * _SLIPS, _SLIPS
+    )
 
     # The rows are the audited regions, and then the rest of each photo.
     photo = np.r_[regions.image, np.arange(baseline.shape[0])]
@@ -278,10 +280,10 @@ def _expected_errors(audit: Audit, baseline: Baseline) -> tuple[np.ndarray, np.n
     classes = tabulate(likely.image, likely.label, baseline.shape, probability)
     in_photo, overall = classes.sum(axis=1, keepdims=True), np.sqrt(classes.sum(axis=0) + 1)
     overall /= overall.sum()
-    mix = (1 - _ELSEWHERE) * (classes + overall) / (in_photo + 1) + _ELSEWHERE * overall
+    mix = (1 - _ANYWHERE) * (classes + overall) / (in_photo + 1) + _ANYWHERE * overall
     misnamed, among_others = table[..., Kind.MISNAMED], table[..., Kind.UNDETECTED]
     table[..., Kind.MISNAMED] = (misnamed.sum(axis=1, keepdims=True) - misnamed) * mix[photo]
-    anywhere = _UNDETECTED * _BY_AREA * (in_photo + in_photo[baseline.searched].mean() + 1) / 2
+    anywhere = _UNDETECTED * _ANYWHERE * (in_photo + in_photo[baseline.searched].mean() + 1) / 2
     undetected = among_others.sum(axis=1, keepdims=True) + anywhere[photo] * _area_shares(
         regions, baseline.labels
     )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
-from mmcompletr.labeling.audit import Audit, Baseline, Plan, tabulate
+from mmcompletr.labeling.audit import Audit, Baseline, Plan, cut_into_regions, tabulate
 from mmcompletr.labeling.estimates import measure
 from mmcompletr.labeling.evidence import region_of
 
@@ -37,11 +37,11 @@ class Orchard:
         found = found[rng.random(count) < expit(3 + ease)]
         accepted = found.score > 0.5
         self.baseline = Baseline(self.truth.replace(boxes=found[accepted]), found[~accepted])
+        self.regions = cut_into_regions(self.baseline, np.arange(photos))
         self.counts = tabulate(image[real], things.label[real], (photos, 2))
 
-    def audit(self, regions, seed=0, photos=None):
-        photos = np.arange(len(self.truth.images)) if photos is None else photos
-        plan = Plan.of(self.baseline, photos, seed)
+    def audit(self, regions, seed=0, photos=np.inf):
+        plan = Plan.of(self.baseline, self.regions[self.regions.image < photos], seed)
         reported = plan.turns.argsort().argsort() < regions
         objects = self.truth.boxes[region_of(self.truth.boxes, plan.regions[reported]) >= 0]
         return Audit(plan.regions, plan.turns, reported, objects)

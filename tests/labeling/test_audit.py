@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from mmcompletr.annotations import Boxes
-from mmcompletr.labeling.audit import Audit, Baseline, Plan, pairs
+from mmcompletr.labeling.audit import Audit, Baseline, Plan, cut_into_regions, pairs
 from mmcompletr.labeling.evidence import region_of
 from tests.labeling.orchard import GRID, PITCH, Orchard, dataset
 
 
 def test_regions_cover_each_point_once_and_hold_about_three_objects():
     truth = Orchard(photos=3).truth
-    regions = Plan.of(Baseline(truth, Boxes.of()), np.arange(3), seed=1).regions
+    regions = cut_into_regions(Baseline(truth, Boxes.of()), np.arange(3))
     objects = np.bincount(region_of(truth.boxes, regions), minlength=len(regions))
     assert objects.mean() == pytest.approx(3, abs=0.5)
     assert objects.max() <= 5
@@ -31,7 +31,7 @@ def test_a_region_is_dealt_as_often_as_its_weight_says():
 
 def test_photos_without_any_box_are_audited_too():
     nothing = Baseline(dataset(Boxes.of(), ['a.png', 'b.png']), Boxes.of())
-    plan = Plan.of(nothing, np.arange(2), seed=0)
+    plan = Plan.of(nothing, cut_into_regions(nothing, np.arange(2)), seed=0)
     assert plan.regions.image.tolist() == [0, 1]
     assert np.isfinite(plan.turns).all()
 

@@ -73,7 +73,7 @@ def test_a_small_sample_without_errors_proves_little():
 
 def test_new_photos_widen_the_total_until_the_audit_meets_them():
     orchard = Orchard()
-    audit = orchard.audit(40, photos=np.arange(15))
+    audit = orchard.audit(40, photos=15)
     extended = measure(audit, orchard.baseline, orchard.baseline.labels)
     assert extended.new_photos == 15
     assert extended.counts['pear'].margin > 1.2 * orchard.quality(40).counts['pear'].margin
