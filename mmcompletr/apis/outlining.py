@@ -30,8 +30,8 @@ _COLUMNS = (
     *('box_x', 'box_y', 'box_width', 'box_height'),
     *('area', 'length', 'width', 'unit', 'measured_on', 'at_edge'),
 )
-# In pixels: an object this near the photo's edge is probably cut off by it.
-_EDGE = 1.5
+# An object is probably cut off within so many pixels of the photo's edge, or sides of its box.
+_EDGE_PIXELS, _EDGE_SIDES = 1.5, 0.05
 
 
 class Record(BaseModel):
@@ -133,7 +133,8 @@ def objects_table(completion: Completion) -> bytes:
             continue
         image, (x, y, width, height) = labels.images[labels.boxes.image[row]], box.xywh
         right, bottom = image.size or (math.inf, math.inf)
-        at_edge = min(x, y, right - x - width, bottom - y - height) <= _EDGE
+        room = min(x, y, right - x - width, bottom - y - height)
+        at_edge = room <= max(_EDGE_PIXELS, _EDGE_SIDES * math.sqrt(width * height))
         who = people[row] or box.annotator or ''
         rows.append(
             [

@@ -25,7 +25,8 @@ from mmcompletr.engine.onnx_export import export_onnx
 from mmcompletr.engine.runner import build_model
 from mmcompletr.engine.weights import Weights
 from mmcompletr.evaluation import score
-from mmcompletr.features.tiling import Tiling
+from mmcompletr.features.photo import Photo
+from mmcompletr.features.tiling import Tiling, cut
 from mmcompletr.formats.images import load_image
 from mmcompletr.models import WeightedPointHead
 from tests.detectors.small import shrunk, small_default_detector
@@ -72,7 +73,8 @@ def test_two_moved_files_find_the_objects_on_a_photo_of_several_tiles(data, trai
     for name in ('config.py', 'model.safetensors'):
         shutil.copy(data.out / name, tmp_path)
     truth = write_scenes(tmp_path / 'new', images=1, grid=27, seed=5)
-    assert len(Completer(tmp_path)._model._tiles.cut(truth.images[0].size)) > 1
+    model = Completer(tmp_path).model
+    assert len(cut(Photo.of(truth.images[0].path), model.tiling, model.scales)) > 1
     found = predict(tmp_path, tmp_path / 'new', tmp_path / 'found')
     assert found.completed.categories == truth.categories
     assert score(found.candidates, truth).ap50 > 0.9
@@ -253,10 +255,9 @@ def test_every_corrupt_image_is_named(data, trained, tmp_path):
     broken = [new / f'broken-{number}.jpg' for number in range(60)]
     for number, path in enumerate(broken):
         path.write_bytes(whole.read_bytes()[: 20 * number])
-    for attempt in (
-        lambda: predict(data.out, new, tmp_path / 'out'),
-        lambda: Completer(data.out)([whole, *broken]),
-    ):
-        with pytest.raises(InputError) as error:
-            attempt()
-        assert [path for path in (whole, *broken) if path.name in str(error.value)] == broken
+    with pytest.raises(InputError) as error:
+        Completer(data.out)([whole, *broken])
+    found = predict(data.out, new, tmp_path / 'out')
+    assert [image.file_name for image in found.completed.images] == [whole.name]
+    for text in (str(error.value), ' '.join(found.notes)):
+        assert [path for path in (whole, *broken) if path.name in text] == broken

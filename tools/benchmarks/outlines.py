@@ -49,14 +49,20 @@ def main() -> None:
     parser.add_argument('run', type=Path, metavar='RUN')
     parser.add_argument('--images', type=Path, required=True)
     parser.add_argument('--given', type=int, default=10, help='outlines, for the last row')
+    parser.add_argument('--photos', type=int, default=12, help='use only the first so many')
     args = parser.parse_args()
 
-    labels = load_labels(args.run / 'completed.json', args.images)
-    truth = load_labels(args.truth, args.images)
+    labels, truth = (
+        whole.select_images(np.arange(len(whole.images)) < args.photos)
+        for file in (args.run / 'completed.json', args.truth)
+        for whole in [load_labels(file, args.images)]
+    )
+    assert labels.class_names == truth.class_names
     assert [i.path for i in labels.images] == [i.path for i in truth.images]
     added = labels.boxes[labels.boxes.origin == Origin.COMPLETED]
     rows, objects, _ = pairs(added, truth.boxes, RIGHT_IOU)
-    detections = Findings.load(RunFolder(args.run).findings).detections
+    findings = Findings.load(RunFolder(args.run).findings)
+    detections = findings.detections if findings else Boxes.of()  # without, no box is tightened
 
     tracer = Tracer(labels)
     first, photos = labels.boxes.image == 0, len(labels.images) - 1
