@@ -22,12 +22,7 @@ from ..labeling.advice import Step, next_step
 from ..labeling.assessment import Assessment
 from ..labeling.audit import Audit, Region
 from ..labeling.estimates import quality_of
-from ..labeling.events import (
-    Event,
-    Undo,
-    from_json,
-    new_box_id,
-)
+from ..labeling.events import Event, Plan, Undo, Weigh, from_json, new_box_id
 from ..labeling.evidence import Evidence
 from ..labeling.findings import Findings
 from ..labeling.log import EventLog
@@ -141,7 +136,8 @@ class Session(ShowsLabels):
     def undo(self, target: str | None = None) -> bool:
         """Take back an event or a gesture, by default your latest. False if none is left."""
         own = (e for e in reversed(self.log.standing) if e.by == str(self.annotator))
-        target = target or next((e.gesture or e.id for e in own if e.type != 'plan'), None)
+        steps = (e.gesture or e.id for e in own if not isinstance(e, Plan | Weigh))
+        target = target or next(steps, None)
         return bool(target and self.record([Undo(target=target, by=str(self.annotator))]))
 
     def audit(self, count: int = 20) -> list[Region]:

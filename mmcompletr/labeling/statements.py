@@ -80,7 +80,7 @@ def admitted(
             stamps |= dict(photo=photo.file_name, digest=photo.digest or event.digest)
         event = event.model_copy(update=stamps)
         if isinstance(event, Report):
-            event = _with_its_boxes(event, evidence)
+            event = _with_its_boxes(event, evidence, [e.box for e in result if isinstance(e, Move)])
         # An event of its own gives a new class its place in the order.
         for id in (id for id in dict.fromkeys(classes_in(event)) if id not in classes):
             about = dict(gesture=event.gesture or event.id, by=event.by, time=now)
@@ -115,8 +115,12 @@ def _check_edges(bbox: tuple[float, ...], photo: Image) -> None:
         )
 
 
-def _with_its_boxes(report: Report, evidence: Evidence) -> Report:
-    """Each object takes over the person's box that lies on it, and the other boxes there go."""
+def _with_its_boxes(report: Report, evidence: Evidence, moved: list[int]) -> Report:
+    """Each object takes over the person's box that lies on it, and the other boxes there go.
+
+    Args:
+        moved: The ids of boxes that no longer lie where the ``evidence`` has them.
+    """
     image = evidence.photos.find(report.photo, report.digest)
     if image is None or report.teaches or report.gone:  # it has been through a log before
         return report
@@ -129,7 +133,7 @@ def _with_its_boxes(report: Report, evidence: Evidence) -> Report:
             f"{report.region}. Give boxes in the image's pixels."
         )
     ids, boxes = [each.box for each in listed], evidence.within([image]).standing
-    boxes = boxes[~boxes.crowd & ~np.isin(boxes.id, [*filter(None, ids)])]
+    boxes = boxes[~boxes.crowd & ~np.isin(boxes.id, [*filter(None, ids), *moved])]
     unknown = np.flatnonzero([id is None for id in ids])
     rows, others = same_object(objects[unknown], boxes)
     taken = one_to_one(rows, others, iou(objects.xyxy[unknown[rows]], boxes.xyxy[others]))

@@ -81,13 +81,17 @@ class Verdict:
         if isinstance(event, Withdraw):
             self.votes, self.bbox, self.segmentation = {}, self.first, None
             return
+        # A move votes for the class that was seen, unless its author has just given another.
+        spoke_last = [*self.votes][-1:] == [event.by]
         own = self.votes.pop(event.by, None)
         if event.overrule:
             self.votes.clear()
         vote: str | None = event.class_id
         if isinstance(event, Move):
+            if not same_place(self.bbox, event.to):
+                self.segmentation = None
             self.bbox = self.first if same_place(self.first, event.to) else event.to
-            vote, self.segmentation = own or vote, None
+            vote = own if own and spoke_last else vote
         elif isinstance(event, Relabel | Reject):
             vote = event.to if isinstance(event, Relabel) else None
         self.votes[event.by] = vote

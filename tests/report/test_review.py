@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mmcompletr import formats
+from mmcompletr.apis import Session
 from mmcompletr.cli.main import main
 from tests.pages import Stage, confirm, declare, expect_photo, press, press_at_once
 from tests.report.person import assert_people_have, events_in, open_first_photo, save
@@ -141,6 +142,20 @@ def test_two_tabs_that_move_one_box_leave_one(page, stage, report, apply):
     expect(page.locator('#decided')).to_have_text('1 changed')
     stage.drag((300, 150), (300, 240))
     assert_people_have(apply(), [GIVEN, ['fig', 270, 210, 60, 60]])
+
+
+def test_a_deletion_holds_against_earlier_votes(page, stage, run, report, apply):
+    with Session(run) as session:
+        (question,) = session.ask(1)
+        for name in ('ann', 'bea'):
+            session.annotator = name
+            session.answer(question, 'pear')
+    page.goto(report.as_uri())
+    page.click(f'.card[title="{question.file_name}"]')
+    stage.click(*np.add(question.bbox[:2], 30))
+    expect(page.locator('#selection')).to_contain_text('Accepted by bea')
+    press(page, 'r')
+    assert_people_have(apply(), [GIVEN])
 
 
 def test_restoring_brings_back_the_given_box_also_after_the_command(page, stage, report, apply):

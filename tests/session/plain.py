@@ -76,7 +76,7 @@ class Plain:
             first = given[key].bbox if key in given else history[0]['bbox']
             votes, bbox = [], first
             for event in history:
-                own = dict(votes).get(event['by'])
+                own = dict(votes[-1:]).get(event['by'])
                 if event['type'] == 'withdraw':
                     votes, bbox = [], first
                     continue

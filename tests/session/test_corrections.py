@@ -96,6 +96,29 @@ def test_votes_are_weighed_and_the_later_one_breaks_a_tie(session):
     assert place(session, box)
 
 
+def test_a_move_keeps_the_class_that_another_has_given_since(session):
+    session.draw('0.png', (1, 1, 5, 5), 'pear')
+    say(session, 'relabel', *boxes(session, 'drawn'), by='bea', to='fig')
+    say(session, 'move', *boxes(session, 'drawn'), to=[1, 1, 6, 6])
+    assert ('fig', [1, 1, 6, 6]) in rows(session.labels, '0.png')
+
+
+def test_undo_passes_over_the_weights(session):
+    session.draw('0.png', (1, 1, 5, 5), 'pear')
+    session.record([dict(type='weigh', weights=dict(cy=2))], 'ann')
+    assert session.undo()
+    assert not boxes(session, 'drawn')
+
+
+def test_a_corrected_outline_outlasts_a_report_that_confirms_its_box(session):
+    (region,) = session.audit(1)
+    x, y = np.add(region.bbox[:2], np.divide(region.bbox[2:], 2)).round().tolist()
+    box, outline = {'id': 7, 'class': 'fig', 'bbox': [x, y, 4, 4]}, [[x, y, x + 4, y, x, y + 4]]
+    say(session, 'draw', box, photo=region.file_name, segmentation=outline)
+    session.report(region, [('fig', box['bbox'])])
+    assert boxes(session, 'drawn', photo=region.file_name)[0]['outline'] == outline
+
+
 def test_an_accepted_box_says_so_and_names_its_person(session, run):
     say(session, 'accept', boxes(session, 'added')[0], by='bea')
     say(session, 'accept', boxes(session, 'given')[0], by='cy')

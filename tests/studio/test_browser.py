@@ -209,7 +209,8 @@ def test_marks_are_kept_at_once_and_a_page_is_confirmed_only_once(page, world, v
     tiles.locator('.crop').nth(2).click()
     press(page, 'Control+z')
     assert said(page, studio) == ['reject'] * 2
-    expect(page.locator('#settle')).to_be_enabled()
+    expect(page.locator('#grid-counts')).to_have_text('22 right · 2 wrong')
+    expect(page.locator('#settle:enabled')).to_contain_text('Confirm page')
     press_at_once(page, 'Enter Enter')
     expect(page.locator('.tile[data-mark=wrong]')).to_have_count(0)
     expect(tiles).to_have_count(24)
@@ -299,6 +300,26 @@ def test_the_audit_is_blind_outlives_a_reload_and_corrects_peoples_boxes(page, w
     expect(page.locator('#quality')).to_have_text('Quality not measured yet')
     expect(page.locator('#saved')).to_have_text('Region not reported')
     assert not studio.session.evidence.reports
+
+
+def test_an_audit_keeps_the_edits_at_its_border(page, world, visit):
+    studio, stage = visit(), Stage(page, 240)
+    name, (left, top, width, height) = studio.session.audit(1)[0]
+    # The border that faces the photo's middle, and the way in from it.
+    border, inward = (left + width, -1) if left < 100 else (left, 1)
+    y, centres = top + height / 2, (border + 0.3 * inward, border + 12 * inward)
+    for x in centres:
+        studio.session.draw(name, (x - 5, y - 3, 10, 6), 'pear')
+    page.click('#tab-audit')
+    expect(page.locator('#region-number')).to_contain_text('Region 1')
+    stage.click(centres[0], y)
+    press(page, 'r')
+    stage.click(centres[1], y)
+    stage.drag((centres[1], y), (border - 4 * inward, y))
+    page.click('#report-region')
+    expect(page.locator('#region-number')).to_contain_text('Region 2')
+    drawn = [middle(box) for box in peoples(page, studio, name) if box['state'] == 'drawn']
+    assert drawn == [pytest.approx((border - 4 * inward, y), abs=0.5)]
 
 
 def test_new_photos_are_told_as_they_are(page, world, visit, tmp_path):

@@ -20,7 +20,8 @@ function positionText(photo) {
 }
 
 connect({
-  send: remember,
+  // This page cannot tell that a vote was outvoted, so what it shows has to hold.
+  send: (events) => remember(events.map((each) => (each.box ? { ...each, overrule: true } : each))),
   open: openViewer,
   pictureUrl: ({ pictures }, pixels) =>
     pictures && fileUrl(pictures.at(pixels <= CARD_PIXELS && !$('viewer').open ? -1 : 0)),

@@ -16,17 +16,24 @@ import { VIEWS, ifStillWanted, place, showBlank, showPart } from './views.js';
 
 // A region can be reported once it has been in sight for this long, so a second click is harmless.
 const LOOK_MILLISECONDS = 800;
+// A report deletes the boxes that it leaves out, unless they are within this of the border.
+const CENTRE_ERROR = 0.05;
 // The `draft` has the `region`, the photo's `sheet`, the `events` on its `copy`, and is `seen`.
 let draft = null;
 const draftedGestures = new Set();
 
 export const hasDraft = () => Boolean(draft && inForce(draft.events).length);
 
-function isInRegion({ bbox: [x, y, width, height] }) {
-  const [left, top, across, down] = draft.region;
-  const [u, v] = [x + width / 2 - left, y + height / 2 - top];
-  return u >= 0 && u < across && v >= 0 && v < down;
+// Whether its centre is, by a `margin` that is a share of its sides.
+function liesInRegion({ bbox }, margin) {
+  return [0, 1].every((axis) => {
+    const centre = bbox[axis] + bbox[axis + 2] / 2 - draft.region[axis];
+    const slack = margin * bbox[axis + 2];
+    return centre - slack >= 0 && centre + slack < draft.region[axis + 2];
+  });
 }
+
+const isInRegion = (box) => liesInRegion(box, 0);
 
 const standingBoxes = () =>
   boxesOf(draft.copy).filter((box) => BY_PEOPLE.includes(box.state) && !box.crowd);
@@ -84,9 +91,12 @@ function report() {
   const objects = standingBoxes()
     .filter(isInRegion)
     .map(({ id, class: classId, bbox }) => ({ box: id, class: classId, bbox }));
-  // What was done outside the region is an edit like any other.
-  const outside = new Set(boxesOf(draft.copy).flatMap((box) => (isInRegion(box) ? [] : box.id)));
-  const edits = inForce(draft.events).filter(({ box }) => outside.has(box));
+  // Whatever the report does not say is an edit like any other.
+  const rows = new Map(draft.sheet.boxes.map((row) => [row.id, row]));
+  const isReported = (box) =>
+    box.state === 'rejected' ? liesInRegion(rows.get(box.id) ?? box, CENTRE_ERROR) : isInRegion(box);
+  const others = boxesOf(draft.copy).filter((box) => box.crowd || !isReported(box));
+  const edits = inForce(draft.events).filter(({ box }) => others.some(({ id }) => id === box));
   const events = edits.map((edit) => ({ ...edit, ...photo, id: newId() }));
   say([...events, event('report', { ...photo, region: draft.region, objects })], (undone) => {
     if (!undone) return nextRegion();

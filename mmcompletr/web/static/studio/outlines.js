@@ -57,7 +57,8 @@ async function refit(prompt) {
 }
 
 function toggleCorrection() {
-  const box = selectedBox();
+  // The report on a region holds no outlines.
+  const box = !scene.photo.of && selectedBox();
   correction = box && !correction ? { id: box.id, box: box.bbox, inside: [], outside: [] } : null;
   if (correction && !box.outline) refit();
   changed();
