@@ -1,7 +1,7 @@
 """Three simulated people answer in one studio at once, over HTTP, and one of them is careless.
 
-Each set is a folder in DATA with images/ and train_full.json, and has a finished run in RUNS/SET,
-which is never changed.
+Each set is a folder in DATA with images/ and train_full.json, and has a finished run in
+RUNS/SET_easy_seed0/mmcompletr, which is never changed.
 """
 
 import argparse
@@ -119,7 +119,8 @@ def main() -> None:
     args = parser.parse_args()
     print_heading('Set', 'At first', '300 right answers', 'The team', 'Lost', 'Checked', 'Named')
     for name in args.sets:
-        run, truth = args.runs / name, formats.read(args.data / name / 'train_full.json')
+        run = args.runs / f'{name}_easy_seed0/mmcompletr'
+        truth = formats.read(args.data / name / 'train_full.json')
         setting = run, args.data / name / 'images', truth
         first = score(formats.read(run / 'completed.json'), truth).f1
         alone = trial(*setting, dict(first=0), 0)

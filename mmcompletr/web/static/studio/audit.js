@@ -94,7 +94,9 @@ function report() {
   // Whatever the report does not say is an edit like any other.
   const rows = new Map(draft.sheet.boxes.map((row) => [row.id, row]));
   const isReported = (box) =>
-    box.state === 'rejected' ? liesInRegion(rows.get(box.id) ?? box, CENTRE_ERROR) : isInRegion(box);
+    box.state === 'rejected'
+      ? liesInRegion(rows.get(box.id) ?? box, CENTRE_ERROR)
+      : isInRegion(box);
   const others = boxesOf(draft.copy).filter((box) => box.crowd || !isReported(box));
   const edits = inForce(draft.events).filter(({ box }) => others.some(({ id }) => id === box));
   const events = edits.map((edit) => ({ ...edit, ...photo, id: newId() }));
