@@ -5,7 +5,7 @@ import pytest
 
 from mmcompletr.annotations import Boxes
 from mmcompletr.evaluation import score
-from mmcompletr.labeling.audit import Baseline
+from mmcompletr.labeling.audit import Audit, Baseline
 from mmcompletr.labeling.estimates import measure
 from tests.labeling.orchard import Orchard, holds
 
@@ -74,9 +74,17 @@ def test_a_small_sample_without_errors_proves_little():
 def test_new_photos_widen_the_total_until_the_audit_meets_them():
     orchard = Orchard()
     audit = orchard.audit(40, photos=15)
-    extended = measure(audit, orchard.baseline, orchard.baseline.labels)
-    assert extended.new_photos == 15
-    assert extended.counts['pear'].margin > 1.2 * orchard.quality(40).counts['pear'].margin
+    # The same reports with the same weights, as if they had been a sample of all photos.
+    others = orchard.regions[orchard.regions.image >= 15]
+    of_all = Audit(
+        Boxes.concatenate([audit.planned, others.replace(score=0 * others.score)]),
+        np.r_[audit.turns, np.ones(len(others))],
+        np.r_[audit.reported, np.zeros(len(others), bool)],
+        audit.objects,
+    )
+    new, met = (measure(a, orchard.baseline, orchard.baseline.labels) for a in (audit, of_all))
+    assert (new.new_photos, met.new_photos) == (15, 0)
+    assert new.counts['pear'].margin > 1.2 * met.counts['pear'].margin
 
 
 def test_small_objects_are_said_to_be_missed_more_only_where_they_are():
