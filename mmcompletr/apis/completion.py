@@ -121,7 +121,7 @@ def complete(
             drawn.replace(images=(*drawn.images, *new_photos)),
             images=images,
             run=folder.root,
-            detections=kept and kept.detections,
+            detections=kept.detections if kept else None,
             log=log,
         )
         earlier = reviewing(None).events

@@ -111,7 +111,8 @@ def write_completion(
         log=EventLog(folder.events),
         home=folder.root,
     )
-    return _noting(completion, publish(folder, fingerprint, evidence and state_of(evidence)))
+    shows = state_of(evidence) if evidence else None
+    return _noting(completion, publish(folder, fingerprint, shows))
 
 
 def state_of(evidence: Evidence) -> str:

@@ -53,7 +53,7 @@ def unsafe_steps(pipeline: Sequence[dict], labels: Annotations) -> Iterator[Unsa
             copies = np.array([plain, *_augmented(crops, dict(step, prob=1.0), 1)])
             facing = _facing(plain - copies[1], boxes.label)
         else:
-            copies, facing = _augmented(crops, step, _COPIES), False
+            copies, facing = _augmented(crops, step, _COPIES), np.array(False)
         change = _recognised(copies, boxes.label, folds).astype(int) - right
         lost, changed = (np.bincount(boxes.label, each) for each in (-change, np.abs(change)))
         # Chance alone would move that number by about the root of all changes.

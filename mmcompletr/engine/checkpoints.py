@@ -48,9 +48,10 @@ def as_data(checkpoint: str) -> str:
 def read_checkpoint(filename: str | Path, map_location: object = None) -> dict:
     """Only tensors, numbers and text are built. MMEngine's own loader runs whatever it meets."""
     require_whole(path := Path(str(filename).removeprefix(_SCHEME)))
+    builders: list = [np.empty(0).__reduce__()[0], np.float64().__reduce__()[0]]
     arrays = [
         (function, f'numpy.{core}.multiarray.{function.__name__}')
-        for function in (np.empty(0).__reduce__()[0], np.float64().__reduce__()[0])
+        for function in builders
         for core in ('core', '_core')
     ]
     kinds = {type(np.dtype(code)) for code in '?' + np.typecodes['AllInteger'] + 'efd'}

@@ -54,7 +54,8 @@ def _native(device: torch.device) -> list[str]:
     """The precisions that the device has instructions for, the fastest first."""
     if device.type != 'cpu':
         return ['float16' if device.type == 'cuda' else 'float32']
-    features = getattr(torch.cpu, 'get_capabilities', dict)()  # an older torch does not tell
+    # An older torch does not tell.
+    features: dict[str, object] = getattr(torch.cpu, 'get_capabilities', dict)()
     needs = dict(bfloat16=('avx512_bf16', 'amx_bf16'), int8=('avx512_vnni', 'avx_vnni'))
     return [*(name for name in needs if any(map(features.get, needs[name]))), 'float32']
 

@@ -72,7 +72,7 @@ class Assessment:
     def suits(self, evidence: Evidence) -> bool:
         """Whether its photos and labels mean the same there."""
         ours, ids = self.evidence, self.findings.class_ids
-        alike = np.array_equal(*(each.classes.labels_of(ids) for each in (ours, evidence)))
+        alike = np.array_equal(ours.classes.labels_of(ids), evidence.classes.labels_of(ids))
         return alike and evidence.given is ours.given and evidence.classes.extend(ours.classes)
 
     @cached_property

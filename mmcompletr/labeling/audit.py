@@ -185,7 +185,8 @@ class Audit:
             turns = np.r_[turns[kept], plan.turns]
         latest = {(evidence.photos.find(r.photo, r.digest), r.region): r for r in evidence.reports}
         reports = {}
-        for row in np.flatnonzero(np.isin(planned.image, [image for image, _ in latest])):
+        images = [image for image, _ in latest if image is not None]
+        for row in np.flatnonzero(np.isin(planned.image, images)):
             if report := latest.get((planned.image[row], tuple(planned.xywh[row]))):
                 reports[row] = report
         reported = np.isin(np.arange(len(planned)), [*reports])

@@ -86,7 +86,7 @@ class Event(Record):
     gesture: Token | None = None
     by: Annotated[str, Field(max_length=4096)] = ''
     time: float | None = None
-    position: int = Field(0, exclude=True, repr=False)
+    position: int = Field(default=0, exclude=True, repr=False)
 
 
 class PhotoEvent(Event):
@@ -146,7 +146,7 @@ class Complete(PhotoEvent):
     """Whether the photo lacks no box, of one class or of any."""
 
     type: Literal['complete'] = 'complete'
-    class_id: Name | None = Field(None, alias='class')
+    class_id: Annotated[Name | None, Field(alias='class')] = None
     value: bool = True
 
 

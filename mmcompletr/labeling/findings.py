@@ -114,7 +114,8 @@ class Findings:
     def with_detections(self, by_photo: Mapping[str, Boxes]) -> Findings:
         """These take the place of all earlier ones on their photos."""
         index = PhotoIndex(self.given.images)
-        others = ~np.isin(self.detections.image, [index.find(name) for name in by_photo])
+        images = [image for image in map(index.find, by_photo) if image is not None]
+        others = ~np.isin(self.detections.image, images)
         new = [self.prepared(name, boxes, index) for name, boxes in by_photo.items()]
         detections = Boxes.concatenate([self.detections[others], *new])
         return replace(self, detections=detections, unsearched=self.unsearched - by_photo.keys())

@@ -106,7 +106,7 @@ def removed_photos(images: Sequence[Image], events: Iterable[Event]) -> np.ndarr
     """A mask of those that someone has removed."""
     index = PhotoIndex(images)
     removed = {index.find(e.photo, e.digest) for e in events if isinstance(e, RemovePhoto)}
-    return np.isin(np.arange(len(images)), [*removed - {None}])
+    return np.isin(np.arange(len(images)), [image for image in removed if image is not None])
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,12 @@ class RunState:
         version: Rises whenever a sheet may have changed.
     """
 
+    evidence: Evidence
+    _findings: Findings
+    _in_use: Findings
+    _all_photos: PhotoIndex
+    _assessment: Assessment | None
+
     def __init__(self, findings: Findings, log: EventLog) -> None:
         self.log, self.version = log, 0
         # The first is held for a fit, and is never taken under the second, which is held briefly.
@@ -141,7 +147,7 @@ class RunState:
         self._findings, self._all_photos = findings, PhotoIndex(findings.given.images)
         self._in_use = findings.in_use(events)
         self.evidence = Evidence(self._in_use.given, events)
-        self._assessment: Assessment | None = None
+        self._assessment = None
         in_use = self.evidence.photos.find
         self._arrived = {name: b for name, b in self._arrived.items() if in_use(name) is not None}
         self.version += 1

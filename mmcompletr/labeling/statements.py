@@ -83,7 +83,7 @@ def admitted(
             event = _with_its_boxes(event, evidence, [e.box for e in result if isinstance(e, Move)])
         # An event of its own gives a new class its place in the order.
         for id in (id for id in dict.fromkeys(classes_in(event)) if id not in classes):
-            about = dict(gesture=event.gesture or event.id, by=event.by, time=now)
+            about: dict[str, Any] = dict(gesture=event.gesture or event.id, by=event.by, time=now)
             result.append(AddClass(class_id=id, name=name_in(id), **about))
         classes.update(classes_in(event), [event.class_id] if isinstance(event, AddClass) else [])
         result.append(event)

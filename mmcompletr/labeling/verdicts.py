@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
+from typing import Any
 
 from ..annotations import Boxes, Origin
 from .events import (
@@ -142,7 +143,9 @@ def box_events(event: PhotoEvent) -> Iterator[BoxEvent]:
     if isinstance(event, BoxEvent):
         yield event
     elif isinstance(event, Report):
-        shared = dict(photo=event.photo, by=event.by, position=event.position, overrule=True)
+        shared: dict[str, Any] = dict(
+            photo=event.photo, by=event.by, position=event.position, overrule=True
+        )
         for each in event.gone:
             yield Reject.model_construct(**shared, **dict(each))
         for each in event.objects:

@@ -99,7 +99,8 @@ class PhotoFolder:
         Args:
             wanted: Their names and digests, instead of all.
         """
-        taken, index, found = {image.path for image in images}, PhotoIndex(images), []
+        taken, index = {image.path for image in images}, PhotoIndex(images)
+        found: list[Image] = []
         first_id = max((image.id for image in images if isinstance(image.id, int)), default=0) + 1
         everything = ((str(file), None) for file in self._folder.files) if wanted is None else ()
         for name, digest in wanted or everything:

@@ -4,6 +4,7 @@ import cvat_sdk.auto_annotation as cvataa
 from cvat_sdk.models import LabeledShapeRequest
 from PIL import Image
 
+from ..annotations import Boxes
 from ..apis.completer import Completer
 from ..formats.images import as_displayed
 
@@ -21,7 +22,7 @@ class DetectionFunction:
         self, context: cvataa.DetectionFunctionContext, image: Image.Image
     ) -> list[LabeledShapeRequest]:
         if context.conf_threshold is None:
-            boxes = self._completer(as_displayed(image))
+            boxes: Boxes = self._completer(as_displayed(image))
         else:
             boxes = self._completer.candidates(as_displayed(image))
             boxes = boxes[boxes.score >= context.conf_threshold]

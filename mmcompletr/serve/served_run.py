@@ -93,7 +93,7 @@ class ServedRun:
     ) -> Shown:
         """Record them as one gesture. Returns the ids of the boxes that they leave."""
         assert self.session
-        evidence, events, left = self.session.evidence, [], {}
+        evidence, events, left = self.session.evidence, [], Shown()
         for before, after in corrections:
             id = shown[before] if before else new_box_id()
             if before:

@@ -76,7 +76,7 @@ class Trial:
         findings = replace(
             findings, given=findings.given.replace(boxes=boxes.replace(label=labels))
         )
-        asked = [question.box for question in choose(Assessment.of(findings), 2 * len(rows))]
+        asked = [q.box for q in choose(Assessment.of(findings), 2 * len(rows)) if q.box]
         return float(np.isin(findings.given.boxes.id[rows], asked).mean())
 
     def drawing_and_completing(self) -> float:

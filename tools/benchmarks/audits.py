@@ -135,7 +135,8 @@ class Sitting:
         said: list[events.Event] = [plan.to_event(images)]
         for row in plan.turns.argsort()[:count]:
             region = Region(images[regions.image[row]].file_name, tuple(regions.xywh[row].tolist()))
-            objects = [dict(class_id=c, bbox=bbox) for c, bbox in self.person.objects_in(region)]
+            seen = self.person.objects_in(region)
+            objects = tuple(events.ReportedObject(class_id=c, bbox=bbox) for c, bbox in seen)
             said.append(events.Report(photo=region.file_name, region=region.bbox, objects=objects))
         self.record(said)
 
@@ -175,7 +176,8 @@ def with_other_work(trial: Trial, work: str, regions: int, count: int) -> Outcom
 def in_release(trial: Trial, checkout: Path, regions: int, count: int) -> Outcomes:
     """The same detections under the regions and the intervals of 4e9f769."""
     cutting, tallies = (_released(checkout, name) for name in ('regions', 'tallies'))
-    baseline, objects, outcomes = trial.baseline, trial.truth.boxes, defaultdict(list)
+    baseline, objects = trial.baseline, trial.truth.boxes
+    outcomes: Outcomes = defaultdict(list)
     likely = baseline.likely.replace(score=baseline.likely.score.clip(0.02))
     names, xywh = zip(*cutting.shuffled_regions(baseline.labels, likely, 0), strict=True)
     index = {image.file_name: i for i, image in enumerate(trial.truth.images)}

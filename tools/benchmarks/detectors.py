@@ -103,7 +103,7 @@ class Trial:
             )
             seconds = f'{_cpu_seconds_of_children() - before:.0f}'
         truth, completer = load_labels(self.test, self.images), Completer(model)
-        boxes = completer.candidates([image.path for image in truth.images]).bare
+        boxes = completer.candidates([str(image.path) for image in truth.images]).bare
         found = truth.replace(categories=completer.categories, boxes=boxes)
         ranking = score(found, truth)
         kept = score(found.replace(boxes=boxes[completer.thresholds.accepts(boxes)]), truth)

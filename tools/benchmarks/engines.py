@@ -41,7 +41,8 @@ def matrix_speed() -> float:
 
 def in_engine(extractor: Extractor, engine: str) -> Extractor:
     extractor = copy.deepcopy(extractor)
-    extractor.wanted = tuple(engine.split(':'))
+    name, _, precision = engine.partition(':')
+    extractor.wanted = name, precision or None
     return extractor
 
 

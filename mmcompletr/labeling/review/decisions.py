@@ -170,7 +170,7 @@ def as_events(
         if not box and (kind is Reject or id not in detections.id):
             # Two classes in one place are two boxes here.
             kind, id = (Draw if kind is Accept else kind), id_at(f'{name} {class_id}', named.xywh)
-        seen = dict(box=id, class_id=class_id, bbox=named.xywh, crowd=named.crowd)
+        seen: dict[str, Any] = dict(box=id, class_id=class_id, bbox=named.xywh, crowd=named.crowd)
         if kind is Reject and box and box.drawer is not None:  # it is meant as more than a slip
             yield Withdraw(photo=name, **seen, **about)
         yield (event := kind(photo=name, overrule=True, **seen, **about))
@@ -180,9 +180,9 @@ def as_events(
 
     declared = {} if image is None else evidence.declared(image)
     wanted = {classes.id_for(each): value for each, value in decided.complete_classes.items()}
-    for id, value in {None: decided.complete, **wanted}.items():
-        if value is not None and (image is None or value != declared.get(id, False)):
-            yield Complete(photo=name, class_id=id, value=value, **about)
+    for scope, value in [(None, decided.complete), *wanted.items()]:
+        if value is not None and (image is None or value != declared.get(scope, False)):
+            yield Complete(photo=name, class_id=scope, value=value, **about)
 
 
 def _needed(
@@ -196,7 +196,7 @@ def _needed(
     then = next((box for box in alike if same_place(box.first, named.xywh)), None)
     if verdict == UNDECIDED:
         box = now if now and now.votes else then
-        return box and Withdraw, box
+        return Withdraw if box else None, box
     if verdict == REJECTED:
         return (None, None) if then and not now else (Reject, now)
     given = (box for box in standing if box.row >= 0)

@@ -141,7 +141,7 @@ class Team:
             taken = seat.skipped.union(*(other.hand for other in self._others(name)))
             checks = [*self._second_opinions(name, int(count * _PAGE_SHARE), taken)]
             asked = self._session.ask(count + len(taken))
-            fresh = (Card((q.file_name, q.box), q.reason) for q in asked)
+            fresh = (Card((q.file_name, q.box), q.reason) for q in asked if q.box)
             cards = [*checks, *(card for card in fresh if card.key not in taken)][:count]
             if checks:
                 self._random.shuffle(cards)
@@ -191,8 +191,8 @@ class Team:
         """Random answers of those who are furthest behind with their share of checks."""
         if not self.has_guests:
             return
-        opinions, lone, owed = self.opinions, defaultdict(list), Counter[str]()
-        shares = defaultdict(lambda: _checked_share(Reliability()))
+        opinions, lone, owed = self.opinions, defaultdict(list), defaultdict[str, float](float)
+        shares: dict[str, float] = defaultdict(lambda: _checked_share(Reliability()))
         shares.update({by: _checked_share(each) for by, each in opinions.reliability.items()})
         under_way = {
             key for seat in self._others(name) for key in seat.hand if seat.hand[key].blind
