@@ -25,7 +25,7 @@ _STOCK = """
     ExpMomentumEMA FPN FasterRCNN FilterAnnotations FocalLoss FocalLossCost GIoULoss GN
     GaussianFocalLoss HungarianAssigner InfiniteSampler IoUCost IoULoss IterBasedTrainLoop
     IterTimerHook L1Loss LinearLR LoadAnnotations LoadEmptyAnnotations LoadImageFromFile
-    LogProcessor LoggerHook MaxIoUAssigner Mosaic MultiBranch MultiBranchDataPreprocessor
+    LogProcessor LoggerHook MSELoss MaxIoUAssigner Mosaic MultiBranch MultiBranchDataPreprocessor
     MultiImageMixDataset MultiSourceSampler MultiStepLR OptimWrapper PackDetInputs Pad
     ParamSchedulerHook QualityFocalLoss RPNHead RandomAffine RandomApply RandomChoice
     RandomChoiceResize RandomCrop RandomFlip RandomSampler ReLU ResNet Resize RoIAlign SGD

@@ -40,7 +40,6 @@ class CompletionDataset(BaseDetDataset):
         labels: As corrected by the review, if there is one; ``unreviewed`` as they were read.
         all_tiles: Those of all ``photos``. Training and the hooks keep to ``working_tiles``.
         entries: Where the cache holds each working tile's arrays, if it does.
-        proposals: MMDetection's keys ``proposals``, with ``_labels`` and ``_scores``, by tile.
 
     Args:
         ann_file: A label file or folder, or one for each annotator.
@@ -83,7 +82,6 @@ class CompletionDataset(BaseDetDataset):
         self.review = review
         self._loaded, self._events = loaded, events
         self.entries: Mapping[Tile, Entry] = {}
-        self.proposals: dict[Tile, dict[str, np.ndarray]] = {}
         first, *self._more_files = [ann_file] if isinstance(ann_file, str) else ann_file
         # Serialised items could not be revised.
         super().__init__(first, **{**kwargs, 'serialize_data': False})
@@ -101,7 +99,8 @@ class CompletionDataset(BaseDetDataset):
                 'checked boxes that carry a score, give --trust-predictions.'
             )
         if self.tiling and 'scale' not in self._metainfo and len(examples):
-            self._metainfo.update(self.tiling.scales(examples)._asdict())
+            pixels = np.median([np.prod(image.size or 0) for image in self.labels.images])
+            self._metainfo.update(self.tiling.scales(examples, float(pixels))._asdict())
         self.scales = Scales.stored(self._metainfo)
         self.photos = [Photo.listed(image, index) for index, image in enumerate(self.labels.images)]
         self.all_tiles = [t for photo in self.photos for t in cut(photo, self.tiling, self.scales)]
@@ -172,7 +171,6 @@ class CompletionDataset(BaseDetDataset):
         columns = (corners - tile.origin).tolist(), targets.boxes.label.tolist(), ignored.tolist()
         return dict(
             sample_of(tile),
-            **self.proposals.get(tile, {}),
             sample_idx=idx,
             img_id=self.labels.images[image].id,
             cache_entry=self.entries.get(tile),

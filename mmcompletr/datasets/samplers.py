@@ -35,11 +35,6 @@ class TargetSampler(DefaultSampler):
         super().__init__(dataset, seed=seed)
         samples = np.clip(samples_per_box * dataset.targets.drawn.sum(), min_samples, max_samples)
         self.num_samples = int(np.ceil(samples / self.world_size))
-        self.min_samples = min_samples
-
-    def shorten(self, samples: int) -> None:
-        longest = int(np.ceil(max(samples, self.min_samples) / self.world_size))
-        self.num_samples = min(self.num_samples, longest)
 
     def __iter__(self) -> Iterator[int]:
         weights = self._tile_weights()

@@ -7,7 +7,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from ..annotations import InputError
-from ..datasets import CompletionDataset
+from ..datasets import CompletionDataset, QueryPool
 
 H = TypeVar('H', bound=Hook)
 
@@ -25,6 +25,13 @@ def training_set(runner: Runner) -> CompletionDataset:
             f'These hooks need a CompletionDataset to train on, not {type(dataset).__name__}.'
         )
     return dataset
+
+
+def query_pool_of(runner: Runner) -> QueryPool:
+    for step in training_set(runner).pipeline.transforms:
+        if isinstance(step, QueryPool):
+            return step
+    raise InputError('These hooks need a QueryPool in the training pipeline.')
 
 
 def find_hook(runner: Runner, kind: type[H]) -> H | None:

@@ -5,9 +5,6 @@ from typing import Any
 from mmdet.registry import PARAM_SCHEDULERS
 from mmengine.optim.scheduler import _ParamScheduler
 from mmengine.optim.scheduler.lr_scheduler import LRSchedulerMixin
-from mmengine.runner import Runner
-
-from ..datasets import TargetSampler
 
 
 @PARAM_SCHEDULERS.register_module()
@@ -32,13 +29,3 @@ class RoundsLR(LRSchedulerMixin, _ParamScheduler):
         step = self.last_step % self.period
         factor = min((step + 1) / self.warmup, 1) * (1 - step / self.period)
         return [factor * base for base in self.base_values]
-
-
-def shorten_rounds(runner: Runner, samples: int) -> None:
-    """To at most this many samples, once the runner is built, if their length is ours to set."""
-    sampler, schedulers = runner.train_dataloader.sampler, runner.param_schedulers or []
-    if isinstance(sampler, TargetSampler) and all(isinstance(s, RoundsLR) for s in schedulers):
-        sampler.shorten(samples)
-        runner.train_loop._max_iters = runner.max_epochs * len(runner.train_dataloader)
-        for scheduler in schedulers:
-            scheduler.period = len(runner.train_dataloader)

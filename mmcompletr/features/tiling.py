@@ -21,6 +21,8 @@ SCALE_STEP = 4
 _SIZE_OVERLAP = 1.3
 # How many times the work may grow for each share of the drawn boxes that is of a small class.
 _WORK_PER_SHARE = 40
+# The scale falls by this power of an image's cost: ten times the cells cost four times as much.
+_THRIFT = 0.2
 _NO_PHOTO = Photo(Path(), (0, 0))
 
 
@@ -116,6 +118,8 @@ class Tiling:
             sizes vary much, there are smaller objects still that nobody drew.
         max_aspect: If three in four boxes are more elongated than this in one direction, as lines
             of text are, images are stretched to make them about square. By default they never are.
+        cheap_cells: An image of more cells than this gets a smaller scale than the boxes ask for,
+            as long as the median box keeps ``smallest_side``.
     """
 
     cell: int = 14
@@ -127,13 +131,17 @@ class Tiling:
     largest_side: float = 16
     small_side: float = 2.4
     max_aspect: float = math.inf
+    cheap_cells: float = math.inf
 
-    def scales(self, boxes: Boxes) -> Scales:
+    def scales(self, boxes: Boxes, pixels: float = 0) -> Scales:
+        """``pixels`` is the area of a typical image."""
         scale = self.working_scale(boxes)
+        if (excess := pixels * (scale / self.cell) ** 2 / self.cheap_cells) > 1:
+            least = self.smallest_side * self.cell / np.median(np.sqrt(area(boxes.xyxy)))
+            scale = _in_quarter_octaves(min(max(scale * excess**-_THRIFT, least), scale))
         return Scales(scale, self.coarse_scales(boxes, scale), self.stretch(boxes))
 
     def working_scale(self, boxes: Boxes) -> float:
-        """It moves in quarter octaves, so that a few more boxes keep cached features valid."""
         sides = np.sqrt(area(boxes.xyxy)) / self.cell
         typical = scale = self.typical_side / np.median(sides)
         scale = np.clip(self.small_side / np.quantile(sides, 0.1), scale, scale * math.sqrt(1.5))
@@ -142,7 +150,7 @@ class Tiling:
             work = min(count**2, 1 + _WORK_PER_SHARE * count / len(boxes))
             wanted = self.smallest_side / np.median(sides[boxes.label == label])
             scale = max(scale, min(wanted, typical * math.sqrt(work)))
-        return 2 ** (round(4 * math.log2(min(scale, self.max_scale))) / 4)
+        return _in_quarter_octaves(min(scale, self.max_scale))
 
     def coarse_scales(self, boxes: Boxes, scale: float) -> tuple[float, ...]:
         """Those that boxes need which are too large for the working scale, the finest first."""
@@ -204,6 +212,11 @@ def cut(photo: Photo, tiling: Tiling | None, scales: Scales) -> list[Tile]:
         return [Tile.whole(*photo.size, photo)]
     tiles = tiling.split(*photo.size, scales.scale or 1, scales.coarse_scales, scales.stretch)
     return [replace(tile, photo=photo) for tile in tiles]
+
+
+def _in_quarter_octaves(scale: float) -> float:
+    """So that a few more boxes keep cached features valid."""
+    return 2 ** (round(4 * math.log2(scale)) / 4)
 
 
 def split_axis(length: int, longest: int, margin: int) -> list[tuple[slice, slice]]:

@@ -9,7 +9,11 @@ from .dense_heads.proposal_queries import ProposalQueries
 from .dense_heads.weighted_point_head import WeightedPointHead
 from .detectors.channels_last import ChannelsLastDetector
 from .detectors.completr import CompleTR
+from .detectors.few_shot_completr import FewShotCompleTR
 from .detectors.unbiased_teacher import UnbiasedTeacher
+from .few_shot.decoder import PatchDecoder
+from .few_shot.edges import EdgeFitter
+from .few_shot.first_stage import FewShotQueries
 from .layers.box_fitter import BoxFitter
 from .layers.learned_queries import LearnedQueries
 from .layers.patch_encoders import CroppedPatchEncoder, PooledPatchEncoder
@@ -29,10 +33,14 @@ __all__ = [
     'CompleTR',
     'CompleTRHead',
     'CroppedPatchEncoder',
+    'EdgeFitter',
+    'FewShotCompleTR',
+    'FewShotQueries',
     'FrozenDINOv2',
     'LearnedQueries',
     'LinearHeads',
     'OwlViTProposer',
+    'PatchDecoder',
     'PooledPatchEncoder',
     'ProbabilisticRoIHead',
     'ProposalQueries',

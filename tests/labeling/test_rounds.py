@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mmcompletr.labeling.proposals import lessons
 from scipy.special import expit
 
 from mmcompletr.annotations import Boxes, Origin
@@ -9,7 +10,6 @@ from mmcompletr.formats.npz import load_boxes_if_whole, save_boxes
 from mmcompletr.labeling.events import Complete
 from mmcompletr.labeling.holding_out import hold_out
 from mmcompletr.labeling.linear import fit_logistic, fit_softmax
-from mmcompletr.labeling.proposals import lessons
 from mmcompletr.labeling.rounds import Round, SelfTraining, Steps, finish_round
 from mmcompletr.labeling.targets import TargetStore
 from tests.labeling.test_thresholds import evidence_of, simulated

@@ -3,7 +3,6 @@
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
-from mmdet.structures.bbox import HorizontalBoxes
 
 
 @TRANSFORMS.register_module()
@@ -21,7 +20,6 @@ class MirrorCells(BaseTransform):
     Modified Keys:
 
     - img, features, gt_bboxes
-    - proposals (optional)
     """
 
     def transform(self, results: dict) -> dict:
@@ -30,9 +28,5 @@ class MirrorCells(BaseTransform):
             if np.random.randint(2):
                 grids = [np.flip(grid, axis) for grid in grids]
                 boxes.flip_(results['img_shape'], direction)
-                if 'proposals' in results:
-                    proposals = HorizontalBoxes(results['proposals'])
-                    proposals.flip_(results['img_shape'], direction)
-                    results['proposals'] = proposals.numpy()
         results.update(img=grids[0], features=grids[1])
         return results

@@ -1,5 +1,7 @@
 """The query pool of CompleTR (section 3.3)."""
 
+from typing import Any
+
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmdet.registry import TRANSFORMS
@@ -26,7 +28,8 @@ class QueryPool(BaseTransform):
     - class_patches, patch_labels (with ``every_class``)
 
     Args:
-        loader: Turns a patch into the array that the model's ``patch_encoder`` takes.
+        loader: Turns a patch into the array that the model's ``patch_encoder`` takes. Without one,
+            only the target is picked: the default model keeps the whole pool, and needs no sample.
         num_patches: How many patches of each kind to sample; the model averages them.
         max_class_patches: How many patches stand for a class in prediction.
         same_image: The chance that positive patches come from the sample's own image.
@@ -36,14 +39,14 @@ class QueryPool(BaseTransform):
 
     def __init__(
         self,
-        loader: dict,
+        loader: dict | None = None,
         num_patches: int = 1,
         max_class_patches: int = 64,
         same_image: float = 0,
         negatives: bool = True,
         every_class: bool = False,
     ) -> None:
-        self.loader = TRANSFORMS.build(loader)
+        self.loader: Any = loader and TRANSFORMS.build(loader)
         self.num_patches = num_patches
         self.max_class_patches = max_class_patches
         self.same_image = same_image
@@ -56,6 +59,8 @@ class QueryPool(BaseTransform):
         present = set(present[~results['gt_ignore_flags']].tolist())
         classes = pool.classes
         target = int(np.random.choice([c for c in classes if c in present] or classes))
+        if not self.loader:
+            return dict(results, target_label=target)
         if self.every_class:
             patches = np.stack([self._sample(pool, label) for label in classes])
             return dict(results, target_label=target, class_patches=patches, patch_labels=classes)

@@ -5,9 +5,7 @@ from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...annotations import InputError
-from ...datasets import QueryPool
-from ..access import bare_model, training_set
+from ..access import bare_model, query_pool_of, training_set
 
 
 @HOOKS.register_module()
@@ -20,12 +18,6 @@ class ClassPatchHook(Hook):
         self.embed_pool(runner)
 
     def embed_pool(self, runner: Runner) -> None:
-        dataset = training_set(runner)
-        query_pool = next(
-            (t for t in dataset.pipeline.transforms if isinstance(t, QueryPool)), None
-        )
-        if query_pool is None:
-            raise InputError('ClassPatchHook needs a QueryPool in the training pipeline.')
-        patches = query_pool.class_patches(dataset.pool)
+        patches = query_pool_of(runner).class_patches(training_set(runner).pool)
         model = bare_model(runner).eval()
         model.set_class_patches({label: torch.from_numpy(p) for label, p in patches.items()})

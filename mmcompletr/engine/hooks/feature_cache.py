@@ -11,20 +11,22 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ...annotations import InputError
+from ...annotations.geometry import iou
 from ...datasets.working_set import most_instructive
 from ...features.extractor import PIXELS, Extractor
 from ...features.store import FeatureStore
 from ...features.tiling import Tile
-from ...labeling.proposals import RELIABLE_SHARE, USEFUL_SHARE, fitted
+from ...models.few_shot.sources import FITS
 from ...models.proposers.base import as_extractor
 from ..access import bare_model, training_set
 from ..distributed import place_on_machine
 from ..forecast import TIMED_TILES, Pace, forecast
 from ..progress import announce, progress
-from ..schedulers import shorten_rounds
 
 # The proposer is tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
+# It earns its cost if it fits this share of those boxes.
+USEFUL_SHARE = 0.5
 # Those of MMDetection's transforms that move no pixel.
 _STILL = (
     stock.ColorTransform,
@@ -44,8 +46,6 @@ class FeatureCacheHook(Hook):
         directory: Where the cache lives; by default in the user's cache folder.
         max_gb: The cache's size limit. Training keeps to the tiles that fit, and other runs'
             entries make way for them.
-        proposer_samples: The longest epoch of a ``TargetSampler`` if the proposer fits most
-            boxes. Its own are then targets from the first step on, so less training suffices.
         max_tiles: Training keeps to so many tiles. The others are searched once, afterwards.
     """
 
@@ -55,11 +55,9 @@ class FeatureCacheHook(Hook):
         self,
         directory: str | None = None,
         max_gb: float = 6,
-        proposer_samples: int = 450,
         max_tiles: int | None = 128,
     ) -> None:
         self.store = FeatureStore(directory, max_gb)
-        self.proposer_samples = proposer_samples
         self.max_tiles = max_tiles
 
     def before_train(self, runner: Runner) -> None:
@@ -68,11 +66,8 @@ class FeatureCacheHook(Hook):
         extractors = [PIXELS, model.backbone]
         if getattr(model, 'proposer', None):
             proposer = as_extractor(model.proposer, model.backbone.device)
-            share = self._share_fitted(runner, proposer)
-            if share >= USEFUL_SHARE:
+            if self._share_fitted(runner, proposer) >= USEFUL_SHARE:
                 extractors.append(proposer)
-            if share >= RELIABLE_SHARE:
-                shorten_rounds(runner, self.proposer_samples)
         sizes = [sum(each.nbytes(*tile.size) for each in extractors) for tile in dataset.all_tiles]
         tiles = most_instructive(dataset, sizes, self.store.max_bytes, self.max_tiles)
         missing = self._reserve(tiles, extractors)
@@ -103,10 +98,11 @@ class FeatureCacheHook(Hook):
         done = self.store.stream(missing, [proposer])
         list(progress(done, 'Trying the proposer', total=len(missing), leave=False))
         barrier()
-        fits = [
-            fitted(tile.working_corners(drawn[tile]), self.store.get(tile, [proposer])['corners'])
-            for tile in trial
-        ]
+        fits = []
+        for tile in trial:
+            proposals = self.store.get(tile, [proposer])['corners']
+            overlaps = iou(tile.working_corners(drawn[tile])[:, None], proposals)
+            fits.append(overlaps.max(axis=1, initial=0) >= FITS)
         # The first process's serves all, as other machines may round otherwise.
         broadcast_object_list(shares := [np.concatenate(fits).mean()])
         runner.logger.info(f'The proposer fits {shares[0]:.0%} of the drawn boxes it was tried on')

@@ -1,39 +1,93 @@
-"""Fitting the linear heads, and handing the proposer's likely boxes to the decoder."""
+"""Fitting the default model's first stage to the drawn boxes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from mmdet.registry import HOOKS
+from mmengine.dist import broadcast_object_list
+from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ...annotations import InputError
-from ..access import bare_model, training_set
-from ..head_teacher import HeadTeacher
-from .revising import RevisingHook
+from ...datasets import CompletionDataset
+from ...features.tiling import Tile
+from ...models import FewShotQueries
+from ...models.few_shot.scene import Example
+from ..access import bare_model, find_hook, query_pool_of, training_set
+from .bdc import BDCHook
 
 
 @HOOKS.register_module()
-class LinearHeadsHook(RevisingHook):
-    """Before each epoch, fits the model's ``linear_heads`` to the targets as they then are."""
+class LinearHeadsHook(Hook):
+    """Fits the linear models of ``FewShotQueries`` after the last epoch, and any that detects."""
 
-    priority = 42  # before self-training, which starts from the proposer's boxes
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._teacher: HeadTeacher | None = None
+    priority = 42  # after FeatureCacheHook, and before the hooks that predict
 
     def before_train(self, runner: Runner) -> None:
-        super().before_train(runner)
-        dataset, model = training_set(runner), bare_model(runner)
-        if not getattr(model, 'linear_heads', None):
-            return
-        if not dataset.entries:
-            raise InputError('LinearHeadsHook needs FeatureCacheHook.')
-        self._teacher = HeadTeacher(model.linear_heads, dataset, model.backbone.cell)
+        dataset = training_set(runner)
+        if (heads := getattr(bare_model(runner), 'linear_heads', None)) and not heads.names_classes:
+            raise InputError(
+                'LinearHeads only predict, for models of version 0.1. To train, inherit from '
+                'completr/default, whose first stage has taken their place.'
+            )
+        if stage := _first_stage(runner):
+            if not dataset.entries:
+                raise InputError('LinearHeadsHook needs FeatureCacheHook.')
+            if not runner.epoch:
+                with _seeded(runner):
+                    stage.basis.fit([_arrays(dataset, tile) for tile in dataset.working_tiles])
+                _share(runner, stage)
 
-    @torch.no_grad()
-    def before_train_epoch(self, runner: Runner) -> None:
-        if teacher := self._teacher:
-            if not runner.epoch or not teacher.heads.names_classes:
-                teacher.survey(np.random.default_rng(runner.seed))
-            teacher.teach(np.random.default_rng(runner.seed))
-        super().before_train_epoch(runner)
+    def after_train_epoch(self, runner: Runner) -> None:
+        fusion, done = find_hook(runner, BDCHook), runner.epoch + 1
+        detects = (
+            done == runner.max_epochs
+            or runner.val_loop
+            or (fusion and done >= fusion.warmup_epochs)
+        )
+        if detects and (stage := _first_stage(runner)):
+            examples = examples_of(training_set(runner), stage.usual.device)
+            with _seeded(runner):
+                stage.eval().fit(examples, query_pool_of(runner).max_class_patches)
+            _share(runner, stage)
+
+
+def examples_of(dataset: CompletionDataset, device: torch.device) -> list[Example]:
+    """The working tiles that people have said something of."""
+    examples = (
+        Example.of(
+            tile,
+            _arrays(dataset, tile),
+            dataset.targets_in(tile),
+            dataset.is_complete(tile),
+            device,
+        )
+        for tile in dataset.working_tiles
+    )
+    return [example for example in examples if example]
+
+
+def _first_stage(runner: Runner) -> FewShotQueries | None:
+    stage = getattr(bare_model(runner), 'query_generator', None)
+    return stage if isinstance(stage, FewShotQueries) else None
+
+
+def _arrays(dataset: CompletionDataset, tile: Tile) -> dict[str, np.ndarray]:
+    entry = dataset.entries[tile]
+    return {part: entry.load(part) for part in entry.parts}
+
+
+@contextmanager
+def _seeded(runner: Runner) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(runner.seed)
+        yield
+
+
+def _share(runner: Runner, stage: FewShotQueries) -> None:
+    """The first process's fit serves all, as other machines may round otherwise."""
+    if runner.distributed:
+        broadcast_object_list(state := [{k: v.cpu() for k, v in stage.state_dict().items()}])
+        stage.load_state_dict(state[0])

@@ -1,6 +1,6 @@
 """Choosing thresholds from the drawn boxes alone."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from mmdet.registry import HOOKS
@@ -10,8 +10,9 @@ from ...annotations import Boxes
 from ...labeling.held_out_scores import HeldOutScores
 from ...labeling.holding_out import hold_out
 from ...labeling.rounds import Round
+from ...labeling.scorer import PROBABILITY_AT_THRESHOLD
 from ...labeling.thresholds import Thresholds
-from ..access import training_set
+from ..access import bare_model, training_set
 from .revising import RevisingHook
 
 
@@ -25,7 +26,8 @@ class ThresholdHook(RevisingHook):
 
     Args:
         hold_out: The share of each class's boxes to hide, rounded down.
-        fixed: One threshold for every class instead. Nothing is then hidden.
+        fixed: One threshold for every class instead. Nothing is then hidden. A model whose scores
+            are ``calibrated`` always has a fixed one.
     """
 
     priority = 55
@@ -33,9 +35,14 @@ class ThresholdHook(RevisingHook):
     def __init__(self, hold_out: float = 0.3, fixed: float | None = None) -> None:
         super().__init__()
         self.hold_out = hold_out
-        self.fixed = fixed
+        self.fixed, self._calibrated = fixed, False
         self.thresholds: Thresholds | None = None
         self.yardstick: HeldOutScores | None = None
+
+    def before_run(self, runner: Runner) -> None:
+        self._calibrated = getattr(bare_model(runner), 'calibrated', False)
+        if self._calibrated and self.fixed is None:
+            self.fixed = PROBABILITY_AT_THRESHOLD
 
     def begin(self, runner: Runner) -> None:
         self.thresholds = self.yardstick = None
@@ -61,6 +68,7 @@ class ThresholdHook(RevisingHook):
         self.thresholds, self.yardstick = outcome.thresholds, outcome.held_out_scores
         if self.fixed is not None:
             self.thresholds = Thresholds.fixed(self.fixed, outcome.store.num_classes)
+            self.thresholds = replace(self.thresholds, calibrated=self._calibrated)
         runner.logger.info(self.thresholds)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:

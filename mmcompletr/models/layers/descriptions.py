@@ -47,10 +47,6 @@ class BoxDescriber(nn.Module):
         super().__init__()
         self.texture, self.kind = Whitening(texture_dims), Whitening(kind_dims)
 
-    def fit(self, pooled: Sequence[Tensor]) -> None:
-        self.texture.fit(pooled[0])
-        self.kind.fit(torch.cat([*pooled[1:]]))
-
     def forward(self, pooled: Sequence[Tensor]) -> Tensor:
         texture, upper, lower = pooled
         return torch.cat([0.7 * self.texture(texture), self.kind(upper), self.kind(lower)], dim=1)

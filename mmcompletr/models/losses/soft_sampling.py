@@ -36,8 +36,11 @@ class SoftSampling(nn.Module):
         **kwargs: Any,
     ) -> Tensor:
         """``overlaps`` holds each sample's ``o``. Positives pass 1, which leaves them whole."""
-        trust = self.a + (1 - self.a) * torch.exp(-self.b * torch.exp(-self.c * overlaps))
+        trust = self.trust(overlaps)
         return self.loss(pred, target, trust if weight is None else weight * trust, **kwargs)
+
+    def trust(self, overlaps: Tensor) -> Tensor:
+        return self.a + (1 - self.a) * torch.exp(-self.b * torch.exp(-self.c * overlaps))
 
 
 def highest_overlaps(boxes: Tensor, others: Tensor, mode: str = 'iou') -> Tensor:

@@ -1,6 +1,5 @@
 """OWL-ViT as a source of boxes around whatever looks like an object."""
 
-import math
 from typing import Any
 
 import torch
@@ -18,37 +17,40 @@ class OwlViTProposer(Proposer):
     """Gives a box and an embedding for each of its tokens. It needs no prompt.
 
     Args:
-        tokens: An image keeps its shape, and is scaled to about so many tokens. By default it is
-            stretched to the square that the network was trained on, which has 576 for B/32.
+        stride: So many of an image's pixels get one token, up to the grid that the network was
+            trained on, which is 24 a side for B/32. By default every image gets that whole grid.
         kwargs: The ``engine`` and ``precision`` of :class:`Extractor`.
     """
 
-    def __init__(self, pretrained: str, tokens: int | None = None, **kwargs: Any) -> None:
+    def __init__(self, pretrained: str, stride: float | None = None, **kwargs: Any) -> None:
         super().__init__(pretrained, **kwargs)
-        self.tokens = tokens
+        self.stride = stride
+
+    def options(self) -> tuple:
+        return ('corner',)
 
     def build(self) -> nn.Module:
         return _Heads(self.load('OwlViTForObjectDetection'))
 
     def settings(self, device: torch.device) -> str:
-        return repr((super().settings(device), self.tokens))
+        return repr((super().settings(device), self.stride))
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Corners in pixels, and their embeddings."""
         # A config.json leaves out what is the default of transformers.
         vision = dict(image_size=768, patch_size=32) | self.config['vision_config']
         (height, width), patch = image.shape[1:], vision['patch_size']
-        rows = columns = vision['image_size'] // patch
-        if self.tokens:
-            per_pixel = math.sqrt(self.tokens / (height * width))
-            rows, columns = (max(round(side * per_pixel), 1) for side in (height, width))
+        rows = columns = grid = vision['image_size'] // patch
+        if self.stride:
+            rows, columns = (min(round(side / self.stride) or 1, grid) for side in (height, width))
         size = rows * patch, columns * patch
         resized = nn.functional.interpolate(image[None].cpu(), size, mode='bicubic', antialias=True)
         mean, std = torch.tensor([_CLIP_MEAN, _CLIP_STD])[..., None, None]
         (offsets,), (embeddings,) = self.run((resized - mean) / std)
 
         # Outside the network, whose 16 bits would move a box by several pixels.
-        boxes = (offsets + _priors(rows, columns).to(offsets)).sigmoid()
+        boxes = (offsets + _priors(rows, columns, grid).to(offsets)).sigmoid()
+        boxes = boxes * grid / boxes.new_tensor([columns, rows] * 2)
         corners = bbox_cxcywh_to_xyxy(boxes).clamp(0, 1) * boxes.new_tensor([width, height] * 2)
         # Half precision is what the cache holds, so cached and fresh proposals are the same.
         return corners, nn.functional.normalize(embeddings, dim=-1).half()
@@ -61,6 +63,15 @@ class _Heads(nn.Module):
         super().__init__()
         self.network = network
         del network.owlvit.text_model
+        network.owlvit.vision_model.embeddings.interpolate_pos_encoding = self._positions
+
+    def _positions(self, _: Tensor, height: int, width: int) -> Tensor:
+        """A smaller image lies in the grid's corner, so that a token's size keeps its meaning."""
+        vision = self.network.config.vision_config
+        table = self.network.owlvit.vision_model.embeddings.position_embedding.weight
+        grid = table[1:].unflatten(0, (-1, vision.image_size // vision.patch_size))
+        corner = grid[: height // vision.patch_size, : width // vision.patch_size]
+        return torch.cat([table[:1], corner.flatten(0, 1)])[None]
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         grid, _ = self.network.image_embedder(images, interpolate_pos_encoding=True)
@@ -68,8 +79,8 @@ class _Heads(nn.Module):
         return self.network.box_head(tokens), self.network.class_head.dense0(tokens)
 
 
-def _priors(rows: int, columns: int) -> Tensor:
-    """A box of one token's size at each token's far corner, as logits of shares of the image."""
+def _priors(rows: int, columns: int, grid: int) -> Tensor:
+    """A box of one token's size at each token's far corner, as logits of shares of the grid."""
     ends = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1) + 1
-    shares = torch.cat([ends, torch.ones_like(ends)], dim=1) / torch.tensor([columns, rows] * 2)
+    shares = torch.cat([ends, torch.ones_like(ends)], dim=1) / grid
     return ((shares + 1e-4) / (1 - shares + 1e-4)).log()

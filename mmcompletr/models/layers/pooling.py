@@ -1,0 +1,51 @@
+"""The mean of a map under any rectangle, at a cost that does not depend on its size."""
+
+import torch
+from torch import Tensor, nn
+
+
+class SummedArea:
+    """A summed-area table. A map's cells count by the share of them that a rectangle covers.
+
+    Args:
+        values: Rows x columns x channels. Past its borders a map counts as zero.
+        stride: The side of the map's cells, in the unit of the boxes.
+    """
+
+    def __init__(self, values: Tensor, stride: float) -> None:
+        self.stride = stride
+        self.table = nn.functional.pad(values.float().cumsum(0).cumsum(1), (0, 0, 1, 0, 1, 0))
+
+    def mean(self, corners: Tensor, reach: float = 0.5) -> Tensor:
+        """Boxes x channels."""
+        return self.grid(corners, (1, 1), (reach, reach))[:, 0, 0]
+
+    def grid(self, corners: Tensor, shape: tuple[int, int], reach: tuple[float, float]) -> Tensor:
+        """Boxes x rows x columns x channels, of a grid that is laid over each box.
+
+        ``reach`` is how far the grid goes down and across from the box's centre, in its sides.
+        """
+        corners = corners / self.stride
+        ys, y_weights, heights = self._lines(corners[:, 1::2], shape[0], reach[0], axis=0)
+        xs, x_weights, widths = self._lines(corners[:, ::2], shape[1], reach[1], axis=1)
+        index = ys[:, :, None, :, None] * self.table.size(1) + xs[:, None, :, None]
+        weights = y_weights[:, :, None, :, None] * x_weights[:, None, :, None]
+        sums = nn.functional.embedding_bag(
+            index.reshape(-1, 4),
+            self.table.flatten(0, 1),
+            per_sample_weights=weights.reshape(-1, 4),
+            mode='sum',
+        ).view(*index.shape[:3], self.table.size(2))
+        return sums.diff(dim=1).diff(dim=2) / (heights * widths)[:, None, None, None]
+
+    def _lines(
+        self, ends: Tensor, count: int, reach: float, axis: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Along one axis: the two entries around each grid line, their weights, and the step."""
+        sides, length = ends.diff(dim=1).clamp(min=0.25), self.table.size(axis) - 1
+        steps = torch.linspace(-reach, reach, count + 1, device=ends.device)
+        lines = (ends.mean(dim=1, keepdim=True) + sides * steps).clamp(0, length)
+        before = lines.long().clamp(max=length - 1)
+        past = lines - before
+        entries = torch.stack([before, before + 1], dim=-1)
+        return entries, torch.stack([1 - past, past], dim=-1), sides[:, 0] * 2 * reach / count
