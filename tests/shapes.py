@@ -1,4 +1,4 @@
-"""Made-up scenes of red discs and green squares, and both presets shrunk to learn them at once."""
+"""Made-up scenes of red discs and green squares, and the presets shrunk to learn them at once."""
 
 import json
 
@@ -59,16 +59,26 @@ def rejecting(class_name, *boxes):
     return judging('rejected', class_name, *boxes)
 
 
-def small_default(backbone, path, epochs=2, samples=160, more='', preset='default'):
-    """A user's config, inheriting from the installed one."""
+def small_default(backbone, path, epochs=2, samples=16, more=''):
+    """A user's config, inheriting from the installed one. Its first stage needs no steps."""
+    proposer = str(backbone.with_name('proposer'))
+    parts = f"proposer=dict(type='OwlViTProposer', pretrained={proposer!r}),"
+    return _shrunk('default', parts, backbone, path, epochs, samples, more)
+
+
+def small_dense(backbone, path, epochs=2, samples=160, more=''):
+    parts = """neck=dict(in_channels=64, dropout=0.1),
+    patch_encoder=dict(in_channels=64),
+    query_generator=dict(box_fitter=dict(stem=dict(init_cfg=None))),"""
+    return _shrunk('dense', parts, backbone, path, epochs, samples, more)
+
+
+def _shrunk(preset, parts, backbone, path, epochs, samples, more):
     path.write_text(
         f"""_base_ = {str(config_path(f'completr/{preset}'))!r}
 model = dict(
-    proposer=dict(type='OwlViTProposer', pretrained={str(backbone.with_name('proposer'))!r}),
     backbone=dict(pretrained={str(backbone)!r}, out_layers=(1, 2)),
-    neck=dict(in_channels=64, dropout=0.1),
-    patch_encoder=dict(in_channels=64),
-    query_generator=dict(box_fitter=dict(stem=dict(init_cfg=None))),
+    {parts}
 )
 tiling = dict(typical_side=3)
 train_dataloader = dict(

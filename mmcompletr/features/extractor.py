@@ -34,13 +34,11 @@ class Extractor(nn.Module):
 
     Attributes:
         parts: The names of the arrays that ``extract`` returns.
-        example: A shape of input to trace the network at.
-        dynamic: Whether that trace holds for any batch, height and width. If not, the network is
-            converted once for each shape that it is run on.
+        dynamic: Whether a trace at ``example`` holds for any batch, height and width. If not, the
+            network is converted once for each shape that it is run on.
     """
 
     parts: tuple[str, ...]
-    example: tuple[int, ...] = (2, 3, 64, 96)
     dynamic = True
     _place: Tensor
 
@@ -51,6 +49,11 @@ class Extractor(nn.Module):
         self.pretrained = pretrained
         self.wanted = engine, precision
         self.register_buffer('_place', torch.empty(0), persistent=False)
+
+    @property
+    def example(self) -> tuple[int, ...]:
+        """A shape of input to trace the network at."""
+        return 2, 3, 64, 96
 
     def build(self) -> nn.Module:
         """The network, from a batch of images to a tuple of tensors."""

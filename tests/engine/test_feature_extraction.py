@@ -15,7 +15,7 @@ from mmcompletr.engine.runner import build_runner
 from mmcompletr.features.tiling import Tile
 from mmcompletr.labeling.findings import Findings
 from mmcompletr.runs.folder import RunFolder
-from tests.shapes import CATEGORIES, on_data, small_default, write_labels, write_scenes
+from tests.shapes import CATEGORIES, on_data, small_default, small_dense, write_labels, write_scenes
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_a_stock_transform_that_would_leave_the_features_behind_is_refused(
     step, tiny_backbone, tmp_path
 ):
     labels = write_labels(write_scenes(tmp_path, images=1), tmp_path / 'a.json')
-    cfg = load_config(small_default(tiny_backbone, tmp_path / 'small.py', preset='dense'))
+    cfg = load_config(small_dense(tiny_backbone, tmp_path / 'small.py'))
     cfg.train_dataloader.dataset.pipeline.insert(2, step)
     with pytest.raises(InputError, match=r'has Random(Flip|Shift), which would move.*MirrorCells'):
         build_runner(on_data(cfg, labels, tmp_path, tmp_path / 'work'), 'cpu').train()

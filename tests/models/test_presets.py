@@ -14,7 +14,7 @@ from mmcompletr.engine.completion import complete_training_set
 from mmcompletr.engine.runner import build_runner
 from mmcompletr.evaluation import score
 from mmcompletr.models.losses.soft_sampling import highest_overlaps
-from tests.shapes import on_data, small_default, small_paper, write_labels, write_scenes
+from tests.shapes import on_data, small_dense, small_paper, write_labels, write_scenes
 
 
 @pytest.fixture(scope='module')
@@ -34,7 +34,7 @@ def blind_priors(tmp_path_factory, tiny_backbone):
     """The dense preset, with a first stage that tells the decoder nothing but where to look."""
     root = tmp_path_factory.mktemp('dense')
     truth = write_scenes(root, images=2)
-    config = small_default(tiny_backbone, root / 'small.py', epochs=1, samples=480, preset='dense')
+    config = small_dense(tiny_backbone, root / 'small.py', epochs=1, samples=480)
     cfg = on_data(load_config(config), write_labels(truth, root / 'a.json'), root, root / 'work')
     cfg.optim_wrapper.optimizer.weight_decay = 0
     runner = build_runner(cfg, 'cpu')

@@ -26,6 +26,19 @@ class OwlViTProposer(Proposer):
         super().__init__(pretrained, **kwargs)
         self.stride = stride
 
+    @property
+    def example(self) -> tuple[int, ...]:
+        """It has to lie within the grid."""
+        patch, _ = self._tokens
+        return 2, 3, 2 * patch, 3 * patch
+
+    @property
+    def _tokens(self) -> tuple[int, int]:
+        """A token's side in pixels, and the grid's in tokens."""
+        # A config.json leaves out what is the default of transformers.
+        vision = dict(image_size=768, patch_size=32) | self.config['vision_config']
+        return vision['patch_size'], vision['image_size'] // vision['patch_size']
+
     def options(self) -> tuple:
         return ('corner',)
 
@@ -37,10 +50,8 @@ class OwlViTProposer(Proposer):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Corners in pixels, and their embeddings."""
-        # A config.json leaves out what is the default of transformers.
-        vision = dict(image_size=768, patch_size=32) | self.config['vision_config']
-        (height, width), patch = image.shape[1:], vision['patch_size']
-        rows = columns = grid = vision['image_size'] // patch
+        (height, width), (patch, grid) = image.shape[1:], self._tokens
+        rows = columns = grid
         if self.stride:
             rows, columns = (min(round(side / self.stride) or 1, grid) for side in (height, width))
         size = rows * patch, columns * patch
