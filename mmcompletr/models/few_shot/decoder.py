@@ -114,7 +114,7 @@ class PatchDecoder(BaseModule):
     def loss(self, queries: Sequence[Queries], truth: Sequence[Truth]) -> dict[str, Tensor]:
         """Each member learns from other tiles of the batch."""
         self.norm(_inputs(queries))  # only gathers the statistics
-        losses, step = [], len(self.members)
+        losses, step = list[Tensor](), len(self.members)
         for index, member in enumerate(self.members):
             tiles, objects = queries[index::step], truth[index::step]
             counts, inputs = [len(tile.priors) for tile in tiles], self._standardised(tiles)

@@ -192,7 +192,7 @@ class FewShotQueries(BaseModule, ResizableBuffers):
     ) -> dict[str, Tensor]:
         """What is known of each query's box from one source, and zeros where that has none."""
         given, fitted = offered.corners[rows], Fitted(*(part[rows] for part in offered.fitted))
-        cues = dict(
+        cues: dict[str, Tensor | int] = dict(
             has_a_box=1,
             score=offered.scores[rows],
             overlap=_iou(corners, given),
