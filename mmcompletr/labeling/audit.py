@@ -26,7 +26,7 @@ RIGHT_IOU = 0.5
 # A side that is shorter than so many typical objects is not cut.
 _LEAST_SIDE = 2.5
 # A box's centre may lie this share of its side from its object's, and so across a border.
-_CENTRE_ERROR = 0.1
+CENTRE_ERROR = 0.1
 # However sure the model is, a region is taken to hold this much variance for each object.
 _LEAST_DOUBT = 0.06
 # Classes with fewer objects than about this are all equally rare.
@@ -227,7 +227,7 @@ class Audit:
         """
         places = region_of(boxes, self.regions)
         rows = np.flatnonzero(places >= 0)
-        for step in np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * _CENTRE_ERROR:
+        for step in np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * CENTRE_ERROR:
             xywh = boxes.xywh[rows]
             moved = boxes[rows].replace(xywh=xywh + np.c_[step * xywh[:, 2:], 0 * xywh[:, 2:]])
             places[rows[region_of(moved, self.regions) < 0]] = -1
@@ -332,7 +332,7 @@ def _cut(xywh: list[int], spots: np.ndarray, least: float) -> Iterator[list[int]
     cuts = np.round(side * np.linspace(0.25, 0.75, 21))
     offsets = (start + cuts[:, None] - centres) / sides.clip(1)
     uneven = np.abs((offsets > 0) @ probabilities / probabilities.sum() - parts // 2 / parts)
-    in_the_way = np.exp(-((offsets / (2 * _CENTRE_ERROR)) ** 2)) @ probabilities
+    in_the_way = np.exp(-((offsets / (2 * CENTRE_ERROR)) ** 2)) @ probabilities
     cut = int(cuts[np.argmin(in_the_way + 3 * uneven)])
     first, second, before = [*xywh], [*xywh], centres < start + cut
     first[axis + 2], second[axis], second[axis + 2] = cut, start + cut, side - cut

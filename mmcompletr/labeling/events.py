@@ -167,6 +167,7 @@ class Report(PhotoEvent):
 
     Attributes:
         gone: People's boxes in the region that were not among the objects.
+        overrule: The earlier votes on its boxes count no more.
         teaches: The scorer learns from it, as it did in the release that stored it.
     """
 
@@ -174,6 +175,7 @@ class Report(PhotoEvent):
     region: BBox
     objects: tuple[ReportedObject, ...]
     gone: tuple[ReportedObject, ...] = ()
+    overrule: bool = True
     teaches: bool = False
 
 

@@ -31,8 +31,9 @@ from .identity import NO_CLASS, Classes, PhotoIndex, identified
 from .merging import is_new, near
 from .verdicts import Verdict, verdicts_on
 
-# A box's centre may be off by this share of its side, so its object may lie across a border.
-CENTRE_ERROR = 0.05
+# A report settles only the boxes whose centres lie this share of their side within its region.
+REPORT_MARGIN = 0.05
+WHERE_TO_SETTLE = 'The studio lists such disputes under Team, where your answer settles them.'
 # The events that concern no photo are kept under this one, and those on unknown photos under that.
 _NO_PHOTO, _OTHER_PHOTOS = -1, -2
 _EVERY_CLASS = -1
@@ -153,6 +154,11 @@ class Evidence:
         return list(zip(*columns, strict=True))
 
     @cached_property
+    def disputed(self) -> Boxes:
+        """The boxes on which people disagree, so that someone is outvoted."""
+        return self._judged.bare[self._judged.optional['disputed'].astype(bool)]
+
+    @cached_property
     def judged_ids(self) -> np.ndarray:
         """Of the boxes that anyone has a vote on."""
         return self._judged.id
@@ -229,7 +235,7 @@ class Evidence:
     def rules_out(self, found: Boxes) -> np.ndarray:
         """Which found boxes lie in a place that someone has looked at and settled."""
         settled = Boxes.concatenate([self.rejected, self.corrected])
-        in_region = region_of(found, self.complete_regions, CENTRE_ERROR) >= 0
+        in_region = region_of(found, self.complete_regions, REPORT_MARGIN) >= 0
         return in_region | ~is_new(found, settled)
 
     def _copy(self) -> Evidence:
@@ -294,7 +300,7 @@ class Evidence:
         )
 
     def _marks_on(self, images: np.ndarray) -> Boxes:
-        """A table with the further columns ``mark``, ``order``, ``votes`` and ``by``."""
+        """With the further columns ``mark``, ``order``, ``votes``, ``disputed`` and ``by``."""
         judged, others = [], []
         labels = {None: _EVERY_CLASS} | {id: label for label, id in enumerate(self.class_ids)}
         for image in images.tolist():
@@ -342,6 +348,7 @@ class Evidence:
             **{name: column for name, column in boxes.optional.items() if name != 'by'},
             by=_objects(verdict.by or None for verdict in verdicts),
             votes=_objects(verdict.votes for verdict in verdicts),
+            disputed=np.array([bool(verdict.outvoted) for verdict in verdicts], bool),
             mark=np.array([_mark(verdict) for verdict in verdicts], np.uint8),
             order=np.r_[rows, since].astype(np.intp),
         )
@@ -354,6 +361,11 @@ class Evidence:
             yield (
                 f'People have drawn or accepted {counted(int(stands.sum()), "box")}, and rejected '
                 f'{rejected.sum():,}.'
+            )
+        if len(disputed := self.disputed):
+            yield (
+                f'Someone is outvoted on {counted(len(disputed), "box")}, as on '
+                f'{self.given.images[disputed.image[0]].file_name}. {WHERE_TO_SETTLE}'
             )
         was_given = rows < len(given)
         before, after = self._given_rows(rows[was_given]), judged[was_given]

@@ -11,6 +11,7 @@ import numpy as np
 from ..annotations import Boxes, Image, InputError
 from ..annotations.geometry import iou
 from ..fusion.matching import one_to_one
+from .audit import CENTRE_ERROR
 from .events import (
     AddClass,
     Draw,
@@ -24,14 +25,12 @@ from .events import (
     new_box_id,
     new_token,
 )
-from .evidence import CENTRE_ERROR, Evidence, region_of
+from .evidence import REPORT_MARGIN, Evidence, region_of
 from .identity import id_at, name_in
 from .merging import same_object
 from .questions import Question
 
 MAX_CLASSES = 1000
-# An object whose centre lies this share of its side beyond a region is nobody's mistake.
-_BORDER = 0.1
 
 
 def answering(
@@ -127,7 +126,7 @@ def _with_its_boxes(report: Report, evidence: Evidence, moved: list[int]) -> Rep
     listed = list(dict.fromkeys(report.objects))
     objects = Boxes.of([each.bbox for each in listed], image=image)
     region = Boxes.of(report.region, image=image)
-    if (outside := region_of(objects, region, -_BORDER) < 0).any():
+    if (outside := region_of(objects, region, -CENTRE_ERROR) < 0).any():
         raise InputError(
             f'{report.photo}: the centre of {listed[outside.argmax()].bbox} is not in the region '
             f"{report.region}. Give boxes in the image's pixels."
@@ -140,7 +139,7 @@ def _with_its_boxes(report: Report, evidence: Evidence, moved: list[int]) -> Rep
     for row, other in zip(unknown[rows[taken]], others[taken], strict=True):
         ids[row] = int(boxes.id[other])
     left = boxes[~np.isin(np.arange(len(boxes)), others[taken])]
-    left = left[region_of(left, region, CENTRE_ERROR) >= 0]
+    left = left[region_of(left, region, REPORT_MARGIN) >= 0]
     gone = [
         ReportedObject(class_id=evidence.class_ids[label], bbox=bbox, box=id)
         for label, bbox, id in zip(left.label, left.xywh, left.id.tolist(), strict=True)

@@ -47,6 +47,7 @@ class Verdict:
         votes: By author, the latest last: a class's id, or None for no object.
         label: What the votes come to. None for no object, and ``NO_CLASS`` for a removed class.
         by: The last author who voted for that.
+        outvoted: The authors who voted otherwise.
         drawer: Who drew it, if it was drawn in this run.
     """
 
@@ -62,6 +63,7 @@ class Verdict:
     segmentation: list | None = None
     label: int | None = None
     by: str = ''
+    outvoted: tuple[str, ...] = ()
     drawer: str | None = None
 
     @property
@@ -100,12 +102,13 @@ class Verdict:
 
     def count(self, classes: Classes, weights: Mapping[str, float]) -> None:
         tally: dict[int | None, tuple[float, int, str]] = {}
-        for turn, (author, vote) in enumerate(self.votes.items()):
-            choice = None if vote is None else classes.label(vote)
+        choices = {by: None if id is None else classes.label(id) for by, id in self.votes.items()}
+        for turn, (author, choice) in enumerate(choices.items()):
             weight = tally.get(choice, (0,))[0] + weights.get(author, 1)
             tally[choice] = round(weight, 9), turn, author
         as_given = self.first_label, (0, 0, '')
         self.label, (_, _, self.by) = max(tally.items(), key=itemgetter(1), default=as_given)
+        self.outvoted = tuple(by for by, choice in choices.items() if choice != self.label)
 
 
 def verdicts_on(
@@ -144,7 +147,7 @@ def box_events(event: PhotoEvent) -> Iterator[BoxEvent]:
         yield event
     elif isinstance(event, Report):
         shared: dict[str, Any] = dict(
-            photo=event.photo, by=event.by, position=event.position, overrule=True
+            photo=event.photo, by=event.by, position=event.position, overrule=event.overrule
         )
         for each in event.gone:
             yield Reject.model_construct(**shared, **dict(each))

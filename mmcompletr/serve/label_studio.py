@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timezone
 
 import numpy as np
@@ -11,7 +11,9 @@ from ..annotations import Annotations, Image, InputError
 from ..annotations.problems import counted
 from ..formats.label_studio import MODEL_VERSION, Json
 from ..formats.values import author, flag
+from ..labeling.evidence import WHERE_TO_SETTLE
 from ..labeling.review.decisions import NamedBox
+from ..labeling.verdicts import Verdict
 from .corrections import corrections, within
 from .labelling_interface import LabellingInterface, results_in
 from .served_run import ServedRun, Shown
@@ -139,11 +141,10 @@ class LabelStudioBackend:
             replaced = {before for before, _ in said}
             kept = {box: id for box, id in shown.items() if box not in replaced}
             self._run.remember(kept | changed, *identity)
-        if deleted := sum(before in standing for before, after in said if not after):
-            self.note(
-                f'{photo.file_name}: annotation {identity[2]} deletes {counted(deleted, "box")} '
-                'that someone had drawn or accepted.'
-            )
+        ids = {known[before] for before, _ in said if before}
+        touched = [box for box in self._run.verdicts_on(photo) if box.id in ids]
+        for effect in _effects(touched, by, standing.values()):
+            self.note(f'{photo.file_name}: annotation {identity[2]} {effect}')
 
     def _started_from(self, annotation: Json, photo: Image) -> Shown:
         """The boxes that the person is known to have been shown."""
@@ -162,6 +163,16 @@ class LabelStudioBackend:
             'this run did not make. Its boxes count, but not what it deleted.'
         )
         return {}
+
+
+def _effects(touched: list[Verdict], by: str, stood: Collection[int]) -> Iterator[str]:
+    """Where an annotation has met what other people said."""
+    if deleted := sum(box.label is None and box.id in stood for box in touched):
+        yield f'deletes {counted(deleted, "box")} that someone had drawn or accepted.'
+    if lost := sum(by in box.outvoted for box in touched):
+        yield f'is outvoted on {counted(lost, "box")}. {WHERE_TO_SETTLE}'
+    if won := sum(bool(box.outvoted) and by not in box.outvoted for box in touched):
+        yield f'outvotes someone on {counted(won, "box")}. {WHERE_TO_SETTLE}'
 
 
 def _key(photo: Image, boxes: Shown) -> str:

@@ -24,6 +24,7 @@ from ..labeling.questions import Question
 from ..labeling.result import Completion
 from ..labeling.review.decisions import NamedBox
 from ..labeling.statements import answering, as_gesture
+from ..labeling.verdicts import Verdict
 from ..runs.folder import RunFolder
 from .corrections import Correction
 from .listening import new_token
@@ -77,6 +78,12 @@ class ServedRun:
         """Of the boxes that people gave, drew or accepted."""
         assert self.session
         return self.session.evidence.standing.id
+
+    def verdicts_on(self, photo: Image) -> list[Verdict]:
+        assert self.session
+        evidence = self.session.evidence
+        image = evidence.photos.find(photo.file_name)
+        return [] if image is None else evidence.verdicts(image)
 
     def labels_on(self, photo: Image) -> Annotations:
         """A dataset of that one photo."""

@@ -140,6 +140,21 @@ def test_an_update_says_only_what_changed(project, run):
     assert 'deletes 1 box that someone had drawn' in project.notes[-1]
 
 
+def test_whoever_is_outvoted_is_told_of(project, run):
+    first, *others = project.shown('7.png')
+    project.submit('7.png', [first, *others])
+    project.submit('7.png', others, id=2, completed_by=8)
+    assert 'annotation 2 outvotes someone on 1 box' in project.notes[-1]
+    project.submit('7.png', [first, *others], id=3, completed_by=9)
+    project.notes.clear()
+    project.submit('7.png', others, id=4, completed_by=8)
+    (note,) = project.notes
+    assert 'annotation 4 is outvoted on 1 box' in note
+    project.send('START_TRAINING')
+    assert pixels(first) in saved(run, '7.png')
+    assert any('outvoted on 1 box, as on 7.png' in note for note in project.notes)
+
+
 @pytest.mark.parametrize(('parent', 'rejects'), [(None, False), (12, True)])
 def test_boxes_are_rejected_only_if_the_person_began_with_them(project, run, parent, rejects):
     shown = project.shown('7.png')

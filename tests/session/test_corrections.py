@@ -92,8 +92,10 @@ def test_votes_are_weighed_and_the_later_one_breaks_a_tie(session):
     assert place(session, box)
     session.record([dict(type='weigh', weights=dict(cy=2.5))])
     assert not place(session, box)
+    assert any('outvoted on 1 box' in note for note in session.notes)
     say(session, 'accept', box, overrule=True)
     assert place(session, box)
+    assert not any('outvoted' in note for note in session.notes)
 
 
 def test_a_move_keeps_the_class_that_another_has_given_since(session):

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from mmcompletr.annotations import InputError
+from mmcompletr.labeling.log import EventLog
 from mmcompletr.serve.studio import links
 from tests.session.made_up import CLASSES, World
 from tests.studio.served import TOKEN, Client, drawing, on
@@ -57,6 +58,51 @@ def test_a_second_opinion_is_blind_and_a_dispute_is_the_owners(team):
     team.owner.say(on(photo, box, 'reject', asked=True, overrule=True))
     assert team.owner.view()['disputes'] == 0
     assert box['id'] not in team.studio.session.labels.boxes.id
+
+
+def dealt_region(client):
+    """A report on it without objects, a box in its middle, and the margin."""
+    dealt = client('region')
+    photo, (x, y, width, height) = dealt['sheet']['name'], dealt['region']
+    report = dict(type='report', photo=photo, region=dealt['region'], objects=[])
+    return report, drawing(photo, 'fig', x + width / 2, y + height / 2, 3, 3), dealt['margin']
+
+
+@pytest.mark.parametrize('seen_as', [None, 'pear'])
+def test_a_guests_report_is_a_vote_and_the_owners_settles(team, seen_as):
+    report, drawn, _ = dealt_region(team.ann)
+    report['objects'] = [{'class': seen_as, 'bbox': drawn['bbox']}] if seen_as else []
+    team.owner.say(drawn)
+    team.bob.say(dict(drawn, type='accept'))
+
+    def state():
+        classes = [box['class'] for box in team.owner.boxes(drawn['photo'], 'drawn')]
+        return classes, team.owner.view()['disputes']
+
+    team.ann.say(dict(report, overrule=True))
+    assert state() == (['fig'], 1)
+    stored = EventLog(team.studio.session.folder.events).events
+    assert [event.overrule for event in stored if event.type == 'report'] == [False]
+    team.owner.say(report)
+    assert state() == ([seen_as] if seen_as else [], 0)
+
+
+def test_a_guest_cannot_withdraw_what_another_has_reported(team):
+    report, drawn, _ = dealt_region(team.bob)
+    team.bob.say(dict(report, objects=[{key: drawn[key] for key in ('box', 'class', 'bbox')}]))
+    assert 'Only the owner' in team.ann.post('record', events=[dict(drawn, type='withdraw')]).text
+
+
+def test_a_report_deletes_as_far_as_the_page_is_told(team):
+    report, drawn, margin = dealt_region(team.owner)
+    left, top = report['region'][0] - 5, drawn['bbox'][1]
+    spared, deleted = (
+        drawing(drawn['photo'], 'fig', left + 10 * margin + step, top, 10, 3)
+        for step in (-0.1, 0.1)
+    )
+    team.owner.say(spared, deleted)
+    team.owner.say(report)
+    assert [box['id'] for box in team.owner.boxes(drawn['photo'], 'drawn')] == [spared['box']]
 
 
 def test_the_careless_one_is_named_to_the_owner_and_outvoted(opened, tmp_path):

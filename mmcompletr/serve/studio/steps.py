@@ -8,6 +8,7 @@ from ...labeling import events as kinds
 from ...labeling.events import BoxEvent, Event, Report, Undo, Withdraw, to_json
 from ...labeling.evidence import Evidence
 from ...labeling.log import EventLog
+from ...labeling.verdicts import box_events
 
 _FOR_GUESTS = BoxEvent, Report, Undo, kinds.Complete, kinds.AddClass
 _NO_STEPS = Undo, kinds.Plan, kinds.Weigh
@@ -26,9 +27,14 @@ def check_guest(name: str, events: Iterable[Event], log: EventLog, evidence: Evi
         if isinstance(event, Withdraw):
             image = evidence.photos.find(event.photo, event.digest)
             on_photo = () if image is None else evidence.events_on(image)
-            taken_back = (e for e in on_photo if isinstance(e, BoxEvent) and e.box == event.box)
+            taken_back = (e for said in on_photo for e in box_events(said) if e.box == event.box)
         if any(each.by != name for each in taken_back):
             raise InputError('Only the owner can take back what someone else has said.')
+
+
+def as_vote(event: Event) -> Event:
+    """A guest's report is weighed against what others have said of its boxes."""
+    return event.model_copy(update=dict(overrule=False)) if isinstance(event, Report) else event
 
 
 def latest_steps(log: EventLog, count: int, by: str | None) -> list[list[dict[str, Any]]]:

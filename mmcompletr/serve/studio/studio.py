@@ -19,13 +19,14 @@ from ...apis.session import Session
 from ...formats.loading import Choices
 from ...labeling.advice import in_plain_words
 from ...labeling.events import from_json
+from ...labeling.evidence import REPORT_MARGIN
 from .links import Invitations, check_names
 from .outlining import Outlining
 from .overview import Overview
 from .photos import Listing
 from .scouting import Scouting
 from .sheets import BY_PEOPLE, rows_for
-from .steps import check_guest
+from .steps import as_vote, check_guest
 from .team import Card, Json, Key, Team
 from .training import Search, Training, work_on
 
@@ -92,6 +93,7 @@ class Studio:
         if name != self.owner:
             new = (event for event in events if event.id not in session.log)
             check_guest(name, new, session.log, session.evidence)
+            events = list(map(as_vote, events))
         session.record(events, name)
         self._woken.set()
 
@@ -166,7 +168,7 @@ class Studio:
             return {}
         sheet = self.session.sheet(region.file_name)
         boxes = [row | dict(before=None) for row in sheet['boxes'] if row['state'] in BY_PEOPLE]
-        return dict(region=region.bbox, sheet=sheet | dict(boxes=boxes))
+        return dict(region=region.bbox, margin=REPORT_MARGIN, sheet=sheet | dict(boxes=boxes))
 
     def people(self, name: str) -> list[Json]:
         """Only the owner sees the links, and how reliable the others are."""

@@ -69,8 +69,8 @@ class Opinions:
 
     @cached_property
     def disputes(self) -> list[Key]:
-        shared = ((key, votes) for key, votes in self.votes.items() if len(votes) > 1)
-        return [key for key, votes in shared if len(set(map(self._label, votes.values()))) > 1]
+        images, boxes = self._evidence.given.images, self._evidence.disputed
+        return list(zip((images[i].file_name for i in boxes.image), boxes.id.tolist(), strict=True))
 
     @cached_property
     def answers(self) -> dict[Key, dict[str, BoxEvent]]:
@@ -100,13 +100,11 @@ class Opinions:
                 work[event.by]['regions'] += 1
         return work
 
-    def _label(self, class_id: str | None) -> int | None:
-        return None if class_id is None else self._evidence.classes.label(class_id)
-
     def _choice(self, event: BoxEvent) -> int | None:
         if isinstance(event, Reject):
             return None
-        return self._label(event.to if isinstance(event, Relabel) else event.class_id)
+        class_id = event.to if isinstance(event, Relabel) else event.class_id
+        return self._evidence.classes.label(class_id)
 
 
 class Team:

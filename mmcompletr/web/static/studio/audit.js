@@ -16,9 +16,8 @@ import { VIEWS, ifStillWanted, place, showBlank, showPart } from './views.js';
 
 // A region can be reported once it has been in sight for this long, so a second click is harmless.
 const LOOK_MILLISECONDS = 800;
-// A report deletes the boxes that it leaves out, unless they are within this of the border.
-const CENTRE_ERROR = 0.05;
 // The `draft` has the `region`, the photo's `sheet`, the `events` on its `copy`, and is `seen`.
+// A report deletes the boxes that it leaves out, unless they are within `margin` of the border.
 let draft = null;
 const draftedGestures = new Set();
 
@@ -39,8 +38,8 @@ const standingBoxes = () =>
   boxesOf(draft.copy).filter((box) => BY_PEOPLE.includes(box.state) && !box.crowd);
 
 function keepDraft() {
-  const { region, sheet, events } = draft ?? {};
-  kept.set('audit', hasDraft() && { region, sheet, events });
+  const { region, margin, sheet, events } = draft ?? {};
+  kept.set('audit', hasDraft() && { region, margin, sheet, events });
   run.drafted = events ?? [];
   showPending();
 }
@@ -76,8 +75,8 @@ async function nextRegion() {
   setDraft(null);
   showBlank('Choosing a region…');
   const request = Promise.resolve(link.saving).then(() => call('region'));
-  const { region, sheet, error } = await ifStillWanted(request);
-  setDraft(region && { region, sheet });
+  const { region, margin, sheet, error } = await ifStillWanted(request);
+  setDraft(region && { region, margin, sheet });
   if (draft) showRegion();
   else showBlank(error ?? 'No region is left to audit.');
 }
@@ -95,7 +94,7 @@ function report() {
   const rows = new Map(draft.sheet.boxes.map((row) => [row.id, row]));
   const isReported = (box) =>
     box.state === 'rejected'
-      ? liesInRegion(rows.get(box.id) ?? box, CENTRE_ERROR)
+      ? liesInRegion(rows.get(box.id) ?? box, draft.margin)
       : isInRegion(box);
   const others = boxesOf(draft.copy).filter((box) => box.crowd || !isReported(box));
   const edits = inForce(draft.events).filter(({ box }) => others.some(({ id }) => id === box));
