@@ -98,6 +98,10 @@ class Outlining:
             model_folder(SAM)
         return cls(wanted, size, device, Record.of(RunFolder(Path(run))) if run else None)
 
+    def laid_over(self, record: Record) -> Record:
+        asked = dict(wanted=self.wanted, pixel_size=self.pixel_size)
+        return record.model_copy(update={k: v for k, v in asked.items() if v is not None})
+
     def apply(
         self, completion: Completion, folder: RunFolder, detections: Boxes, retrained: bool = False
     ) -> tuple[Completion, Record]:
@@ -108,9 +112,9 @@ class Outlining:
             retrained: They come from a new model, so the style is learned again.
         """
         earlier = Record.of(folder)
-        usual = self.source.for_new_photos() if self.source else earlier
-        wanted = usual.wanted if self.wanted is None else self.wanted
-        record = Record(wanted=wanted, pixel_size=self.pixel_size or usual.pixel_size)
+        usual = self.laid_over(self.source.for_new_photos() if self.source else earlier)
+        wanted = usual.wanted
+        record = Record(wanted=wanted, pixel_size=usual.pixel_size)
         if peoples_outlines(completion.given.boxes).any() if wanted is None else wanted:
             tracer = Tracer(completion.completed, self.device, _progress)
             style = record.style = None if retrained else usual.style

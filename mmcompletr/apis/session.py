@@ -37,6 +37,7 @@ from ..runs.publishing import publish, start_draft, writing
 from ..runs.reviews import apply_review
 from .completer_training import search_new_photos, train_run
 from .opening import first_findings, open_findings
+from .outlining import Outlining, Record
 from .results import state_of, write_assessment
 
 # Left, top, width and height, in pixels as displayed.
@@ -84,9 +85,17 @@ class Session(ShowsLabels):
         images: StrPath,
         labels: Sequence[StrPath] = (),
         annotator: str = '',
+        *,
+        outlines: bool | None = None,
+        pixel_size: str | None = None,
+        device: str | None = None,
         **choices: Unpack[Choices],
     ) -> Session:
-        """Open ``out`` with every photo below ``images``. A new run begins with ``labels``."""
+        """Open ``out`` with every photo below ``images``. A new run begins with ``labels``.
+
+        The run keeps ``outlines`` and ``pixel_size``, as it does those of :func:`complete`.
+        """
+        outlining = Outlining.checked(outlines, pixel_size, device, None)
         folder, root, session = RunFolder(Path(out)), Path(images), cls.__new__(cls)
         if not PhotoFolder(root).has_photos:
             raise InputError(f'{images} holds no image.')
@@ -97,6 +106,7 @@ class Session(ShowsLabels):
             first_findings(folder, root, labels, choices)
             session._open(folder, root, annotator, None, held)
         session.rescan()
+        session._go_on_with(outlining)
         return session
 
     def _open(
@@ -108,6 +118,7 @@ class Session(ShowsLabels):
         self.can_train = folder.read_record()['command'] == 'complete'
         self._saving, self._planning = threading.RLock(), threading.Lock()
         self._step: Step | None = None
+        self._outlining = Outlining()
         # Those in the folder, once this session has written them.
         self._saved_findings: Findings | None = None
         findings, self.log = open_findings(folder, images), EventLog(folder.events)
@@ -345,6 +356,17 @@ class Session(ShowsLabels):
     def _say(self, place: str, **fields: Any) -> None:
         self.record(statements.as_gesture([from_json(fields, place)]), str(self.annotator))
 
+    def _go_on_with(self, outlining: Outlining) -> None:
+        """It is stored at once, as exports and a training in another process read it there."""
+        self._outlining, earlier = outlining, Record.of(self.folder)
+        if (record := outlining.laid_over(earlier)) == earlier:
+            return
+        if self.trained:
+            self.save()
+        else:
+            record.draft_in(self.folder)
+            publish(self.folder)
+
     def _joined_by(self, wanted: list[tuple[str, str | None]], findings: Findings) -> Findings:
         return joined_by(
             PhotoFolder(self._images).unlisted(findings.given.images, wanted), findings
@@ -374,7 +396,7 @@ class Session(ShowsLabels):
         if findings is not self._saved_findings:
             findings.save(folder.draft.findings)
         if findings.trained:
-            completion = write_assessment(now, folder, fingerprint=trained_on)
+            completion = write_assessment(now, folder, None, trained_on, self._outlining)
         else:
             completion = now.completion
             folder.draft.root.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import shutil
@@ -14,6 +15,7 @@ from mmcompletr import formats
 from mmcompletr.annotations import InputError, Origin
 from mmcompletr.annotations.outlines import Outline
 from mmcompletr.apis import Session
+from mmcompletr.cli.main import main
 from mmcompletr.formats.digests import file_digest
 from mmcompletr.runs.detection_log import DetectionLog
 from tests.outlines.stand_in import stand_in_for_sam
@@ -167,6 +169,41 @@ def test_the_runs_outlines_are_shown_and_exported(world, opened, monkeypatch):
     assert outlined[labels.boxes.origin == Origin.COMPLETED].any()
     with opened() as studio:
         assert any('outline' in box for box in Client(studio).boxes('0.png', 'added'))
+
+
+def objects_in(folder):
+    with Path(folder, 'objects.csv').open(encoding='utf-8-sig') as file:
+        return list(csv.DictReader(file))
+
+
+def test_bare_photos_lead_to_sizes_in_real_units(opened, photos, monkeypatch):
+    stand_in_for_sam(monkeypatch)
+    name, bbox = photos.images[0].file_name, photos.boxes.xywh[0].tolist()
+
+    def measured(page):
+        (row,) = objects_in(page('export', format='coco', added=False)['folder'])
+        return row['unit'], row['measured_on'], float(row['length'])
+
+    with opened(pixel_size='0.5 mm') as studio:
+        (page := Client(studio)).say(drawing(name, 'disc', *bbox))
+        assert measured(page) == ('mm', 'box', max(bbox[2:]) / 2)
+    with opened(outlines=True) as studio:
+        assert measured(Client(studio))[:2] == ('mm', 'outline')
+
+
+def test_a_trained_run_takes_a_pixel_size_and_keeps_it(world, opened, tmp_path):
+    with opened(pixel_size='2 cm'):
+        assert {row['unit'] for row in objects_in(tmp_path / 'run')} == {'cm'}
+    with opened() as studio:
+        Client(studio).say(drawing('0.png', 'fig', 1, 1, 3, 4))
+    assert ('48', 'cm') in {(row['area'], row['unit']) for row in objects_in(tmp_path / 'run')}
+
+
+def test_a_bad_pixel_size_is_refused_before_anything_is_written(photos, tmp_path, capsys):
+    command = ['studio', tmp_path / 'photos', '--out', tmp_path / 'run', '--port', 0]
+    assert main([*map(str, command), '--pixel-size', 'big']) == 2
+    assert 'The pixel size must be' in capsys.readouterr().err
+    assert not (tmp_path / 'run').exists()
 
 
 def test_a_search_is_shown_and_asked_about_while_it_goes_on(opened, tmp_path, monkeypatch):

@@ -36,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument('--no-browser', action='store_true', help='only print the address')
     parser.add_argument('--config', type=Path, metavar='FILE', help='instead of the default preset')
+    options.add_outlines(parser)
     options.add_choices(parser)
     options.add_device(parser)
 
@@ -67,6 +68,8 @@ def run(args: Namespace) -> None:
             guests=args.invite,
             config=args.config,
             device=args.device,
+            outlines=args.outlines,
+            pixel_size=args.pixel_size,
             **options.choices(args),
         ) as studio,
     ):

@@ -52,6 +52,8 @@ class Studio:
         guests: Sequence[str] = (),
         config: Path | None = None,
         device: str | None = None,
+        outlines: bool | None = None,
+        pixel_size: str | None = None,
         **choices: Unpack[Choices],
     ) -> None:
         check_names(owner, guests)
@@ -68,7 +70,17 @@ class Studio:
             Outlining(out, device),
         )
         with ExitStack() as held:
-            self.session = held.enter_context(Session.start(out, images, labels, owner, **choices))
+            self.session = Session.start(
+                out,
+                images,
+                labels,
+                owner,
+                outlines=outlines,
+                pixel_size=pixel_size,
+                device=device,
+                **choices,
+            )
+            held.enter_context(self.session)
             self.invitations, self.team = Invitations(self.key, guests), Team(self.session, guests)
             self.team.take_stock()
             self._learned, self._overview = len(self.session.log.events), self._look_over()

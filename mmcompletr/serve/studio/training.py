@@ -113,7 +113,7 @@ def work_on(
     """The job that trains or searches. It only reads the log, to which the studio adds."""
     prepare_process(own_config=bool(config))
     with borrowed(run):
-        session = Session.start(run, images)
+        session = Session.start(run, images, device=device)
         if only_search:
             session.search(config=config, device=device)
         elif not session.train(config=config, device=device):
