@@ -22,10 +22,10 @@ NO_FINDING = 'No finding'
 _WRITTEN = 'image_id,image_width,image_height,annotator,class_name,x_min,y_min,x_max,y_max'
 _OPEN_IMAGES = {'imageid', 'labelname', *map(plain, CORNERS)}
 _MAX_SHARE = 2
-# How R, pandas, databases and spreadsheets write an empty cell.
-_BLANKS = {'', 'nan', 'na', 'n/a', 'null', 'none', '<na>', '#n/a', '\\n'}
-# What a failed lookup leaves in a cell. NA and none may be real names.
-_FAILED = re.compile(r'nan|na|n/a|null|<na>|#n/a|#\S+[!?]', re.IGNORECASE)
+# How R, pandas, databases and spreadsheets write an empty cell. Only none is a likely name too.
+_MISSING = {'nan', 'na', 'n/a', 'null', '<na>', '#n/a', '\\n'}
+_BLANKS = {'', 'none', *_MISSING}
+_FORMULA_ERROR = re.compile(r'#\S+[!?]')
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _TOTAL = re.compile(r'(grand |sub)?totals?:?|sum:?|mean|average', re.IGNORECASE)
 _ANGLE = re.compile(r'(\b|_)(angle|rotation|theta)', re.IGNORECASE)
@@ -221,7 +221,7 @@ class _Table:
         # Among a model's rows, nothing says that a person drew one that lacks its score.
         unscored = self.has_predictions and not (row['score'] or row.get('origin') or annotator)
         reading.tally['Boxes with an empty score, which counts as 1'] += unscored
-        if _FAILED.fullmatch(label) and not self.ours:
+        if (label.lower() in _MISSING or _FORMULA_ERROR.fullmatch(label)) and not self.ours:
             reading.warn(f'the class looks like an empty cell, but is kept as a name ({label!r})')
         label = self.numbered_classes.get(label, label)
         reading.add_box(image, text(label, 'the class'), shape, attributes, predicted=unscored)

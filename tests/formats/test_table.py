@@ -190,7 +190,7 @@ def test_classes_that_are_only_numbers_keep_them(put, photo):
         assert Path('out/labels/a.txt').read_text().split()[::5] == ['10', '0', '2', '2']
 
 
-@pytest.mark.parametrize('cell', ['NA', 'NaN', '#N/A', '#REF!'])
+@pytest.mark.parametrize('cell', ['NA', 'NaN', '#N/A', '#REF!', '\\N'])
 def test_a_class_that_a_failed_lookup_left_is_told(put, cell):
     labels = load_labels(put('a.csv', f'{CLEAN}b.jpg,{cell},1,2,3,4'))
     assert 'line 3: the class looks like an empty cell' in labels.notes[0]
