@@ -1,8 +1,10 @@
 """Label Studio's own JSON: a list of tasks, each with every annotator's answer."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,12 +13,12 @@ from boltons.iterutils import bucketize
 
 from ..annotations import Annotations, Image, InputError
 from ..annotations.names import as_path, is_url, names_an_image, short_names
-from ..annotations.problems import raise_errors
+from ..annotations.problems import counted, raise_errors
 from ..annotations.split_names import split_named
 from .files import FORMAT_VERSION, json_bytes, read_json, write_atomically
 from .markup import element
 from .reading import NOT_BOXES, REPEATED, Reading
-from .shapes import Shape, ellipse, flattened, polygon, rotated
+from .shapes import Shape, ellipse, flattened, polygon, rotated, to_corners
 from .values import (
     Json,
     attribute_text,
@@ -29,7 +31,7 @@ from .values import (
     text,
     tidy,
 )
-from .writing import Box, boxes_by_image, losses, required_size, split_field
+from .writing import Box, boxes_by_image, losses, plain_boxes, required_size, split_field
 
 SUFFIX = '.json'
 MODEL_VERSION = 'mmcompletr'
@@ -43,6 +45,12 @@ _ACCEPTED = (
 )
 _ADOPTED = 'Other proposals submitted unchanged, which count as drawn but are not independent votes'
 _ONLY_IDS = 'Tasks whose predicted boxes are missing from the export, as nobody submitted them'
+_NO_POLYGON = (
+    "Left out outlines ({}) that are a model's, have pieces or holes, or do not span their box, "
+    'which --to coco and cvat keep.'
+)
+# Files give boxes and outlines to two decimals, each rounded by itself.
+_ROUNDING = 0.02
 _NAMED_LINE = re.compile(r'(.+?):\s(.+)', re.DOTALL)
 
 
@@ -273,12 +281,14 @@ def write(labels: Annotations, path: Path) -> list[str]:
             boxes_by_image(labels), labels.viewers_by_image(), strict=True
         )
     )
-    interface = _interface(labels.class_names, config)
+    kept = [bool(_ring(box)) for box in plain_boxes(labels) if box.extra.get('segmentation')]
+    interface = _interface(labels.class_names, config, polygons=any(kept))
     write_atomically(path, b'[%b]' % b',\n'.join(map(json_bytes, tasks)))
     write_atomically(config_path(path), interface)
     return [
         f'Set {config_path(path)} as the labelling interface of the Label Studio project.',
-        *losses(labels, 'Label Studio', 'crowd flags', 'outlines'),
+        *losses(labels, 'Label Studio', 'crowd flags'),
+        *[_NO_POLYGON.format(counted(kept.count(False), 'box'))] * (not all(kept)),
     ]
 
 
@@ -296,7 +306,9 @@ def _task(
     results = [
         result
         for position, box in enumerate(boxes, 1)
-        for result in results_of(box, f'{box.origin}{position}', classes[box.label], image, config)
+        for result in results_of(
+            box, f'{box.origin}{position}', classes[box.label], image, config, _ring(box)
+        )
     ]
     return {
         'data': image.extra.get('label_studio_data') or {config['image_key']: url},
@@ -315,8 +327,14 @@ def _task(
     }
 
 
-def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> list[Json]:
-    """One region, which takes two results where the shape and its label have separate controls."""
+def results_of(
+    box: Box, id: str, label: str, image: Image, config: Json, ring: Sequence[list[float]] = ()
+) -> list[Json]:
+    """One region, which takes two results where the shape and its label have separate controls.
+
+    Args:
+        ring: The points of a polygon that stands for the box.
+    """
     size = required_size(image, 'Label Studio')
     percents = (100 * value / size[i % 2] for i, value in enumerate(box.xywh))
     value = {**dict(zip(('x', 'y', 'width', 'height'), percents, strict=True)), 'rotation': 0}
@@ -331,6 +349,10 @@ def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> lis
         'score': box.score,
         'meta': {'text': lines},
     }
+    if ring:
+        points = [[100 * x / size[0], 100 * y / size[1]] for x, y in ring]
+        drawn = {'points': points, 'closed': True, 'polygonlabels': [label]}
+        return [region | {'type': 'polygonlabels', 'from_name': _polygons(config), 'value': drawn}]
     kind = 'labels' if 'rectangle_name' in config else 'rectanglelabels'
     named = {'type': kind, 'from_name': config['from_name'], 'value': {**value, kind: [label]}}
     if kind == 'rectanglelabels':
@@ -339,12 +361,32 @@ def results_of(box: Box, id: str, label: str, image: Image, config: Json) -> lis
     return [region | shape, region | named]
 
 
-def _interface(classes: tuple[str, ...], config: Json) -> bytes:
+def _ring(box: Box) -> list[list[float]]:
+    """The points of a person's outline, if one polygon gives back both it and the box."""
+    if not box.extra.get('segmentation') or box.extra.get('outlined_by'):
+        return []
+    from ..annotations.outlines import Outline  # slow to import
+
+    parts = outline.parts if (outline := Outline.of(box.extra)) else []
+    if len(parts) != 1 or parts[0].interiors:
+        return []
+    fits = all(map(partial(math.isclose, abs_tol=_ROUNDING), parts[0].bounds, to_corners(box.xywh)))
+    return list(map(list, parts[0].exterior.coords[:-1])) if fits else []
+
+
+def _polygons(config: Json) -> str:
+    """The name of their control."""
+    return f'{config["from_name"]}_outline'
+
+
+def _interface(classes: tuple[str, ...], config: Json, *, polygons: bool) -> bytes:
     to_name, tag = config['to_name'], 'RectangleLabels'
     parts = [element('Image', name=to_name, value=f'${config["image_key"]}', zoom='true')]
     if 'rectangle_name' in config:
         parts.append(element('Rectangle', name=config['rectangle_name'], toName=to_name))
         tag = 'Labels'
-    choices = (element('Label', value=name) for name in classes)
+    choices = [element('Label', value=name) for name in classes]
     parts.append(element(tag, *choices, name=config['from_name'], toName=to_name))
+    if polygons:
+        parts.append(element('PolygonLabels', *choices, name=_polygons(config), toName=to_name))
     return element('View', *parts).encode()

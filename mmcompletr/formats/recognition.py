@@ -28,7 +28,7 @@ _COLUMNS = {
     'zooniverse': rb'^(?=.*user_?name).*subject_?data',
 }
 # These have a label file for each image, so that their dataset is the whole folder.
-_PER_IMAGE = ('labelme', 'voc', 'yolo', 'yolo-seg')
+_PER_IMAGE = ('labelme', 'voc', 'yolo', 'yolo-seg', 'yolo-pose')
 _OTHER_SUFFIXES = ('.csv', '.json', '.tsv', '.xml')
 _PACKED = ('.7z', '.gz', '.ods', '.rar', '.tar', '.tgz', '.xls', '.xlsx')
 

@@ -15,13 +15,14 @@ from .image_folder import ImageFolder
 from .reading import Reading
 from .recognition import find_sources
 from .sources import Source, as_datasets
-from .yolo import segments
+from .yolo import poses, segments
 
 # Each has `read(reading)`, `write(labels, path)` and the `SUFFIX` of what it writes.
 FORMATS: dict[str, ModuleType] = {
     'coco': coco,
     'yolo': yolo,
     'yolo-seg': segments,
+    'yolo-pose': poses,
     'voc': voc,
     'cvat': cvat,
     'label-studio': label_studio,

@@ -17,7 +17,7 @@ _NO_ATTRIBUTES = {'id', 'area', 'segmentation', 'keypoints', 'num_keypoints', 'i
 _NO_ATTRIBUTES |= {'yolo_id', 'outlined_by'}
 _KEPT_BY = {
     'outlines': '--to yolo-seg, coco and cvat keep',
-    'keypoints': '--to coco keeps',
+    'keypoints': '--to yolo-pose and coco keep',
     'attributes of images': '--to coco keeps',
 }
 
@@ -110,8 +110,10 @@ def relative_names(images: Sequence[Image], without: str = '') -> list[PurePosix
     return names
 
 
-def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str]:
-    """A note for each of the things named that ``labels`` has, and for what only COCO holds."""
+def losses(
+    labels: Annotations, format_name: str, *cannot_hold: str, poses: bool = False
+) -> list[str]:
+    """A note for each of the things named that ``labels`` has, and for what few formats hold."""
     boxes = labels.boxes
     extras = [extra for extra in boxes.extra if extra]
     attributes = list(map(carried, extras))
@@ -132,7 +134,7 @@ def losses(labels: Annotations, format_name: str, *cannot_hold: str) -> list[str
     }
     names = ', '.join(dict.fromkeys(chain.from_iterable(attributes)))
     notes = []
-    for what in (*cannot_hold, 'keypoints', 'attributes of images'):
+    for what in (*cannot_hold, *['keypoints'] * (not poses), 'attributes of images'):
         amount = counted(*amounts[what]) + f': {names}' * (what == 'attributes')
         if amounts[what][0] and what in _KEPT_BY:
             notes.append(f'Left out {what} ({amount}), which {_KEPT_BY[what]}.')

@@ -172,7 +172,36 @@ def test_yolos_keypoints_reach_coco_and_are_named_where_they_are_lost(put, photo
     labels = load_labels(put('set/data.yaml', 'names: [pear]\nkpt_shape: [2, 3]'))
     assert labels.boxes.extra[0] == {'keypoints': [15, 10, 1, 0, 0, 0], 'num_keypoints': 1}
     assert len(labels.categories[0].extra['keypoints']) == 2
-    assert 'Left out keypoints (1 box)' in through(labels, 'yolo')[1]
+    assert 'Left out keypoints (1 box), which --to yolo-pose' in through(labels, 'yolo')[1]
+    again, notes = through(labels, 'yolo-pose')
+    assert again.boxes.extra[0] == labels.boxes.extra[0]
+    assert 'keypoints' not in notes and 'yolo pose train' in notes
+
+
+def test_every_row_of_a_pose_has_all_points_and_none_outside(put, coco):
+    given = [15, 10, 2, 120, 10, 2], [20, 25, 1], None, 'odd'
+    labels = load_labels(put('a.json', coco(*({'bbox': BOX, 'keypoints': k} for k in given))))
+    _, notes = through(labels, 'yolo-pose')
+    points = ['0.15 0.2 2 0 0 0', '0.2 0.5 1 0 0 0', *['0 0 0 0 0 0'] * 2]
+    written = Path('out/labels/a.txt').read_text().splitlines()
+    assert written == [f'0 0.2 0.4 0.2 0.6 {each}' for each in points]
+    assert yaml.safe_load(Path('out/data.yaml').read_text())['kpt_shape'] == [2, 3]
+    assert '2 boxes without valid keypoints' in notes and 'outside the image (1 box)' in notes
+
+
+def test_label_studio_gets_a_polygon_where_that_moves_no_box(put, coco, rows):
+    others = [
+        {'bbox': BOX, 'segmentation': PIECES},
+        {'bbox': BOX, 'segmentation': MASK},
+        {'bbox': [5, 0, 40, 40], 'segmentation': [TRIANGLE]},
+        {'bbox': BOX, 'segmentation': [TRIANGLE], 'outlined_by': 'model'},
+    ]
+    labels = load_labels(put('a.json', coco({'bbox': BOX, 'segmentation': [TRIANGLE]}, *others)))
+    again, notes = through(labels, 'label-studio')
+    assert rows(again) == rows(labels)
+    assert again.boxes.extra.tolist() == [{'segmentation': [TRIANGLE]}, None, None, None, None]
+    assert 'Left out outlines (4 boxes)' in notes
+    assert '<PolygonLabels name="label_outline"' in Path('out.interface.xml').read_text()
 
 
 def test_repeated_class_names_keep_their_numbers(put, photo):

@@ -25,6 +25,7 @@ _DEFAULT_MAX_DETECTIONS, _MIN_SIDE = 300, 10
 _PHOTOS = ('AVIF', 'HEIF', 'JPEG', 'MPO')
 # Ids from 0 are kept with their gaps, unless that takes more classes than this.
 _MAX_WITH_GAPS = 1000
+_MODELS = dict(detect='yolo11n.pt', segment='yolo11n-seg.pt', pose='yolo11n-pose.pt')
 _NO_TRAINING = 'train.txt is empty, as no labelled image is in the training split.'
 
 # The values of a box's row, as shares of an image of that size.
@@ -32,18 +33,20 @@ RowValues = Callable[[Box, tuple[int, int]], list[float]]
 
 
 def write(labels: Annotations, path: Path) -> list[str]:
-    return write_dataset(labels, path, _centre_and_sides, 'detect')
+    return write_dataset(labels, path, centre_and_sides, 'detect')
 
 
-def _centre_and_sides(box: Box, size: tuple[int, int]) -> list[float]:
+def centre_and_sides(box: Box, size: tuple[int, int]) -> list[float]:
     (left, top, right, bottom), (width, height) = to_corners(box.xywh), size
     left, top, right, bottom = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
     x, y = (left + right) / 2, (top + bottom) / 2
     return [x / width, y / height, (right - left) / width, (bottom - top) / height]
 
 
-def write_dataset(labels: Annotations, path: Path, values: RowValues, task: str) -> list[str]:
-    """Returns notes, of which the last is the command that trains."""
+def write_dataset(
+    labels: Annotations, path: Path, values: RowValues, task: str, **further: object
+) -> list[str]:
+    """``further`` goes into data.yaml. Of the notes, the last is the command that trains."""
     files: dict[str, bytes | Callable[[], bytes]] = {}
     recorded, splits = {}, dict[str, list[str]](train=[])
     classes, numbers = _class_numbers(labels)
@@ -67,6 +70,7 @@ def write_dataset(labels: Annotations, path: Path, values: RowValues, task: str)
         'val': 'train.txt',
         **{split: f'{split}.txt' for split in splits},
         **({'task': task} if task != 'detect' else {}),
+        **further,
         'names': classes,
     }
     files['data.yaml'] = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False).encode()
@@ -75,7 +79,7 @@ def write_dataset(labels: Annotations, path: Path, values: RowValues, task: str)
     lost = ('crowd flags', 'annotators', 'empty answers', 'attributes', 'completeness marks')
     return [
         *_notes(labels, splits, numbers),
-        *losses(labels, 'YOLO', *lost, *['outlines'] * (task == 'detect')),
+        *losses(labels, 'YOLO', *lost, *['outlines'] * (task != 'segment'), poses=task == 'pose'),
         _how_to_train(labels, path, task) if splits['train'] else _NO_TRAINING,
     ]
 
@@ -118,8 +122,7 @@ def _row(box: Box, numbers: list[int], values: RowValues, image: Image) -> str:
 
 
 def _how_to_train(labels: Annotations, folder: Path, task: str) -> str:
-    model = 'yolo11n-seg.pt' if task == 'segment' else 'yolo11n.pt'
-    command = ['yolo', task, 'train', f'model={model}', f'data={folder / "data.yaml"}']
+    command = ['yolo', task, 'train', f'model={_MODELS[task]}', f'data={folder / "data.yaml"}']
     # With room for images that are fuller than any here, and for false boxes.
     cap = 2 * int(np.bincount(labels.boxes.image, minlength=1).max())
     if cap > _DEFAULT_MAX_DETECTIONS:
