@@ -275,6 +275,15 @@ def test_a_moved_or_relabelled_box_is_no_negative(labels, cvat, run):
     assert not len(reviewed.rejected)
 
 
+def test_an_outline_that_is_not_taken_is_told(labels, cvat, run):
+    def edit(images):
+        ElementTree.SubElement(images[1], 'polygon', label='fig', points='70,40;90,40;80,60')
+
+    reviewed = apply_review(labels, cvat(edit), run=run)
+    assert on(1, NEW, label=1)[0] in rows(reviewed.labels.boxes)
+    assert any('of 1 outline, only the box' in note for note in reviewed.labels.notes)
+
+
 def test_label_studio_counts_the_latest_answer_of_submitted_tasks(labels, label_studio, run):
     path = label_studio({0: [[0, 1, 2], [0, 1]], 1: [[0]]})
     reviewed = apply_review(labels, path, labels.images[0].path.parent, run=run)

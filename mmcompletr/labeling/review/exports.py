@@ -98,6 +98,11 @@ def compare(
     notes = []
     if strangers := len(export.images) - len(returned):
         notes.append(f'{path}: left out {counted(strangers, "image")} that the labels do not list.')
+    if outlined := sum(bool(extra and extra.get('segmentation')) for extra in export.boxes.extra):
+        notes.append(
+            f'{path}: of {counted(outlined, "outline")}, only the box around each is taken. '
+            'Correct outlines in the studio.'
+        )
     if untouched := len(returned.keys() - decisions.keys() - earlier.keys()):
         notes.append(
             f'{path}: nothing was changed on {counted(untouched, "image")}, which may not have '
