@@ -46,7 +46,7 @@ _BORDERLINE_COUNT = 50, 4096
 # A fit takes an even selection of so many given and answered boxes, so that its time is bounded.
 _MOST_GIVEN, _MOST_ANSWERED = 1000, 4000
 # Features are kept in half precision, and widened so many rows at a time.
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 512
 
 
 class Lesson(IntEnum):
@@ -155,23 +155,38 @@ class Scorer:
         return {name: table.tolist() for name, table in vars(self).items()}
 
     def __call__(self, inputs: Boxes) -> Probabilities:
-        count, num_classes = len(inputs), self.classes.shape[1]
-        real, label, named = np.empty(count), np.empty(count, np.intp), np.empty(count)
-        by_clues, by_features = np.split(self.objects, [len(self.objects) - len(self.classes) + 1])
+        features, num_classes = inputs.features, self.classes.shape[1]
+        (shift, slope), by_class, by_traits, by_features = np.split(
+            self.objects, [2, 2 + num_classes, len(self.objects) - features.shape[1]]
+        )
         table = np.c_[by_features, self.classes[:-1]]
-        for start in range(0, count, _ROWS_AT_ONCE):
-            part = inputs[rows := np.s_[start : start + _ROWS_AT_ONCE]]
-            logits = part.features.astype(np.float32) @ table
-            by_others = _object_prior(part) + _clues(part, num_classes) @ by_clues
-            real[rows] = expit(by_others + logits[:, 0])
-            logits = _class_prior(part, num_classes) + logits[:, 1:] + self.classes[-1]
-            classes = softmax(logits, axis=1)
-            label[rows], named[rows] = classes.argmax(axis=1), classes.max(axis=1)
-        return Probabilities(real, np.where(inputs.label == NO_CLASS, NO_CLASS, label), named)
+        # Objects and then classes x boxes, as NumPy is slow to reduce short rows.
+        logits = np.empty((1 + num_classes, len(inputs)), np.float32)
+        for start in range(0, len(inputs), _ROWS_AT_ONCE):
+            rows = np.s_[start : start + _ROWS_AT_ONCE]
+            logits[:, rows] = (widened(features[rows]) @ table).T
+        clues = slope * inputs.optional['margin'] + inputs.table('traits') @ by_traits
+        real = expit(_object_prior(inputs) + shift + by_class[inputs.label] + clues + logits[0])
+        logits[1:] += (_class_prior(inputs, num_classes) + self.classes[-1]).T
+        classes = softmax(logits[1:], axis=0)
+        label = np.where(inputs.label == NO_CLASS, NO_CLASS, classes.argmax(axis=0))
+        return Probabilities(real, label, classes.max(axis=0))
 
 
 def is_answer(lessons: np.ndarray) -> np.ndarray:
     return (lessons == Lesson.ASKED) | (lessons == Lesson.DRAWN)
+
+
+def widened(features: np.ndarray) -> np.ndarray:
+    """Finite values in single precision. From half precision, ``astype`` takes thrice as long."""
+    if features.dtype != np.float16:
+        return features.astype(np.float32)
+    bits = features.view(np.int16).astype(np.int32)
+    bits <<= 13  # the fraction is that much longer
+    bits &= ~0x7000_0000  # copies of the sign, in the exponent's three further bits
+    values = bits.view(np.float32)
+    values *= 2.0**112  # the exponents' biases differ by that
+    return values
 
 
 def _margins(detections: Boxes, thresholds: Thresholds) -> np.ndarray:
@@ -244,20 +259,22 @@ def _fit_classes(taught: Boxes, labels: np.ndarray, num_classes: int) -> np.ndar
 
 def _most_probable(inputs: np.ndarray, real: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Logistic weights under a standard normal prior, if a few of the answers are slips."""
-    weights, sign = np.zeros(inputs.shape[1]), np.where(real, 1, -1)
+    weights, logits, sign = np.zeros(inputs.shape[1]), offsets, np.where(real, 1, -1)
 
-    def cost(weights: np.ndarray) -> float:
-        agreed = expit(sign * (offsets + inputs @ weights))
+    def cost(trial: tuple[np.ndarray, np.ndarray]) -> float:
+        weights, agreed = trial[0], expit(sign * trial[1])
         return weights @ weights / 2 - np.log(_SLIPS + (1 - 2 * _SLIPS) * agreed).sum()
 
     for _ in range(_NEWTON_STEPS):
-        agreed = expit(sign * (offsets + inputs @ weights))
+        agreed = expit(sign * logits)
         variances = agreed * (1 - agreed)
         pulls = sign * (1 - 2 * _SLIPS) * variances / (_SLIPS + (1 - 2 * _SLIPS) * agreed)
         weighted = (inputs * np.sqrt(variances)[:, None]).astype(np.float32)
         curvature = weighted.T @ weighted + np.eye(len(weights))
         step = solve(curvature, inputs.T @ pulls - weights, assume_a='pos')
-        weights = min((weights + step / 2**halvings for halvings in range(6)), key=cost)
+        change = inputs @ step
+        trials = [(weights + step / 2**i, logits + change / 2**i) for i in range(6)]
+        weights, logits = min(trials, key=cost)
         if np.abs(step).max() < _TOLERANCE:
             break
     return weights

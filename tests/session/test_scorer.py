@@ -9,7 +9,7 @@ from mmcompletr.annotations import Boxes, Origin
 from mmcompletr.evaluation import score
 from mmcompletr.labeling.events import Accept, Draw, Reject
 from mmcompletr.labeling.questions import choose
-from mmcompletr.labeling.scorer import Probabilities, Scorer
+from mmcompletr.labeling.scorer import Probabilities, Scorer, widened
 from tests.session.made_up import CLASSES, FIG, LEAF, PEAR, World
 
 
@@ -95,6 +95,12 @@ def test_what_was_learned_survives_json():
     assessment = world.assess(answered(world, 1))
     again = Scorer.stored(assessment.scorer.to_json())(assessment.inputs)
     assert again.right.tolist() == assessment.detections.score.tolist()
+
+
+def test_every_finite_half_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = halves[np.isfinite(halves)]
+    assert widened(finite).tobytes() == finite.astype(np.float32).tobytes()
 
 
 def test_the_cut_gives_the_best_expected_f1():
