@@ -1,5 +1,8 @@
 """Building MMEngine's runner, or only a model, for the device at hand."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from .portable_runner import PortableRunner
 from .weights import Weights
 
 _runner_numbers = count(1)
+_UNKNOWN_KEY = re.compile(r"__init__\(\) got an unexpected keyword argument ('\w+')")
 
 
 def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> PortableRunner:
@@ -29,7 +33,8 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> P
     if cfg.get('launcher', 'none') != 'none' and target.type == 'cpu':
         place_in_launch(cfg.launcher)
         join_group()
-    runner = PortableRunner.from_cfg(_named_apart(cfg))
+    with naming_unknown_keys(cfg):
+        runner = PortableRunner.from_cfg(_named_apart(cfg))
     runner.register_hook(FiniteLossHook())
     if runner.distributed:
         # Each process gathers batch statistics of its own. Hooks that predict need one model.
@@ -41,12 +46,28 @@ def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> P
 
 def build_model(cfg: Config, weights: Weights, device: str | None = None) -> BaseModel:
     init_default_scope(cfg.default_scope)
-    model = MODELS.build(cfg.model)
+    with naming_unknown_keys(cfg):
+        model = MODELS.build(cfg.model)
     try:
         model.load_state_dict(weights.tensors)
     except RuntimeError as error:
         raise InputError(f"The model's config does not describe its weights: {error}") from error
     return model.to(usable_device(device))
+
+
+@contextmanager
+def naming_unknown_keys(cfg: Config) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if not (key := _UNKNOWN_KEY.search(str(error))):
+            raise
+        advice = 'Remove it'
+        if cfg.model.type == 'FewShotCompleTR':
+            advice += ', or if it is a setting of the dense model, inherit from completr/dense'
+        raise InputError(
+            f'The config sets {key[1]}, which its module does not take. {advice}.'
+        ) from error
 
 
 def _named_apart(cfg: Config) -> Config:

@@ -14,8 +14,8 @@ from .curve import Curve
 
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
 CANDIDATE_SCORE = 0.1
-# Before there is a model, a detection is suggested from this probability.
-SUGGESTED = 0.5
+# Before there is a model, a detection is suggested from this score. A few boxes give low ones.
+SUGGESTED = 0.25
 # A model that accepts less than this share of the held-out boxes has not learned the objects.
 POOR_RECOVERY = 0.4
 # A cautious run accepts only boxes that are at least this likely to be right.

@@ -8,13 +8,19 @@ import pytest
 from mmcompletr.serve.studio.scouting import Scouting
 from mmcompletr.serve.studio.studio import Studio
 from tests.session.made_up import World
-from tests.shapes import write_scenes
+from tests.shapes import small_default, write_scenes
+from tests.studio.priority import work_at_full_priority
 
 
 @pytest.fixture(autouse=True)
 def private_links(tmp_path, monkeypatch):
     monkeypatch.setattr('platformdirs.user_state_path', lambda _: tmp_path / 'state')
     monkeypatch.setenv('XDG_STATE_HOME', str(tmp_path / 'state'))
+
+
+@pytest.fixture(autouse=True)
+def prompt_trainer(monkeypatch):
+    monkeypatch.setattr('mmcompletr.serve.studio.training._work', work_at_full_priority)
 
 
 @pytest.fixture
@@ -37,6 +43,13 @@ def world(tmp_path):
 def photos(tmp_path):
     """The true labels of four scenes, which lie in ``tmp_path / 'photos'``."""
     return write_scenes(tmp_path / 'photos', images=4)
+
+
+@pytest.fixture
+def config(tiny_backbone, tmp_path):
+    """Without a proposer, and with no network to convert, as each process would pay for those."""
+    more = "model.update(proposer=None)\nmodel['backbone'].update(engine='torch')\n"
+    return small_default(tiny_backbone, tmp_path / 'small.py', epochs=1, more=more)
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import json
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -7,7 +6,6 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from safetensors.numpy import load_file, save_file
 
 from mmcompletr import formats
 from mmcompletr.annotations import Origin
@@ -22,7 +20,7 @@ from tests.pages import (
     press,
     press_at_once,
 )
-from tests.shapes import small_default, write_scenes
+from tests.shapes import write_scenes
 from tests.studio.served import TOKEN, on_a_port
 
 LARGE = dict(width=1500, height=1100)
@@ -36,17 +34,6 @@ def is_own(url):
 def page(browser):
     with new_tab(browser, is_own, viewport=LARGE) as page:
         yield page
-
-
-@pytest.fixture
-def config(tiny_backbone, tmp_path):
-    """Its proposer offers the cells of an 8 x 8 grid, shifted by half a cell."""
-    models = shutil.copytree(tiny_backbone.parent, tmp_path / 'models')
-    weights = load_file(path := models / 'proposer/model.safetensors')
-    for part in ('weight', 'bias'):
-        weights[f'box_head.dense2.{part}'] *= 0
-    save_file(weights, path, dict(format='pt'))
-    return small_default(models / 'backbone', tmp_path / 'small.py')
 
 
 @pytest.fixture
@@ -104,9 +91,9 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     arguments = tmp_path / 'photos', '--out', tmp_path / 'run', '--config', config
     server, address = start(*arguments, '--annotator', 'ann')
     open_studio(page, address)
-    stage = Stage(page, 210)
+    stage, disc = Stage(page, 210), photos.boxes.xywh[photos.boxes.label == 0][0].tolist()
 
-    stage.draw(13, 13, 26, 26)
+    stage.draw(*disc)
     page.keyboard.type('<b>disc\n')
     expect(page.locator('#class-list span')).to_have_text(['<b>disc'])
     expect(page.locator('#accept-all')).to_be_enabled()
@@ -142,7 +129,7 @@ def test_from_bare_photos_to_an_export_through_a_kill(page, start, photos, confi
     assert labels.class_names == ('<b>disc', 'square')
     assert sorted(image.split for image in labels.images) == ['train', 'val']
     first, other = (labels.boxes[labels.boxes.image == image] for image in (0, 1))
-    assert first.xywh[0].round().tolist() == [13, 13, 26, 26]
+    assert first.xywh[0].round().tolist() == disc
     assert len(first) == 2
     assert other.xywh[other.label == 1].round().tolist() == [[100, 100, 60, 50]]
     lines = (tmp_path / 'run/events.jsonl').read_text().splitlines()[1:]

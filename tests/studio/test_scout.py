@@ -1,76 +1,101 @@
+import time
+
 import numpy as np
 import pytest
-import torch
 
 from mmcompletr.annotations import Boxes
-from mmcompletr.annotations.geometry import to_xyxy
 from mmcompletr.apis.configs import load_config
-from mmcompletr.engine.scout import Example, Glimpse, Scout, Survey
-from mmcompletr.features.tiling import Tile
-from mmcompletr.models import LinearHeads
-from tests.shapes import small_default
+from mmcompletr.engine.scout import Scout, Teaching
+from mmcompletr.labeling.merging import finds
+from mmcompletr.labeling.thresholds import SUGGESTED
+from mmcompletr.serve.studio.studio import Studio
+from tests.shapes import small_default, small_dense, write_scenes
+from tests.studio.served import Client, drawing
 
-PEAR, FIG, LEAF, SKY = range(4)
-GRID, CELL, CHANNELS = 12, 14, 16
-# The photo has twice the pixels that the models see.
-CELLS = 2 * CELL * np.array([(x, y, 1, 1) for y in range(GRID) for x in range(GRID)])
-
-
-def photo(seed):
-    """Each cell shows one kind of thing, and has a proposal. Leaves look much like pears."""
-    rng = np.random.default_rng(seed)
-    kinds = rng.choice(4, GRID**2, p=(0.1, 0.1, 0.1, 0.7))
-    looks = (
-        np.eye(CHANNELS)[kinds] + 2 * np.eye(CHANNELS)[-1] * np.isin(kinds, (PEAR, LEAF))[:, None]
-    )
-    tokens = torch.tensor(looks + rng.normal(0, 0.03, looks.shape), dtype=torch.half)
-    side, inf = GRID * CELL, np.inf
-    tile = Tile((0, 0, 2 * side, 2 * side), (-inf, -inf, inf, inf), (side, side))
-    corners = torch.tensor(to_xyxy(CELLS) / 2, dtype=torch.float)
-    return kinds, Glimpse(tile, [tokens.view(GRID, GRID, -1)] * 2, corners, tokens)
+DISC, SQUARE = range(2)
 
 
-def suggested(objects, rejected=()):
-    """The kind and the class of each box that is suggested on another photo."""
-    (kinds, taught), (other_kinds, other) = photo(0), photo(1)
-
-    def first(kind, count):
-        return Boxes.of(CELLS[kinds == kind][:count], label=min(kind, FIG))
-
-    known = (Boxes.concatenate([first(*each) for each in some]) for some in (objects, rejected))
-    judge = Survey(LinearHeads(), [taught], CELL).taught([Example([taught], *known, False)], 2)
-    found = judge([other])
-    found = found[found.score >= 0.5]
-    cells = found.xywh[:, :2].round().astype(int) // (2 * CELL) @ (1, GRID)
-    return other_kinds[cells], found.label, np.bincount(other_kinds)
+def shapes(photos, image, *labels):
+    boxes = photos.boxes[(photos.boxes.image == image) & np.isin(photos.boxes.label, labels)]
+    return boxes.replace(image=0 * boxes.image)
 
 
-def test_one_box_brings_up_its_like_on_another_photo():
-    kinds, _, present = suggested([(FIG, 1)])
-    assert np.mean(kinds == FIG) >= 0.8
-    assert np.sum(kinds == FIG) >= 0.9 * present[FIG]
+def on_another_photo(scout, photos, objects, rejected=(), zoom=1):
+    taught, other = (scout.tiles(image.path, zoom) for image in photos.images[:2])
+    assert len(other) == zoom**2
+    scout.learn([Teaching(taught, objects, Boxes.concatenate(rejected), False)], 2)
+    return scout.suggest(other)
 
 
-def test_rejections_take_lookalikes_away_and_classes_are_told_apart():
-    objects = [(PEAR, 1), (FIG, 1)]
-    assert LEAF in suggested(objects)[0]
-    kinds, labels, present = suggested(objects, rejected=[(LEAF, 3)])
-    assert kinds.tolist() == labels.tolist()
-    assert len(kinds) == pytest.approx(present[PEAR] + present[FIG], rel=0.1)
+@pytest.fixture
+def photos(tmp_path):
+    return write_scenes(tmp_path / 'photos', images=2, grid=5)
 
 
-def test_there_is_no_judge_of_objects_that_no_proposal_fits():
-    _, glimpse = photo(0)
-    example = Example([glimpse], Boxes.of([0, 0, 200, 10]), Boxes.of(), False)
-    assert Survey(LinearHeads(), [glimpse], CELL).taught([example], 1) is None
+@pytest.fixture
+def scout(config):
+    return Scout(load_config(config))
 
 
-def test_a_zoomed_photo_is_judged_in_its_own_pixels(photos, tiny_backbone, tmp_path):
-    scout = Scout(load_config(small_default(tiny_backbone, tmp_path / 'small.py')))
-    glimpses = scout.look(photos.images[0].path, zoom=2)
-    assert len(glimpses) == 4
-    last = glimpses[-1]
-    last.corners[0] = last.working(drawn := Boxes.of([150, 160, 30, 20]))[0]
-    judge = scout.survey(glimpses, None).taught([Example(glimpses, drawn, Boxes.of(), False)], 1)
-    found = judge(glimpses)
-    np.testing.assert_allclose(found.xywh[found.score.argmax()], drawn.xywh[0], atol=0.01)
+def test_one_box_brings_up_its_like_on_another_photo(photos, tiny_backbone, tmp_path):
+    scout = Scout(load_config(small_default(tiny_backbone, tmp_path / 'proposing.py')))
+    found = on_another_photo(scout, photos, shapes(photos, 0, SQUARE)[:1])
+    found, squares = found[found.score >= SUGGESTED], shapes(photos, 1, SQUARE)
+    assert finds(found, squares).sum() == len(squares) >= 0.8 * len(found)
+
+
+def test_a_zoomed_photo_gets_its_classes_in_its_own_pixels(scout, photos):
+    found = on_another_photo(scout, photos, shapes(photos, 0, DISC, SQUARE)[:6], zoom=2)
+    for label in (DISC, SQUARE):
+        named = found[(found.score >= SUGGESTED) & (found.label == label)]
+        assert finds(named, truth := shapes(photos, 1, label)).sum() == len(truth)
+
+
+def test_rejections_lower_the_lookalikes_more_than_the_objects(scout, tmp_path, monkeypatch):
+    def scores(*rejected):
+        found = on_another_photo(scout, alike, shapes(alike, 0, DISC)[:4], rejected)
+        return [found.score[finds(found, shapes(alike, 1, kind))].sum() for kind in (DISC, SQUARE)]
+
+    monkeypatch.setattr('tests.shapes.COLOURS', ('red', 'red'))
+    alike = write_scenes(tmp_path / 'alike', images=2, grid=5)
+    lost = np.subtract(scores(), scores(shapes(alike, 0, SQUARE)))
+    assert lost[SQUARE] > 2 * max(lost[DISC], 0)
+
+
+def settled(page):
+    """The status, and the open photo's suggestions."""
+    while page.view(photo='0.png')['scouting']:
+        time.sleep(0.05)
+    return page.view(photo='0.png'), page.boxes('0.png', 'suggested')
+
+
+def test_suggestions_follow_the_edits_and_keep_their_ids(photos, config, tmp_path, capfd):
+    (tmp_path / 'photos/broken.png').write_text('not a picture')
+    squares = shapes(photos, 0, SQUARE).xywh.tolist()
+    with Studio(tmp_path / 'photos', tmp_path / 'run', config=config) as studio:
+        page = Client(studio)
+        assert settled(page)[1] == []
+        page.say(drawing('0.png', 'square', *squares[0]))
+        status, before = settled(page)
+        assert (len(before), status['notes']) == (len(squares) - 1, [])
+        assert page.boxes('1.png', 'suggested')
+
+        page.say(drawing('0.png', 'square', *squares[1]))
+        _, after = settled(page)
+        assert len(after) == len(squares) - 2
+        assert {box['id'] for box in after} < {box['id'] for box in before}
+        assert all(box not in before for box in after)
+
+        page.say(*(dict(type='undo', target=event.id) for event in studio.session.log.events))
+        assert settled(page)[1] == page.boxes('1.png', 'suggested') == []
+    assert not capfd.readouterr().out
+
+
+@pytest.mark.parametrize('cause', ['only training', 'Cannot load'])
+def test_the_page_says_why_there_are_none(photos, config, tiny_backbone, tmp_path, cause):
+    if cause == 'only training':
+        small_dense(tiny_backbone, config)
+    else:
+        config.write_text(config.read_text().replace(repr(str(tiny_backbone)), repr(str(tmp_path))))
+    with Studio(tmp_path / 'photos', tmp_path / 'run', config=config) as studio:
+        assert cause in settled(Client(studio))[0]['notes'][0]

@@ -20,7 +20,7 @@ from mmcompletr.formats.digests import file_digest
 from mmcompletr.runs.detection_log import DetectionLog
 from tests.outlines.stand_in import stand_in_for_sam
 from tests.session.made_up import World
-from tests.shapes import small_default, write_labels, write_scenes
+from tests.shapes import write_labels, write_scenes
 from tests.studio.served import Client, drawing, on
 
 
@@ -36,14 +36,14 @@ def wait_for_the_trainer(page, or_until=lambda: False):
 
 
 def test_it_trains_in_the_background_and_keeps_what_is_said_meanwhile(
-    opened, photos, tiny_backbone, tmp_path
+    opened, photos, config, tmp_path
 ):
     (tmp_path / 'photos/broken.png').write_text('not a picture')
     reached, lock = tmp_path / 'reached', tmp_path / 'gate.lock'
     gate = dict(type='GateHook', reached=str(reached), lock=str(lock))
     more = f"""custom_imports = dict(imports=[*_base_.custom_imports.imports, 'tests.studio.gate'])
 default_hooks = dict(gate={gate})"""
-    config = small_default(tiny_backbone, tmp_path / 'small.py', epochs=1, samples=80, more=more)
+    config.write_text(config.read_text() + more)
     first = zip(photos.boxes.label[:9], photos.boxes.xywh[:9].tolist(), strict=True)
     with opened(config=config) as studio:
         page = Client(studio)

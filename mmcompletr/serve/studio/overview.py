@@ -60,9 +60,9 @@ class Overview:
         wanted = (BOXES_TO_TRAIN - len(boxes), 'box'), (photos, 'photo')
         return [counted(number, f'more {noun}') for number, noun in wanted if number > 0]
 
-    def next_step(self, training: bool, can_train: bool, at_a_loss: bool) -> Step:
+    def next_step(self, training: bool, can_train: bool) -> Step:
         if not self.advice:
-            return self._before_training(training, at_a_loss)
+            return self._before_training(training)
         if can_train and not training and self._unlearned:
             return Step(f'The model has not learned {", ".join(self._unlearned)} yet.', 'train')
         if self.now.thresholds.cautious and not self.quality:
@@ -109,7 +109,7 @@ class Overview:
             if label not in known and self.counts[id]['people'] >= FEW_BOXES
         ]
 
-    def _before_training(self, training: bool, at_a_loss: bool) -> Step:
+    def _before_training(self, training: bool) -> Step:
         labels = self.now.evidence.labels
         if not len(labels.boxes):
             return Step(
@@ -123,9 +123,6 @@ class Overview:
             )
         if not self.lacking:
             return Step('Train a model on your boxes, to search every photo.', 'train')
-        if at_a_loss:
-            draw = f'Draw {FEW_BOXES} or more of each class, and train.'
-            return Step(f'Only a trained model can find such objects. {draw}', 'train')
         return Step(
             'Accept the right suggestions, delete wrong ones, and draw what is missed. '
             f'Training starts after {" and ".join(self.lacking)}.'

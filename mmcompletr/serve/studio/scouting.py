@@ -1,28 +1,28 @@
-"""Working through the photos with the frozen models, those in view first."""
+"""Working through the photos with the scout, those in view first."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ...annotations import Boxes, Image, InputError
+from ...features.photo import UnreadablePhoto
 from ...labeling.evidence import Evidence
-from ...labeling.identity import measured
+from ...labeling.identity import inheriting_ids, measured, with_ids
 
 if TYPE_CHECKING:
-    from ...engine.scout import Glimpse, Judge, Scout, Survey
+    from ...engine.scout import Scout
+    from ...features.tiling import Tile
 
-# So many tiles are kept in memory, at 4 MB each.
-_TILES = 96
-# At most this share of them is of photos that teach, which leaves room for those in view.
-_TEACHING_SHARE = 1 / 3
+# At most so many tiles teach, and so many get suggestions without being open.
+_TEACHING_TILES, _LATER_TILES = 32, 64
 # An object should be this share of a tile's side, unless that takes more tiles a side than this.
 _LEAST_SHARE, _MAX_ZOOM = 0.04, 3
 # Fewer boxes do not tell how large the objects are.
@@ -31,154 +31,165 @@ _BOXES_TO_ZOOM = 3
 _SECONDS_TO_STOP = 15
 
 
-@dataclass(eq=False)
-class _Seen:
+class _Lesson(NamedTuple):
+    """The ``photos`` to learn from. Here and below, they are indices into the evidence's."""
+
+    evidence: Evidence
     zoom: int
-    glimpses: Sequence[Glimpse]
+    photos: list[int]
+
+    def image(self, photo: int) -> Image:
+        return self.evidence.given.images[photo]
+
+    def view(self, photo: int) -> tuple:
+        return self.image(photo).path, self.image(photo).digest, self.zoom
 
 
 class Scouting:
-    """A thread that loads the models, and then looks at whichever photo is wanted most.
+    """A thread that loads the scout, and then suggests boxes on whichever photo is wanted most.
 
     Attributes:
         failure: Why there will be no suggestions.
     """
 
     def __init__(
-        self, config: Path | None, device: str | None, when_seen: Callable[[], None]
+        self, config: Path | None, device: str | None, when_found: Callable[[], None]
     ) -> None:
-        self._settings = config, device
-        self.failure, self._when_seen = '', when_seen
-        self._told: dict[str, tuple[Judge | None, _Seen]] = {}
-        self._seen: dict[str | None, _Seen] = {}
-        self._wanted: list[Image] = []
-        self._zoom, self._stopping = 1, False
-        self._survey: Survey | None = None
-        self._judge: tuple[object, Judge | None] = None, None
+        self._settings, self._when_found = (config, device), when_found
+        self.failure, self._stopping = '', False
+        self._plan: tuple[_Lesson, list[int], list[int]] | None = None
+        self._learned: _Lesson | None = None
+        self._seen: dict[tuple, Sequence[Tile]] = {}
+        self._told: dict[str, tuple[_Lesson, Boxes]] = {}
+        self._news: deque[tuple[dict[str, Boxes], Sequence[str]]] = deque()
         self._woken = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     @property
     def activity(self) -> str:
-        if self.failure or not (waiting := len(self._waiting())):
+        if self.failure or self._stopping or not self._plan:
+            return ''
+        lesson, first, later = self._plan
+        if not (waiting := sum(not self._is_told(lesson, photo) for photo in {*first, *later})):
             return ''
         if not self._seen:
             return 'Loading the models. You can draw meanwhile'
         return f'Looking at photos: {waiting} to go'
 
-    @property
-    def is_at_a_loss(self) -> bool:
-        """Whether it has seen the photos with boxes, and the proposer fits none of those."""
-        return self._judge[0] is not None and not self._judge[1] and not self._waiting()
-
     def want(self, evidence: Evidence, first: Sequence[str], later: Sequence[str]) -> None:
-        """The photos that teach come between the ``first`` and the ``later`` ones."""
-        if self._stopping:
-            return
-        images, self._zoom = evidence.given.images, _zoom_for(evidence)
-        most = _TILES // self._zoom**2
-        teaching = _teaching(evidence)[: int(most * _TEACHING_SHARE)]
-        find = evidence.photos.find
-        order = dict.fromkeys([*map(find, first), *teaching, *map(find, later)])
-        self._wanted = [images[index] for index in order if index is not None][:most]
-        self._woken.set()
-        if self._untold():
-            self._when_seen()
-        if not self._thread.ident:
+        """The photos that teach are looked at between the ``first`` and the ``later`` ones."""
+
+        def found(names: Sequence[str]) -> list[int]:
+            return [i for i in dict.fromkeys(map(evidence.photos.find, names)) if i is not None]
+
+        zoom = _zoom_for(evidence)
+        lesson = _Lesson(evidence, zoom, _teaching(evidence)[: _TEACHING_TILES // zoom**2])
+        if (plan := (lesson, found(first), found(later)[: _LATER_TILES // zoom**2])) != self._plan:
+            self._plan = plan
+            self._woken.set()
+        if not (self._stopping or self._thread.ident):
             self._thread.start()
 
-    def suggestions(self, evidence: Evidence) -> dict[str, Boxes]:
-        """For the wanted photos that have none yet by what ``evidence`` teaches."""
-        if self._stopping or not self._seen:
-            return {}
-        judge, found = self._judge_of(evidence), {}
-        for name, seen in self._untold().items():
-            found[name] = judge(seen.glimpses) if judge and seen.glimpses else Boxes.of()
-            self._told[name] = judge, seen
-        return found
+    def news(self) -> Iterator[tuple[dict[str, Boxes], Sequence[str]]]:
+        """The suggestions since the last call, by photo, with the class ids of their labels."""
+        while self._news and not self._stopping:
+            yield self._news.popleft()
 
     def stop(self) -> None:
-        self._stopping, self._wanted = True, []
+        self._stopping = True
         self._woken.set()
 
     def join(self) -> None:
         if self._thread.ident:
             self._thread.join(_SECONDS_TO_STOP)
 
-    def _untold(self) -> dict[str, _Seen]:
-        seen = ((photo.file_name, self._seen.get(photo.digest)) for photo in self._wanted)
-        return {
-            name: each
-            for name, each in seen
-            if each and self._told.get(name) != (self._judge[1], each)
-        }
-
-    def _judge_of(self, evidence: Evidence) -> Judge | None:
-        from ...engine.scout import Example
-
-        objects, rejected = evidence.labels.boxes, evidence.rejected
-        teaching = {
-            image: seen
-            for image in _teaching(evidence)[: int(_TILES * _TEACHING_SHARE)]
-            if (seen := self._seen.get(evidence.given.images[image].digest)) and seen.glimpses
-        }
-        grounds = evidence, self._survey, teaching
-        if grounds != self._judge[0] and self._survey:
-            examples = [
-                Example(
-                    seen.glimpses,
-                    objects[(objects.image == image) & ~objects.crowd],
-                    rejected[rejected.image == image],
-                    evidence.complete_classes[image].all(),
-                )
-                for image, seen in teaching.items()
-            ]
-            self._judge = grounds, self._survey.taught(examples, len(evidence.labels.categories))
-        return self._judge[1]
-
-    def _waiting(self) -> list[Image]:
-        zooms = {digest: seen.zoom for digest, seen in self._seen.items()}
-        return [photo for photo in self._wanted if zooms.get(photo.digest) != self._zoom]
-
     def _work(self) -> None:
         try:
-            self._look_around(self._load())
+            scout = _load(*self._settings)
+            while self._plan and not self._stopping:
+                self._woken.clear()
+                for _ in self._steps(scout, *self._plan):
+                    if self._woken.is_set() or self._stopping:
+                        break
+                if not self._stopping:
+                    self._woken.wait()
         except Exception as error:  # the page goes on without suggestions, and says why
             if not isinstance(error, InputError):
                 logging.getLogger(__name__).exception('The suggestions have failed.')
             self.failure = f'There are no suggestions, but you can draw. {error}'
 
-    def _load(self) -> Scout:
-        config, device = self._settings
-        from ...apis.completer_training import completer_config
-        from ...engine.scout import Scout
+    def _steps(self, scout: Scout, lesson: _Lesson, first: list[int], later: list[int]) -> Iterator:
+        """It yields where a new plan may take over, and skips what an earlier one has done."""
+        # Looking is slow, so the open photos do not wait for all those that teach.
+        for count in (1, 4, len(lesson.photos)):
+            for photo in (*first, *lesson.photos[:count]):
+                yield from self._look(scout, lesson, photo)
+            seen = [photo for photo in lesson.photos if lesson.view(photo) in self._seen]
+            self._learn(scout, so_far := lesson._replace(photos=seen))
+            for photo in first:
+                self._suggest(scout, so_far, photo)
+            yield
+        for photo in later:
+            yield from self._look(scout, lesson, photo)
+            self._suggest(scout, lesson, photo)
+            yield
 
-        return Scout(completer_config(config), device)
+    def _look(self, scout: Scout, lesson: _Lesson, photo: int) -> Iterator:
+        if (view := lesson.view(photo)) in self._seen:
+            return
+        try:
+            tiles = scout.tiles(lesson.image(photo).path or Path(), lesson.zoom)
+            for tile in tiles:
+                yield
+                scout.look(tile)
+        except UnreadablePhoto:  # the page says what is wrong with the file
+            tiles = []
+        self._seen[view] = tiles
+        yield
 
-    def _look_around(self, scout: Scout) -> None:
-        while not self._stopping:
-            self._woken.clear()
-            if not (waiting := self._waiting()):
-                self._woken.wait()
-                continue
-            photo, zoom, wanted = waiting[0], self._zoom, {each.digest for each in self._wanted}
-            kept = {each: seen for each, seen in self._seen.items() if each != photo.digest}
-            unwanted = [each for each in kept if each not in wanted]
-            for each in unwanted[: max(len(kept) + 1 - _TILES // zoom**2, 0)]:
-                del kept[each]
-            try:
-                kept[photo.digest] = _Seen(zoom, scout.look(photo.path, zoom) if photo.path else ())
-            except InputError:  # the page says what is wrong with the file
-                kept[photo.digest] = _Seen(zoom, ())
-            if glimpses := [glimpse for seen in kept.values() for glimpse in seen.glimpses]:
-                self._survey = scout.survey(glimpses, self._survey)
-            self._seen = kept
-            self._told = {
-                n: told for n, told in self._told.copy().items() if told[1] in kept.values()
-            }
-            self._when_seen()
-        # A trained model has taken over, and may need the memory.
-        self._seen, self._told, self._survey, self._judge = {}, {}, None, (None, None)
+    def _learn(self, scout: Scout, lesson: _Lesson) -> None:
+        from ...engine.scout import Teaching
+
+        if lesson == self._learned:
+            return
+        evidence = lesson.evidence
+        objects, rejected = evidence.labels.boxes, evidence.rejected
+        photos = [
+            Teaching(
+                self._seen[lesson.view(photo)],
+                objects[objects.image == photo],
+                rejected[rejected.image == photo],
+                evidence.complete_classes[photo].all(),
+            )
+            for photo in lesson.photos
+        ]
+        scout.learn(photos, len(evidence.class_ids))
+        self._learned = lesson
+
+    def _suggest(self, scout: Scout, lesson: _Lesson, photo: int) -> None:
+        if self._is_told(lesson, photo):
+            return
+        image = lesson.image(photo)
+        found = scout.suggest(self._seen[lesson.view(photo)])
+        # Each fit moves the boxes a little. With its id, the page keeps one selected.
+        _, before = self._told.get(image.file_name, (None, Boxes.of()))
+        found = with_ids(inheriting_ids(found, before), [image])
+        self._news.append(({image.file_name: found}, lesson.evidence.class_ids))
+        self._when_found()
+        self._told[image.file_name] = lesson, found
+
+    def _is_told(self, lesson: _Lesson, photo: int) -> bool:
+        told = self._told.get(lesson.image(photo).file_name)
+        return bool(told and told[0] == lesson)
+
+
+def _load(config: Path | None, device: str | None) -> Scout:
+    from ...apis.completer_training import completer_config
+
+    cfg = completer_config(config)  # first, as it imports MMDetection quietly
+    from ...engine.scout import Scout
+
+    return Scout(cfg, device)
 
 
 def _teaching(evidence: Evidence) -> list[int]:

@@ -128,16 +128,18 @@ class Studio:
         if not (self._training or self._overview.lacking):
             self.train()
         opened = [each['photo'] for each in self.team.present().values() if each['photo']]
-        # While a photo is open, training needs the processor more than the questions do.
-        ahead = [] if self._is_training and opened else self.listing.photos[:_PHOTOS_AHEAD]
-        self._scouting.want(self.session.evidence, opened, [*in_sight, *dict(ahead)])
+        # While a photo is open, training needs the processor more than the other photos do.
+        later = [*in_sight, *dict(self.listing.photos[:_PHOTOS_AHEAD])]
+        self._scouting.want(
+            self.session.evidence, opened, [] if self._is_training and opened else later
+        )
 
     def status(self, name: str) -> Json:
         """Sheets that are made after it show all that its ``version`` stands for."""
         session, training, running = self.session, self._training, self._is_training
         is_busy = self._woken.is_set() or self._thinking.locked()
         overview, scouts_activity = self._overview, self._scouting.activity
-        quality, at_a_loss = overview.quality, self._scouting.is_at_a_loss
+        quality = overview.quality
         problems = [self._failure, '' if session.trained else self._scouting.failure]
         if training and not running:
             problems += [training.problem, *training.notes]
@@ -158,7 +160,7 @@ class Studio:
             activity=training.progress if training and running else scouts_activity,
             unsearched=overview.unsearched,
             quality=quality and quality.to_json() | dict(words=in_plain_words(quality)),
-            step=overview.next_step(running, session.can_train, at_a_loss)._asdict(),
+            step=overview.next_step(running, session.can_train)._asdict(),
             shift=self._shifts.get(name),
             notes=[*filter(None, problems), *overview.notes] if name == self.owner else [],
             others=[each for other, each in self.team.present().items() if other != name],
@@ -230,8 +232,8 @@ class Studio:
             said = session.log.events[self._learned :]
             if self._search and self._search.follow():
                 self._scouting.stop()
-            if not session.trained and (found := self._scouting.suggestions(session.evidence)):
-                session.add_detections(found)
+            for found, class_ids in () if session.trained else self._scouting.news():
+                session.add_detections(found, class_ids)
             if session.learn() is earlier.now:
                 return
             self._learned, self._overview = self._learned + len(said), self._look_over()
