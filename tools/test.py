@@ -1,8 +1,10 @@
 """Score a trained model on a config's test set."""
 
 import sys
+from pathlib import Path
 
 from mmcompletr.annotations import InputError
+from mmcompletr.apis.work_folders import fit_to_checkpoint
 from mmcompletr.cli.main import exit_status
 from mmcompletr.cli.tools import config_from, config_parser
 
@@ -14,10 +16,12 @@ def main() -> None:
     cfg = config_from(args)
     if not (cfg.get('test_dataloader') or {}).get('dataset', {}).get('ann_file'):
         raise InputError(f'{args.config} names no test set: give it a test_dataloader.')
-    cfg.load_from, cfg.resume = args.checkpoint, False
 
+    from mmcompletr.engine.checkpoints import as_data
     from mmcompletr.engine.runner import build_runner
 
+    fit_to_checkpoint(cfg, Path(args.checkpoint))
+    cfg.load_from, cfg.resume = as_data(args.checkpoint), False
     build_runner(cfg, args.device).test()
 
 

@@ -18,7 +18,7 @@ from ..labeling.thresholds import Thresholds, check_threshold
 from ..runs.folder import RunFolder
 from ..runs.settings import parse_settings
 from .configs import load_config
-from .stored_configs import for_prediction
+from .stored_configs import for_prediction, use_stored_model
 from .work_folders import trained_in
 
 if TYPE_CHECKING:
@@ -97,11 +97,11 @@ def load_model(
         config_file, (text, weights) = folder.root, trained_in(folder.root)
     elif not (config or config_file.is_file()):
         raise InputError(f'{folder.root} is no finished run: it has no {config_file.name}.')
+    stored = text or (config_file.read_bytes() if config_file.is_file() else '')
     if config:
-        cfg = load_config(config)
+        use_stored_model(cfg := load_config(config), stored, config_file)
     else:
-        settings = parse_settings(text or config_file.read_bytes(), config_file)
-        cfg = for_prediction(settings, config_file)
+        cfg = for_prediction(parse_settings(stored, config_file), config_file)
 
     from ..engine.completer import TrainedCompleter
     from ..engine.weights import Weights

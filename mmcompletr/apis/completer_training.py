@@ -6,6 +6,7 @@ import contextlib
 import io
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,7 @@ from .configs import (
     training_set_type,
     without_layout,
 )
-from .stored_configs import for_training
+from .stored_configs import FEW_SHOT, for_training, renewed
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -60,7 +61,7 @@ def train_completer(
     with _trained(cfg, labels, events, work_dir, detections, device) as runner:
         findings = search_training_set(runner, threshold, detections)
     Weights.of(runner, findings.thresholds).save(draft.weights)
-    return findings
+    return replace(findings, given=findings.given.noting(*cfg.get('notes', ())))
 
 
 def train_run(
@@ -90,9 +91,7 @@ def train_run(
         review=str(folder.events.resolve()) if events else None,
     )
     cfg.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] != 'BDCHook']
-    if findings.trained:
-        _start_from(folder.weights, cfg, work_dir / 'start.pth')
-    else:
+    if not (findings.trained and _start_from(folder.weights, cfg, work_dir / 'start.pth')):
         cfg.work_dir = str(folder.work_dir.resolve())
         save_config(cfg, folder.draft.config)
     new = train_completer(cfg, labels, events, work_dir, folder.draft, findings.fixed, device)
@@ -135,30 +134,36 @@ def completer_config(path: StrPath | None, seed: int | None = None) -> Config:
             f'{path} does not train on a CompletionDataset. Give it as its _base_ the file that '
             '`mmcompletr config completr/default` prints.'
         )
-    set_for_training(cfg, seed, skipped=('val', 'test'))
+    set_for_training(cfg := renewed(cfg), seed, skipped=('val', 'test'))
     return cfg
 
 
 def _config_of(folder: RunFolder, trusted: StrPath | None) -> Config:
     """The folder's own, as data. The user's ``trusted`` one stands in where that is refused."""
     try:
-        return for_training(read_settings(folder.config), folder.config)
+        cfg = renewed(for_training(read_settings(folder.config), folder.config))
     except InputError:
         if not trusted:
             raise
         return completer_config(trusted)
+    set_for_training(cfg, None, skipped=('val', 'test'))
+    return cfg
 
 
-def _start_from(model: Path, cfg: Config, checkpoint: Path) -> None:
+def _start_from(model: Path, cfg: Config, checkpoint: Path) -> bool:
+    """False if the weights are those of the dense model, and the config's is the default."""
     import torch
 
     from ..engine.weights import Weights
 
     weights = Weights.load(model)
+    if cfg.model.type == FEW_SHOT and 'class_labels' in weights.tensors:
+        return False
     with filling(checkpoint) as file:
         torch.save(dict(state_dict=weights.tensors), file)
     cfg.train_dataloader.dataset.metainfo = weights.scales._asdict() if weights.scale else {}
     cfg.load_from = str(checkpoint.resolve())
+    return True
 
 
 @contextlib.contextmanager

@@ -43,6 +43,7 @@ from .configs import (
 from .outlining import Outlining
 from .results import write_assessment, write_completion
 from .splitting import with_held_out, with_validation
+from .work_folders import fit_to_checkpoint
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -174,14 +175,13 @@ def complete_from_checkpoint(
 ) -> Completion:
     """Complete the config's training set with a model that is already trained."""
     from ..engine.access import training_set
-    from ..engine.checkpoints import require_whole
     from ..engine.completion import complete_training_set, load_trained
     from ..engine.hooks.training_meta import checkpoint_metainfo
     from ..engine.runner import build_runner
 
     folder = RunFolder(Path(out))
     check_threshold(threshold)
-    require_whole(Path(checkpoint))
+    fit_to_checkpoint(cfg, Path(checkpoint))
     cfg.train_dataloader.dataset.metainfo = checkpoint_metainfo(Path(checkpoint))
     with build_runner(cfg, device) as runner, contextlib.ExitStack() as held:
         reviewed = training_set(runner).reviewed

@@ -62,9 +62,9 @@ def load_config(path: StrPath, options: dict | None = None) -> Config:
     try:
         with patch('mmengine.config.config._get_external_cfg_path', directly):
             cfg = Config.fromfile(str(path), import_custom_modules=False)
+        cfg.merge_from_dict(options or {})
     except Exception as error:  # a config is a program, and can fail in any way
         raise InputError(f'{path}: {type(error).__name__}: {error}') from error
-    cfg.merge_from_dict(options or {})
     with _quiet_imports():
         import_modules_from_strings(**cfg.get('custom_imports', dict(imports=[])))
     return cfg
@@ -117,7 +117,7 @@ def fit_to_labels(cfg: Config, train_set: dict, labels: Annotations | None = Non
     labels = labels or _read(train_set)
     objects = labels.boxes[~labels.boxes.crowd]
     densest = int(np.bincount(objects.image, minlength=1).max())
-    for part in _parts(cfg.model):
+    for part in parts_of(cfg.model):
         if 'num_classes' in part:
             part['num_classes'] = len(labels.categories)
         for cap in HEADROOM.keys() & part.keys():
@@ -151,6 +151,16 @@ def write_detector_config(
     save_config(cfg, (into or folder).detector_config, _FOLLOW_THE_RUN)
 
 
+def parts_of(node: Any) -> Iterator[dict]:
+    """Every dict in a config's nested dicts and lists."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from parts_of(child)
+
+
 def _quiet_imports() -> contextlib.AbstractContextManager:
     """MMDetection prints a line for each optional package that it does not find."""
     return contextlib.redirect_stdout(None)
@@ -160,16 +170,6 @@ def _read(train_set: dict) -> Annotations:
     path = Path(train_set.get('data_root') or '', train_set['ann_file'])
     labels = load_labels(path, format=train_set.get('format'))
     return sample(labels, **train_set['sampling']) if train_set.get('sampling') else labels
-
-
-def _parts(node: Any) -> Iterator[dict]:
-    """Every dict in a config's nested dicts and lists."""
-    if isinstance(node, dict):
-        yield node
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _parts(child)
 
 
 def _lengthen(cfg: Config, iterations: int) -> None:

@@ -7,6 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -301,6 +302,8 @@ class Session(ShowsLabels):
             new, trained_on = train_run(folder, present, config, device)
             ids = map(present.evidence.classes.id_for, new.given.class_names)
             findings = self._state.change().with_model(new, ids, present.evidence.events)
+            if notes := [n for n in new.given.notes if n not in present.findings.given.notes]:
+                findings = replace(findings, given=findings.given.noting(*notes))
             rival = Assessment.of(findings, present.evidence.events)
             if self.trained and rival.agreement < present.agreement:
                 shutil.rmtree(folder.train_on(trained_on))

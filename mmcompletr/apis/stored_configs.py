@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..annotations import InputError
-from ..runs.settings import TRUST_HINT
-from .configs import import_modules
+from ..runs.settings import TRUST_HINT, parse_settings
+from .configs import config_path, import_modules, load_config, parts_of
 
 if TYPE_CHECKING:
     from mmengine.config import Config
@@ -38,10 +38,16 @@ _TRAINING = (
     *('custom_hooks', 'default_hooks', 'log_processor', 'randomness', 'auto_scale_lr'),
 )
 _NAMING_KEYS = 'type', 'ema_type', 'constructor'
-# All weights come from the run, and all files go into it. Token merging no longer exists.
+# All weights come from the run, and all files go into it. The other keys no longer exist.
 _DROPPED = {'_scope_', 'init_cfg', 'out_dir', 'filename_tmpl', 'file_client_args'}
-_DROPPED |= {'max_merges', 'intactness'}
+_DROPPED |= {'max_merges', 'intactness', 'proposer_samples', 'object_decay', 'class_decay'}
 _OUR_PACKAGES = 'mmcompletr.datasets', 'mmcompletr.engine', 'mmcompletr.models'
+# The default preset's model in version 0.1, and now. Neither takes the other's weights.
+DENSE, FEW_SHOT = 'CompleTR', 'FewShotCompleTR'
+_RENEWED = (
+    'The default model of version 0.1 no longer trains, so the present one was trained in its '
+    "place, with the config's backbone, proposer and tiling."
+)
 
 
 def for_prediction(settings: dict, source: Path) -> Config:
@@ -89,3 +95,41 @@ def for_training(settings: dict, source: Path) -> Config:
 
     kept = vetted({key: settings[key] for key in _TRAINING if key in settings})
     return Config(dict(kept, default_scope='mmdet'), format_python_code=False)
+
+
+def use_stored_model(cfg: Config, stored: str | bytes, source: Path) -> None:
+    """Give a user's config the model and tiling of a ``stored`` one, if the default has changed."""
+    try:
+        settings = parse_settings(stored, source)
+        if {cfg.model.type, settings['model']['type']} != {DENSE, FEW_SHOT}:
+            return
+    except (InputError, AttributeError, KeyError, TypeError):
+        return  # which is what a user gives their own config for
+    model = settings['model']
+    trusted = {key: model.pop(key) for key, part in cfg.model.items() if model.get(key, ()) == part}
+    own = for_prediction(settings, source)
+    cfg.model = dict(own.model, **trusted)
+    for part in parts_of([cfg.train_dataloader, cfg.get('test_dataloader')]):
+        if 'tiling' in part:
+            part['tiling'] = own.train_dataloader.dataset.tiling
+
+
+def renewed(cfg: Config) -> Config:
+    """If it is the default preset of version 0.1, the present one with what the user changed."""
+    if cfg.model.type != DENSE or not cfg.model.get('linear_heads'):
+        return cfg
+    old, new = (load_config(config_path(f'completr/{name}')) for name in ('dense', 'default'))
+
+    def changed(own: dict, usual: dict) -> dict:
+        return {key: value for key, value in own.items() if value != usual.get(key)}
+
+    new.model.backbone.update(changed(cfg.model.backbone, old.model.backbone))
+    if (proposer := cfg.model.get('proposer')) and proposer.type == new.model.proposer.type:
+        proposer = dict(new.model.proposer, **proposer)
+    new.model.proposer = proposer
+    tiling = cfg.train_dataloader.dataset.get('tiling') or {}
+    new.train_dataloader.dataset.tiling.update(changed(tiling, old.tiling))
+    only_dense = 'ClassPatchHook', 'SelfTrainingHook'
+    new.custom_hooks = [hook for hook in cfg.custom_hooks if hook['type'] not in only_dense]
+    kept = {key: cfg[key] for key in ('custom_imports', 'randomness') if key in cfg}
+    return type(cfg)(new.to_dict() | kept | dict(notes=[_RENEWED]), filename=cfg.filename)

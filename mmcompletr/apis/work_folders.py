@@ -9,8 +9,11 @@ from ..annotations import Category, InputError
 from ..features.tiling import Scales
 from ..labeling.thresholds import Thresholds
 from .configs import import_modules
+from .stored_configs import use_stored_model
 
 if TYPE_CHECKING:
+    from mmengine.config import Config
+
     from ..engine.weights import Weights
 
 # For a checkpoint that holds no thresholds: the score from which MMDetection shows boxes.
@@ -42,6 +45,14 @@ def trained_in(source: Path) -> tuple[str, Weights]:
         **Scales.stored(metainfo)._asdict(),
     )
     return checkpoint['meta']['cfg'], weights
+
+
+def fit_to_checkpoint(cfg: Config, path: Path) -> None:
+    """A config that inherits the default preset may be newer than the checkpoint's model."""
+    from ..engine.checkpoints import read_checkpoint
+
+    if path.is_file():
+        use_stored_model(cfg, read_checkpoint(path).get('meta', {}).get('cfg', ''), path)
 
 
 def _checkpoint(source: Path) -> tuple[Path, dict]:

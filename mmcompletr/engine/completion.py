@@ -85,7 +85,8 @@ def load_trained(runner: Runner, checkpoint: str) -> None:
     if fusion := find_hook(runner, BDCHook):
         fusion.restore_posteriors(runner)
     # A completer that is only pre-trained has no classes until it is shown the drawn boxes.
-    if (patches := find_hook(runner, ClassPatchHook)) and not len(bare_model(runner).class_labels):
+    classes = getattr(bare_model(runner), 'class_labels', ())
+    if (patches := find_hook(runner, ClassPatchHook)) and not len(classes):
         patches.embed_pool(runner)
 
 

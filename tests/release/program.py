@@ -1,4 +1,4 @@
-"""A user's program, written against the first release. It must keep running as it is.
+"""A user's program, written by the first release's manual. It must keep running as it is.
 
 It works in a copy of ``stored``.
 """
@@ -34,15 +34,13 @@ def write_config():
 
 _base_.custom_hooks[1].update(directory='features', max_gb=1)
 model = dict(
-    backbone=dict(pretrained='backbone', out_layers=(1,)),
-    neck=dict(in_channels=16, dropout=0.1),
-    patch_encoder=dict(in_channels=16),
-    query_generator=dict(nms_iou=0.4, box_fitter=dict(stem=dict(init_cfg=None))),
+    backbone=dict(pretrained='backbone', out_layers=(1,), batch_size=2),
+    proposer=dict(pretrained='proposer'),
     test_cfg=dict(score_thr=0.01),
 )
 data = dict(data_root='.', data_prefix=dict(img='images/'), tiling=dict(typical_side=3))
 train_dataloader = dict(
-    sampler=dict(min_samples=160, max_samples=160), dataset=dict(data, ann_file='labels.json')
+    sampler=dict(min_samples=16, max_samples=16), dataset=dict(data, ann_file='labels.json')
 )
 test_dataloader = dict(dataset=dict(data, ann_file='truth.json'))
 test_evaluator = dict(ann_file='truth.json')

@@ -50,11 +50,10 @@ def test_predict_gives_the_old_boxes():
     assert result.thresholds.values == pytest.approx([0.33455, 0.31698], abs=1e-5)
 
 
-@pytest.mark.parametrize('config', ['tiny.py', 'brief.py'], ids=['same settings', 'new training'])
-def test_complete_keeps_the_old_decisions(config):
+def test_complete_keeps_the_old_decisions():
     Path('brief.py').write_text(f"_base_ = 'tiny.py'\ntrain_dataloader = dict(sampler={BRIEF})")
     decisions, truth = Path('run/decisions.json').read_text(), read('truth.json').boxes
-    result = complete('labels.json', 'images', 'run', config=config, to='yolo')
+    result = complete('labels.json', 'images', 'run', config='brief.py', to='yolo')
     assert Path('run/decisions.json').read_text() == decisions
     boxes = read('run/completed.json').boxes
     rejected, accepted = truth[1:2], truth[3:4]

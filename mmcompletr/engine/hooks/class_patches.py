@@ -18,6 +18,7 @@ class ClassPatchHook(Hook):
         self.embed_pool(runner)
 
     def embed_pool(self, runner: Runner) -> None:
+        if not hasattr(model := bare_model(runner).eval(), 'set_class_patches'):
+            return  # the default model's first stage keeps its own
         patches = query_pool_of(runner).class_patches(training_set(runner).pool)
-        model = bare_model(runner).eval()
         model.set_class_patches({label: torch.from_numpy(p) for label, p in patches.items()})

@@ -17,6 +17,7 @@ from ...models import FewShotQueries
 from ...models.few_shot.scene import Example
 from ..access import bare_model, find_hook, query_pool_of, training_set
 from .bdc import BDCHook
+from .self_training import SelfTrainingHook
 
 
 @HOOKS.register_module()
@@ -24,6 +25,13 @@ class LinearHeadsHook(Hook):
     """Fits the linear models of ``FewShotQueries`` after the last epoch, and any that detects."""
 
     priority = 42  # after FeatureCacheHook, and before the hooks that predict
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        if _first_stage(runner) and 'class_labels' in checkpoint.get('state_dict', {}):
+            raise InputError(
+                'The checkpoint is of another preset, or of the default one in version 0.1, so '
+                'this config cannot go on from it. Train afresh, in another work folder.'
+            )
 
     def before_train(self, runner: Runner) -> None:
         dataset = training_set(runner)
@@ -45,6 +53,7 @@ class LinearHeadsHook(Hook):
         detects = (
             done == runner.max_epochs
             or runner.val_loop
+            or find_hook(runner, SelfTrainingHook)
             or (fusion and done >= fusion.warmup_epochs)
         )
         if detects and (stage := _first_stage(runner)):
