@@ -1,6 +1,7 @@
 """Time the studio in Chromium: opening, suggesting and editing. The models must be downloaded.
 
 Usage: python tools/benchmarks/studio.py SCRATCH_DIR [--run RUN --images DIR]
+       python tools/benchmarks/studio.py SCRATCH_DIR --first-box LABELS --images DIR
 """
 
 import argparse
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import psutil
 import skimage.data
 from playwright.sync_api import Browser, Page, Response, sync_playwright
 
@@ -72,14 +74,52 @@ def studio(browser: Browser, images: Path, out: Path, *more: str) -> Iterator[tu
             server.kill()
 
 
-def draw(page: Page, x: float, y: float, width: float, height: float) -> None:
+def draw(page: Page, bbox: Sequence[float], photo_width: int) -> None:
+    x, y, width, height = bbox
     sheet = page.locator('#sheet').bounding_box()
     assert sheet
-    scale = sheet['width'] / WIDTH
+    scale = sheet['width'] / photo_width
     page.mouse.move(sheet['x'] + x * scale, sheet['y'] + y * scale)
     page.mouse.down()
     page.mouse.move(sheet['x'] + (x + width) * scale, sheet['y'] + (y + height) * scale)
     page.mouse.up()
+
+
+def time_first_suggestions(
+    browser: Browser, images: Path, out: Path, bbox: Sequence[float], photo_width: int = WIDTH
+) -> None:
+    """From naming the first box until the page has the model's boxes, with no features cached."""
+
+    def models_boxes(response: Response) -> list[str]:
+        sheets = response.json()['sheets'] if response.url.endswith('/view') else []
+        states = (box['state'] for sheet in sheets for box in sheet.get('boxes', ()))
+        return [state for state in states if state in ('suggested', 'candidate')]
+
+    def clocks() -> np.ndarray:
+        (server,) = (each for each in psutil.Process().children() if 'studio' in each.cmdline())
+        return np.array([time.perf_counter(), sum(server.cpu_times()[:2])])
+
+    for case, waits in (
+        ('drawn at once, at the very first start', False),
+        ('drawn at once, with the networks converted', False),
+        ('drawn once the models are loaded', True),
+    ):
+        for folder in (out, Path(f'{out}-cache/mmcompletr/features')):
+            shutil.rmtree(folder, ignore_errors=True)
+        with studio(browser, images, out) as (page, _):
+            if waits:
+                page.wait_for_selector('#activity:has-text("Looking")')
+            draw(page, bbox, photo_width)
+            with page.expect_response(models_boxes) as reply:
+                page.keyboard.type('object\n')
+                start = clocks()
+            (wall, cpu), states = clocks() - start, models_boxes(reply.value)
+            print(
+                f"first suggestions for a box {case}: {wall:.1f} s, {cpu:.1f} s of the server's "
+                f'CPU ({start[1]:.1f} s before the box); {states.count("suggested")} suggested, '
+                f'{states.count("candidate")} near misses',
+                flush=True,
+            )
 
 
 def time_answer(page: Page) -> float:
@@ -123,13 +163,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('scratch', type=Path, help='a new folder for the generated files')
     parser.add_argument('--run', type=Path, help='a finished run, on a copy of which to answer')
-    parser.add_argument('--images', type=Path, help="that run's images")
+    parser.add_argument('--images', type=Path, help="that run's images, or those of --first-box")
+    parser.add_argument(
+        '--first-box',
+        type=Path,
+        metavar='LABELS',
+        help="time only the first suggestions, after drawing the first photo's largest box",
+    )
     args = parser.parse_args()
     scratch = args.scratch.resolve()
-    folders = {count: write_photos(scratch / f'photos-{count}', count) for count in (50, 5000)}
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
+        if args.first_box:
+            labels = formats.read(args.first_box)
+            index, photo = min(enumerate(labels.images), key=lambda each: each[1].file_name)
+            bbox = max(labels.boxes.xywh[labels.boxes.image == index], key=lambda b: b[2] * b[3])
+            time_first_suggestions(browser, args.images, scratch / 'suggest', bbox, photo.width)
+            return
+
+        folders = {count: write_photos(scratch / f'photos-{count}', count) for count in (50, 5000)}
         for count, folder in folders.items():
             openings, before = [], servers_cpu()
             for repeat in range(REPEATS):
@@ -138,14 +191,7 @@ def main() -> None:
             show(f'first photo of {count:,}', openings)
             show("  the server's CPU", [(servers_cpu() - before) / REPEATS])
 
-        before = servers_cpu()
-        with studio(browser, folders[50], scratch / 'suggest') as (page, _):
-            draw(page, *DRAWN[1])
-            page.keyboard.type('coin\n')
-            start = time.perf_counter()
-            page.wait_for_selector(SUGGESTING)
-            show('first suggestions, for a box drawn at once', [time.perf_counter() - start])
-        show("  the server's CPU, from its start", [servers_cpu() - before])
+        time_first_suggestions(browser, folders[50], scratch / 'suggest', DRAWN[1])
         with studio(browser, folders[50], scratch / 'suggest') as (page, _):
             page.wait_for_selector(SUGGESTING)
             show('later ones, before training', [time_answer(page) for _ in range(REPEATS)])
