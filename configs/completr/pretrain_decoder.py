@@ -27,7 +27,7 @@ train_dataloader = dict(
         type='Episodes',
         sets=_base_.sets + benchmarks,
         episodes=episodes,
-        tiles=7,
+        tiles=10,
         length=24 * 500,
     ),
 )

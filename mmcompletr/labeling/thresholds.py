@@ -13,7 +13,8 @@ from .calibration import Calibration
 from .curve import Curve
 
 # Most queries land on plain background and score less. Listing them all would take gigabytes.
-CANDIDATE_SCORE = 0.1
+# A calibrated score is lower for the same box, as it is a probability.
+CANDIDATE_SCORE, CANDIDATE_PROBABILITY = 0.1, 0.02
 # Before there is a model, a detection is suggested from this score. A few boxes give low ones.
 SUGGESTED = 0.25
 # A model that accepts less than this share of the held-out boxes has not learned the objects.
@@ -122,10 +123,9 @@ class Thresholds:
         return boxes.score >= np.array(self.values)[boxes.label]
 
     def candidates(self, boxes: Boxes) -> Boxes:
-        """Those that are worth listing: from ``CANDIDATE_SCORE``, or from half their threshold."""
-        return boxes[
-            boxes.score >= np.minimum(np.take(self.values, boxes.label) / 2, CANDIDATE_SCORE)
-        ]
+        """Those that are worth listing: from a least score, or from half their threshold."""
+        least = CANDIDATE_PROBABILITY if self.calibrated else CANDIDATE_SCORE
+        return boxes[boxes.score >= np.minimum(np.take(self.values, boxes.label) / 2, least)]
 
 
 def check_threshold(threshold: float | None) -> None:

@@ -26,7 +26,7 @@ from ..progress import announce, progress
 # The proposer is tried on the tiles with the most drawn boxes, up to this many.
 TRIAL_TILES = 8
 # It earns its cost if it fits this share of those boxes.
-USEFUL_SHARE = 0.5
+USEFUL_SHARE = 0.7
 # Those of MMDetection's transforms that move no pixel.
 _STILL = (
     stock.ColorTransform,

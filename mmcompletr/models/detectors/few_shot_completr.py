@@ -11,7 +11,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from ...features.extractor import Extractor
-from ..few_shot.decoder import Queries
+from ..few_shot.decoder import Queries, pooled
 from ..few_shot.edges import exercises
 from ..few_shot.scene import Scene, centres
 from ..proposers.base import as_extractor
@@ -111,7 +111,8 @@ class FewShotCompleTR(BaseDetector):
         return Scene.of(sample.tile, arrays, self.query_generator.basis)
 
     def _decide(self, queries: Queries) -> InstanceData:
-        objectness, named, corners = self.decoder(queries)
+        logits, named, corners = self.decoder(queries)
+        objectness, corners = pooled(logits.sigmoid(), corners)
         likeliest, labels = queries.class_probs.max(dim=1)
         # The decoder knows how far to trust the likeliest class. The others share the rest.
         others = queries.class_probs.scatter(1, labels[:, None], 0)
@@ -123,8 +124,8 @@ class FewShotCompleTR(BaseDetector):
         instances = InstanceData(
             bboxes=corners,
             labels=labels,
-            scores=objectness.sigmoid() * named,
-            objectness=objectness.sigmoid(),
+            scores=objectness * named,
+            objectness=objectness,
             class_probs=class_probs,
             features=_FEATURE_LENGTH * queries.embeddings,
             opinions=_OPINION_SLOPE * (queries.opinions - 0.5),

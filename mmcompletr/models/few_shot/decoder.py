@@ -13,6 +13,9 @@ from mmdet.structures.bbox import bbox_overlaps
 from mmengine.model import BaseModule
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
+from torchvision.ops import nms
+
+from ...labeling.merging import SAME_OBJECT_IOU
 
 # A query attends to so many queries that overlap it, and to as many elsewhere that look like it.
 _NEIGHBOURS = 6
@@ -129,6 +132,22 @@ class PatchDecoder(BaseModule):
         mean, variance = self.norm.running_mean, self.norm.running_var
         assert mean is not None and variance is not None
         return ((_inputs(tiles) - mean) / (variance.sqrt() + 1e-3)).clamp(-5, 5)
+
+
+def pooled(probabilities: Tensor, corners: Tensor) -> tuple[Tensor, Tensor]:
+    """NMS in which the survivor gains what it suppresses, and the others are left with nothing.
+
+    An object is matched to one query, so queries that the decoder cannot choose between share its
+    probability.
+    """
+    kept = nms(corners, probabilities, SAME_OBJECT_IOU)
+    overlaps = bbox_overlaps(corners[kept], corners) * (probabilities[kept, None] >= probabilities)
+    overlaps, heirs = overlaps.max(dim=0)
+    votes, heirs = probabilities * (overlaps / _SURE_IOU * 2 - 1).clamp(0, 1), kept[heirs]
+    doubt = torch.ones_like(votes).scatter_reduce(0, heirs, 1 - votes, 'prod')
+    totals = torch.zeros_like(votes).index_add(0, heirs, votes).clamp(min=1e-12)
+    shifts = (votes / totals[heirs])[:, None] * (corners - corners[heirs])
+    return 1 - doubt, corners.index_add(0, heirs, shifts)
 
 
 class _Member(nn.Module):

@@ -4,34 +4,35 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...labeling.linear import fit_softmax
 from ..layers.resizable import ResizableBuffers
 from .ridge import linear
 from .scene import Scene
 
 _MOST_NEGATIVES = 512
+# The scatter that every direction is given before any box, and what tempers the classes' logits.
+_SHRINKAGE, _TEMPERATURE = 0.3, 7
 
 
 class Looks(NamedTuple):
     """What :class:`Scene` says of some boxes."""
 
     descriptions: Tensor
+    middles: Tensor
     shapes: Tensor
     colours: Tensor
     places: Tensor
 
     @classmethod
     def of(cls, scene: Scene, corners: Tensor) -> Looks:
-        views = scene.describe, scene.shapes, scene.colours, scene.places
+        views = scene.describe, scene.middles, scene.shapes, scene.colours, scene.places
         return cls(*(view(corners) for view in views))
 
 
 # For each of those: its weight in naming a class, and a spread that would be only noise.
-_WEIGHTS, _NOISE = (1, 0.25, 0.3, 0.15), (0.01, 0.1, 0.03, 0.1)
+_WEIGHTS, _NOISE = (1, 0.7, 0.2, 0.15, 0.1), (0.01, 0.01, 0.1, 0.03, 0.1)
 
 
 class Patches(ResizableBuffers):
@@ -90,16 +91,25 @@ class Patches(ResizableBuffers):
         )
 
     def _fit_classes(self, drawn: Looks, soft_labels: Tensor) -> None:
-        factors = [
-            (weight / (block.var(dim=0, correction=0).sum().sqrt() + noise)).expand(block.size(1))
-            for block, weight, noise in zip(drawn, _WEIGHTS, _NOISE, strict=True)
-        ]
-        inputs, factor = torch.cat(drawn, dim=1).cpu().numpy(), torch.cat(factors).cpu().numpy()
-        mean, labels = inputs.mean(axis=0), soft_labels.cpu().numpy()
-        # People draw a few of each class, however rare, so the counts are mostly evened out.
-        counts = labels.sum(axis=0)
-        weights = labels @ counts.clip(1) ** -0.7
-        table, bias = fit_softmax((inputs - mean) * factor, labels, weights / weights.mean(), 0.02)
-        table = table * factor[:, None]
-        bias = np.where(counts > 0, bias - mean @ table, -100)
-        self.class_weights = soft_labels.new_tensor(np.r_[table, bias[None]])
+        """Linear discriminant analysis, which learns from all classes what varies within one.
+
+        With a few boxes of each, that swaps look-alikes far less often than a softmax does.
+        """
+        factors = torch.cat(
+            [
+                (weight / (block.var(dim=0, correction=0).sum().sqrt() + noise)).expand_as(block[0])
+                for block, weight, noise in zip(drawn, _WEIGHTS, _NOISE, strict=True)
+            ]
+        )
+        inputs, counts = torch.cat(drawn, dim=1), soft_labels.sum(dim=0)
+        centre = inputs.mean(dim=0)
+        inputs = (inputs - centre) * factors
+        means = soft_labels.T @ inputs / counts.clamp(min=1e-6)[:, None]
+        errors = inputs - soft_labels @ means
+        covariance = (errors.T @ errors + _SHRINKAGE * torch.eye(len(centre))) / len(errors)
+        table = torch.cholesky_solve(means.T, torch.linalg.cholesky(covariance)) / _TEMPERATURE
+        # People draw a few of each class, however rare, so the counts are half evened out.
+        bias = (counts.log() - (means.T * table).sum(dim=0)) / 2
+        table = table * factors[:, None]
+        bias = torch.where(counts > 0, bias - centre @ table, -1e4)
+        self.class_weights = torch.cat([table, bias[None]])

@@ -157,6 +157,10 @@ class Scene:
         blocks += [(0.55, half) for half in late.unbind(dim=1)]
         return torch.cat([weight * nn.functional.normalize(b, dim=1) for weight, b in blocks], 1)
 
+    def middles(self, corners: Tensor) -> Tensor:
+        """The tokens at the very centre, which show even a loosely boxed object."""
+        return nn.functional.normalize(self._all_tokens.mean(corners, reach=0.25), dim=1)
+
     def colours(self, corners: Tensor) -> Tensor:
         """Those of the upper and the lower half."""
         halves = self.image.grid(corners, (2, 1), (0.3, 0.3))[:, :, 0, :3]
