@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from ..engine.weights import Weights
 
 VALIDATION_FORMAT = 1
+_COMPLETERS = 'CompleTR', 'FewShotCompleTR'
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ def _configure(config: StrPath | None, seed: int | None, device: str | None) -> 
     """All settings but those that follow from the labels."""
     cfg = load_config(config or config_path('detectors/default'))
     trainable = training_set_type(cfg) in ('DetectorDataset', 'CompletionDataset')
-    if not trainable or cfg.get('model', {}).get('type') in (None, 'CompleTR'):
+    if not trainable or cfg.get('model', {}).get('type') in (None, *_COMPLETERS):
         raise InputError(
             f'{config} is not the config of an ordinary detector. Give it as its _base_ the file '
             'that `mmcompletr config detectors/default` prints.'

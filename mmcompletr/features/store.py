@@ -83,7 +83,8 @@ class FeatureStore:
         self._lease = FileLock(self.directory / f'{uuid.uuid4().hex}.lock', thread_local=False)
         self._writing = FileLock(self.directory / '.lock')
         self._reserved: set[str] = set()
-        self._room = 0.0
+        # What the reserved entries leave of the limit, and what may be added before the next trim.
+        self._spare, self._room = self.max_bytes, 0.0
 
     def __reduce__(self) -> tuple:
         return FeatureStore, (self.directory, self.max_bytes / 1e9)
@@ -142,7 +143,8 @@ class FeatureStore:
             self._lease.acquire()
             listing = Path(self._lease.lock_file).with_suffix('.used')
             put_file(listing, ' '.join(self._reserved).encode())
-            self._trim(self.max_bytes - sum(sizes.values()))
+            self._spare, self._room = self.max_bytes - sum(sizes.values()), 0.0
+            self._trim(self._spare)
 
         needed = _HEADROOM_BYTES + sum(size for entry, size in sizes.items() if not entry.arrays())
         if needed > (free := shutil.disk_usage(self.directory).free):
@@ -156,10 +158,13 @@ class FeatureStore:
         self.directory.mkdir(parents=True, exist_ok=True)
         with self._writing:
             if entry.keys[0][1] not in self._reserved:
-                self._room -= sum(array.nbytes for array in arrays.values())
+                size = sum(array.nbytes for array in arrays.values())
+                if size > self._spare:
+                    return
+                self._room -= size
                 if self._room < 0:
-                    self._room = _SLACK * self.max_bytes
-                    self._trim(self.max_bytes - self._room)
+                    self._room = min(_SLACK * self.max_bytes, self._spare - size)
+                    self._trim(self._spare - size - self._room)
             entry.save(arrays)
 
     def _trim(self, room: float) -> None:

@@ -47,6 +47,10 @@ def warning(thresholds: Thresholds, given: Annotations | None) -> str | None:
         return None
     run = 'This run' if given else 'The run behind this model'
     why, remedy = 'too few boxes could be held out to test it on', 'Draw more boxes of each class'
+    outcome = 'only the surest boxes were accepted, and many objects may be missing'
+    if thresholds.calibrated and not thresholds.held_out:
+        why = 'it hardly recognises a drawn box from the others'
+        outcome = 'many boxes may be wrong, and many objects missing'
     if thresholds.held_out:
         held_out = counted(thresholds.held_out, 'drawn box')
         why = f'of {held_out} held out to test it, it found {thresholds.recovered:,} again'
@@ -54,8 +58,8 @@ def warning(thresholds: Thresholds, given: Annotations | None) -> str | None:
     if given and len(_drawn(given)) < ENOUGH_BOXES:
         remedy = f'Draw {ENOUGH_BOXES} or more boxes'
     return (
-        f'{run} cannot tell that its boxes are good: {why}. So only the surest boxes were '
-        f'accepted, and many objects may be missing. {remedy}, and run `complete` again.'
+        f'{run} cannot tell that its boxes are good: {why}. So {outcome}. '
+        f'{remedy}, and run `complete` again.'
     )
 
 

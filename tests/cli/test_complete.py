@@ -26,7 +26,7 @@ from mmcompletr.evaluation import score
 from mmcompletr.labeling.events import Complete
 from mmcompletr.labeling.learned import read_about
 from mmcompletr.labeling.merging import is_new
-from mmcompletr.models import FrozenDINOv2
+from mmcompletr.models import FewShotCompleTR, FrozenDINOv2
 from mmcompletr.runs.folder import fingerprint
 from tests.fusion.scenes import crowd
 from tests.shapes import rejecting, small_default, write_labels, write_review, write_scenes
@@ -61,12 +61,13 @@ def test_the_input_comes_out_unchanged_and_every_image_is_completed(finished_run
     assert by_origin['drawn'] == given['annotations']
     assert {box['image_id'] for box in by_origin['completed']} == {i['id'] for i in given['images']}
     assert is_new(finished_run.completion.found, finished_run.drawn.boxes).all()
-    assert finished_run.completion.thresholds.method == 'estimated'
+    thresholds = finished_run.completion.thresholds
+    assert (thresholds.method, thresholds.calibrated, thresholds.cautious) == ('fixed', True, False)
 
 
 def test_a_new_threshold_repeats_no_work(finished_run, moved, monkeypatch, capsys):
     forbid(monkeypatch, EpochBasedTrainLoop, 'run')
-    monkeypatch.setattr('mmcompletr.models.CompleTR.predict', lambda *_: pytest.fail('detected'))
+    forbid(monkeypatch, FewShotCompleTR, 'extract_feat')
     assert command(finished_run, moved, '--threshold', 1) == 0
     printed = capsys.readouterr()
     assert 'Added 0 boxes' in printed.out
@@ -82,7 +83,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(finished_run, moved, monk
     (moved / 'training/epoch_2.pth').rename(leftover := moved / 'training/.epoch_2.pth.77.part')
     shutil.rmtree(moved / 'training/detections')
     (moved / 'completed.json').unlink()
-    forbid(monkeypatch, FrozenDINOv2, 'forward')
+    forbid(monkeypatch, FrozenDINOv2, 'extract')
     forbid(monkeypatch, ThresholdHook, 'begin')
     assert command(finished_run, moved) == 0
     assert (moved / 'completed.json').read_text() == (
@@ -239,16 +240,13 @@ def test_light_commands_import_no_torch(finished_run):
     assert Path(printed.splitlines()[-1]).is_file()
 
 
-def test_a_doubtful_run_says_so_first_and_again_in_predict(
-    finished_run, tiny_backbone, out, capsys
-):
-    """Boxes on the background teach nothing, so the held-out ones are not found again."""
+def test_a_doubtful_run_says_so_first_and_again_in_predict(finished_run, out, capsys):
+    """Boxes at random places teach nothing, so the held-out ones are not found again."""
     run, rng = finished_run, np.random.default_rng(0)
-    anywhere = np.c_[rng.uniform(0, 180, (40, 2)), rng.uniform(10, 30, (40, 2))]
+    anywhere = np.c_[rng.uniform(0, 140, (40, 2)), rng.uniform(30, 70, (40, 2))]
     drawn = run.truth.replace(boxes=Boxes.of(anywhere, image=np.arange(40) % 8))
     labels = write_labels(drawn, out.with_name('labels.json'))
-    config = small_default(tiny_backbone, out.with_name('small.py'), samples=16)
-    given = [labels, '--images', run.images, '--out', out, '--config', config]
+    given = [labels, '--images', run.images, '--out', out, '--config', run.config]
     assert main(['complete', *map(str, given)]) == 0
     printed = capsys.readouterr()
     assert printed.out.startswith('Warning: This run cannot tell that its boxes are good')

@@ -48,7 +48,8 @@ def test_lookalikes_are_trusted_by_the_number_of_drawn_boxes(tmp_path, drawn, le
 
 
 @pytest.mark.parametrize('seed', range(10))
-def test_a_crop_keeps_pixels_features_and_its_target_together(seed):
+@pytest.mark.parametrize(('centred', 'cells'), [(False, 4), (True, 6)])
+def test_a_crop_keeps_pixels_features_and_its_target_together(seed, centred, cells):
     np.random.seed(seed)
     boxes = Boxes.of([[140, 70, 14, 14], [0, 0, 14, 14]], label=[1, 0])
     features = np.zeros((10, 20, 1))
@@ -61,14 +62,11 @@ def test_a_crop_keeps_pixels_features_and_its_target_together(seed):
         gt_bboxes=HorizontalBoxes(torch.tensor(boxes.xyxy)),
         gt_bboxes_labels=np.arange(2),
         gt_ignore_flags=np.zeros(2, bool),
-        proposals=boxes.xyxy,
-        proposals_scores=np.array([0.9, 0.1]),
     )
-    cropped = CropAroundTarget(cells=4)(results)
+    cropped = CropAroundTarget(cells=4, centred=centred)(results)
     ((left, top, right, bottom),) = cropped['gt_bboxes'].numpy().astype(int)
-    assert cropped['proposals'].tolist() == [[left, top, right, bottom]]
-    assert cropped['proposals_scores'].tolist() == [0.9]
-    assert cropped['features'].shape == (4, 4, 1)
+    assert cropped['features'].shape == (cells, cells, 1)
+    assert not centred or left == top == 3 * 14
     assert cropped['features'][top // 14, left // 14] == 1
     assert cropped['img'][top:bottom, left:right].sum() == 14 * 14
 
@@ -83,13 +81,11 @@ def test_mirroring_moves_pixels_features_and_boxes_alike():
             img_shape=(42, 70),
             features=features,
             gt_bboxes=HorizontalBoxes(torch.tensor([[14.0, 0, 28, 14]])),
-            proposals=np.array([[14.0, 0, 28, 14]]),
         )
         mirrored = MirrorCells()(results)
         ((left, top, right, bottom),) = mirrored['gt_bboxes'].numpy().astype(int)
         assert mirrored['features'][top // 14, left // 14] == 1
         assert mirrored['img'][top:bottom, left:right].sum() == 14 * 14
-        assert mirrored['proposals'].tolist() == [[left, top, right, bottom]]
         places.add((left, top))
     assert len(places) == 4
 

@@ -33,7 +33,7 @@ def run(tmp_path_factory, tiny_backbone):
     boxes = [part.replace(annotator=np.full(len(part), k)) for k, part in enumerate(boxes)]
     drawn = truth.replace(annotators=('a', 'b'), boxes=Boxes.concatenate(boxes))
 
-    cfg = load_config(small_default(tiny_backbone, root / 'small.py', samples=100))
+    cfg = load_config(small_default(tiny_backbone, root / 'small.py'))
     cfg.custom_hooks[1]['directory'] = str(root / 'cache')
     cfg.custom_hooks.append(dict(type='BDCHook', warmup_epochs=1, coverage='partial'))
     cfg.train_dataloader.batch_size = 2

@@ -12,6 +12,7 @@ from mmcompletr.apis.completer import load_model
 from mmcompletr.apis.configs import load_config
 from mmcompletr.engine import forecast
 from mmcompletr.engine.runner import build_runner
+from mmcompletr.engine.search import detect
 from mmcompletr.features.tiling import Tile
 from mmcompletr.labeling.findings import Findings
 from mmcompletr.runs.folder import RunFolder
@@ -59,6 +60,7 @@ def test_nothing_that_goes_to_the_device_is_in_float64_which_mps_lacks(finished_
     model = runner.model
     model.train_step, model.test_step = map(without_doubles, (model.train_step, model.test_step))
     runner.train()
+    detect(runner)
     assert set(steps) == {'train_step', 'test_step'}
     assert torch.double not in [tensor.dtype for tensor in model.state_dict().values()]
 

@@ -5,8 +5,10 @@ from mmengine.hooks import Hook
 
 from mmcompletr.apis.configs import load_config
 from mmcompletr.engine.access import training_set
+from mmcompletr.engine.completion import complete_training_set
 from mmcompletr.engine.runner import build_runner
-from tests.shapes import on_data
+from mmcompletr.evaluation import score
+from tests.shapes import on_data, small_dense
 
 
 class Witness(Hook):
@@ -30,19 +32,24 @@ class Witness(Hook):
 
 
 @pytest.fixture(scope='module')
-def witness(finished_run, tmp_path_factory):
-    run = finished_run
+def witness(finished_run, tiny_backbone, tmp_path_factory):
+    run, root = finished_run, tmp_path_factory.mktemp('dense')
+    config = small_dense(tiny_backbone, root / 'small.py')
     options = {'train_dataloader.num_workers': 1, 'train_dataloader.persistent_workers': True}
-    cfg = on_data(
-        load_config(run.config, options), run.labels, run.images, tmp_path_factory.mktemp('w')
-    )
+    cfg = on_data(load_config(config, options), run.labels, run.images, root / 'work')
     runner = build_runner(cfg, 'cpu')
     runner.register_hook(witness := Witness())
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     runner.train()
     torch.set_num_threads(threads)
+    witness.completion, _ = complete_training_set(runner)
     return witness
+
+
+def test_the_dense_preset_finds_what_was_not_drawn(witness, finished_run):
+    assert witness.completion.thresholds.method == 'estimated'
+    assert score(witness.completion.completed, finished_run.truth).f1 > 0.9
 
 
 def test_only_the_steps_keep_to_one_thread(witness):

@@ -34,20 +34,33 @@ def test_dinov2_at_any_size_and_batch(tiny_backbone, engine, precision, toleranc
 
 
 @pytest.mark.parametrize('engine', ['torch', 'openvino'])
-@pytest.mark.parametrize(('tokens', 'height', 'width'), [(None, 64, 64), (15, 24, 40)])
-def test_owl_vit_at_any_shape(tiny_backbone, engine, tokens, height, width):
+@pytest.mark.parametrize(('stride', 'height', 'width'), [(None, 64, 64), (8, 24, 40)])
+def test_owl_vit_at_any_shape(tiny_backbone, engine, stride, height, width):
+    """A smaller image is the corner of a whole one, whose other tokens nothing attends to."""
     pytest.importorskip(engine)
-    folder, image = tiny_backbone.with_name('proposer'), noise(3, height, width)
+    folder, image = tiny_backbone.with_name('proposer'), noise(3, 64, 64)
     mean, std = torch.tensor([OPENAI_CLIP_MEAN, OPENAI_CLIP_STD])[..., None, None]
-    expected = OwlViTForObjectDetection.from_pretrained(folder)(
-        torch.tensor([[1, 2]]), ((image - mean) / std)[None], interpolate_pos_encoding=True
-    )
-    centres, sides = expected.pred_boxes[0].split(2, dim=1)
-    shares = torch.cat([centres - sides / 2, centres + sides / 2], dim=1).clamp(0, 1)
-    ours = OwlViTProposer(str(folder), tokens, engine=engine, precision='float32')
-    corners, embeddings = ours(image)
-    assert torch.allclose(corners, shares * torch.tensor([width, height] * 2), atol=0.02)
-    assert torch.cosine_similarity(embeddings.float(), expected.class_embeds[0]).min() > 0.999
+    shown = torch.zeros(8, 8, dtype=torch.bool)
+    shown[: height // 8, : width // 8] = True
+    shown, network = shown.flatten(), OwlViTForObjectDetection.from_pretrained(folder)
+    vision, kept = network.owlvit.vision_model, torch.cat([torch.tensor([True]), shown])
+
+    def in_the_whole_grid(_, __, output):
+        tokens = output.last_hidden_state
+        output.last_hidden_state = tokens.new_zeros(1, len(kept), tokens.size(2))
+        output.last_hidden_state[:, kept] = tokens
+
+    vision.embeddings.register_forward_hook(lambda _, __, tokens: tokens[:, kept])
+    vision.encoder.register_forward_hook(in_the_whole_grid)
+    expected = network(torch.tensor([[1, 2]]), ((image - mean) / std)[None])
+    centres, sides = 64 * expected.pred_boxes[0, shown].view(-1, 2, 2).transpose(0, 1)
+    wanted = torch.cat([centres - sides / 2, centres + sides / 2], dim=1).clamp(min=0)
+
+    ours = OwlViTProposer(str(folder), stride, engine=engine, precision='float32')
+    corners, embeddings = ours(image[:, :height, :width])
+    assert torch.allclose(corners, wanted.minimum(torch.tensor([width, height] * 2)), atol=0.02)
+    likeness = torch.cosine_similarity(embeddings.float(), expected.class_embeds[0, shown])
+    assert likeness.min() > 0.999
 
 
 def test_a_network_is_converted_once_and_again_if_damaged(tiny_backbone, tmp_path, monkeypatch):

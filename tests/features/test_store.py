@@ -76,10 +76,13 @@ def test_the_longest_unused_entries_make_way_and_other_files_stay(tmp_path):
     assert (tmp_path / 'mine.npy').exists()
 
 
-def test_the_cache_keeps_its_limit_without_reservations(tmp_path):
-    store = FeatureStore(tmp_path, 10 * SIZE / 1e9)
-    list(store.stream(map(tile_of, range(40)), [Brightness()]))
+@pytest.mark.parametrize('reserved', [0, 6, 10])
+def test_the_cache_keeps_its_limit_whatever_is_reserved(tmp_path, reserved):
+    store, tiles = FeatureStore(tmp_path, 10 * SIZE / 1e9), [*map(tile_of, range(40))]
+    store.reserve(tiles[:reserved], [Brightness()])
+    list(store.stream(tiles, [Brightness()]))
     assert 8 <= len([*tmp_path.glob('*.npy')]) <= 10
+    assert all(kept(store, tiles[:reserved], Brightness()))
 
 
 def test_entries_stay_for_as_long_as_another_run_uses_them(tmp_path):

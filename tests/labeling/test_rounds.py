@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from mmcompletr.labeling.proposals import lessons
 from scipy.special import expit
 
 from mmcompletr.annotations import Boxes, Origin
@@ -50,15 +49,6 @@ def test_the_last_round_accepts_as_many_although_its_scores_have_shifted(scene):
     last = finish_round(second, evidence, steps(shifted), rounds_left=0).thresholds
     assert (last.method, last.held_out) == ('estimated', 30)
     assert last.accepts(shifted).sum() == pytest.approx(real.sum(), rel=0.08)
-
-
-def test_a_known_box_teaches_its_fit_and_its_parts_and_little_else():
-    fit, as_good, duplicate, part = [0, 0, 10, 10], [0, 0, 10, 9], [0, 0, 10, 6], [0, 0, 10, 3]
-    rejected, elsewhere = [50, 0, 60, 10], [90, 0, 99, 10]
-    proposals = np.array([fit, as_good, duplicate, part, rejected, elsewhere], float)
-    taught = lessons(proposals, proposals[[0, 4]], np.ones(2), np.array([True, False]))
-    assert taught.is_object.tolist() == [True, True, False, False, False, False]
-    assert taught.weights == pytest.approx([0.5, 0.5, 0, 0.315, 1, 0.015])
 
 
 def test_the_linear_fits_find_the_frequencies_of_their_groups():

@@ -8,9 +8,9 @@ from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps
 from mmengine.structures import InstanceData
 
 from mmcompletr.annotations import InputError
+from mmcompletr.features import engines
 from mmcompletr.features.pretrained import PINS, Pin
 from mmcompletr.models import BoxFitter, CompleTRHead, FrozenDINOv2, SoftSampling
-from mmcompletr.models.backbones import frozen
 from mmcompletr.models.layers.queries import Encoded, PatchTargets
 
 BCE = dict(type='mmdet.CrossEntropyLoss', use_sigmoid=True)
@@ -145,11 +145,11 @@ def test_the_last_layer_comes_as_a_second_map(tiny_backbone):
 def test_the_cache_tells_precisions_and_revisions_apart(monkeypatch):
     backbone, cpu = FrozenDINOv2('facebook/dinov2-small', (8,)), torch.device('cpu')
     settings = {backbone.settings(torch.device('cuda'))}
-    for faster in (True, False):
-        monkeypatch.setattr(frozen, 'bfloat16_is_faster', lambda faster=faster: faster)
+    for precision in ('bfloat16', 'float32'):
+        monkeypatch.setattr(engines, '_native', lambda _, precision=precision: [precision])
         settings.add(backbone.settings(cpu))
     monkeypatch.setitem(PINS, backbone.pretrained, Pin('another'))
-    assert len({*settings, backbone.settings(cpu)}) == 4
+    assert len({*settings, FrozenDINOv2(backbone.pretrained, (8,)).settings(cpu)}) == 4
 
 
 def test_a_missing_backbone_says_what_to_do(tmp_path):

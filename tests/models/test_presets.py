@@ -131,7 +131,8 @@ def test_the_paper_preset_too_completes_each_object_once(paper, monkeypatch):
 def test_a_loss_that_is_not_finite_stops_the_run(finished_run, tmp_path, value):
     run = finished_run
     runner = build_runner(on_data(load_config(run.config), run.labels, run.images, tmp_path), 'cpu')
-    runner.model.neck.register_forward_hook(lambda _, __, feats: (feats[0] + value,))
+    edge = runner.model.query_generator.edge_fitter.edge
+    edge.register_forward_hook(lambda _, __, logits: logits + value)
     with pytest.raises(InputError, match=r'Training broke down: the loss is \w+ in step 1'):
         runner.train()
     assert not list(tmp_path.glob('*.pth'))

@@ -1,4 +1,4 @@
-"""The decoder's second source of queries, and the one pass for all classes."""
+"""The second source of queries, and the decoder that decides on those of both."""
 
 import numpy as np
 import pytest
@@ -11,15 +11,16 @@ from scipy import ndimage
 
 from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputError
 from mmcompletr.apis import Completer, complete
-from mmcompletr.apis.configs import load_config
-from mmcompletr.engine.runner import build_runner
+from mmcompletr.apis.completer import load_model
 from mmcompletr.evaluation import score
 from mmcompletr.formats.images import load_image
-from mmcompletr.models import CompleTR, OwlViTProposer
+from mmcompletr.models import OwlViTProposer, PatchDecoder
+from mmcompletr.models.few_shot.decoder import Decided, Queries
 from mmcompletr.models.layers.descriptions import mean_under
 from mmcompletr.models.layers.nesting import unnested
 from mmcompletr.models.layers.two_sources import join
-from tests.shapes import on_data, small_default, write_labels
+from mmcompletr.runs.folder import RunFolder
+from tests.shapes import small_default, write_labels
 
 COLOURS = '#f03020', '#20e040', '#3050ff'
 DISTRACTOR = '#e0e0e0'
@@ -29,7 +30,7 @@ DISTRACTOR = '#e0e0e0'
 class BlobProposer(torch.nn.Module):
     """Boxes every bright blob and its left third, and embeds each box as its mean colour."""
 
-    def __init__(self, pretrained):
+    def __init__(self, pretrained, stride=None):
         super().__init__()
 
     def settings(self, device):
@@ -41,6 +42,20 @@ class BlobProposer(torch.nn.Module):
         boxes += [[x0, y0, x0 + (x1 - x0) // 3 + 1, y1] for x0, y0, x1, y1 in boxes]
         colours = [image[:, y0:y1, x0:x1].mean(dim=(1, 2)) for x0, y0, x1, y1 in boxes]
         return image.new_tensor(boxes), torch.stack(colours).half()
+
+
+@MODELS.register_module(force=True)
+class BlindProposer(BlobProposer):
+    """Boxes every place, so that one of its boxes fits each object, and embeds them as noise."""
+
+    def settings(self, device):
+        return 'blind'
+
+    def forward(self, image):
+        starts = torch.cartesian_prod(*(torch.arange(0.0, n - 36, 10) for n in image.shape[:0:-1]))
+        rng = torch.Generator().manual_seed(int(image.sum()))
+        noise = torch.randn(len(starts), 16, generator=rng)
+        return torch.cat([starts, starts + 36], dim=1), noise.half()
 
 
 @pytest.fixture(scope='module')
@@ -75,23 +90,50 @@ def test_a_proposer_from_a_config_brings_objects_of_every_size(run):
     assert {12, 150} <= set(completion.accepted.xywh[:, 2].round())
 
 
-def test_rounds_are_shorter_with_a_proposer(run, tmp_path):
-    root, _, _ = run
-    cfg = load_config(root / 'small.py', {'train_dataloader.sampler.max_samples': 900})
-    cfg.custom_hooks[1].update(proposer_samples=16)
-    runner = build_runner(on_data(cfg, root / 'drawn.json', root, tmp_path), 'cpu')
-    runner.train()
-    assert runner.iter == runner.max_iters == 2 * runner.param_schedulers[0].period == 8
+def best_f1(found, truth):
+    cuts = np.quantile(found.score, np.linspace(0, 0.98, 25))
+    return max(score(truth.replace(boxes=found[found.score >= cut]), truth).f1 for cut in cuts)
 
 
-def test_all_classes_take_one_pass_of_the_decoder(run, monkeypatch):
+def test_the_shipped_decoder_decides_better_than_any_threshold_on_its_input(run, monkeypatch):
+    root, truth, _ = run
+    completer = Completer(root / 'out', config=root / 'small.py')
+    photos = [image.path for image in truth.images]
+    decided = score(truth.replace(boxes=completer(photos)), truth).f1
+
+    def undecided(_, queries):
+        return Decided(queries.priors - 2, 9 + 0 * queries.priors, queries.corners[:, 0])
+
+    monkeypatch.setattr(PatchDecoder, 'forward', undecided)
+    print('RES', decided, best_f1(completer.candidates(photos), truth))
+    assert decided > best_f1(completer.candidates(photos), truth) + 0.02
+
+
+def test_the_order_of_the_queries_changes_no_decision(run, monkeypatch):
     root, _, _ = run
-    passes, refine = [], CompleTR.forward_decoder
+    calls, decide = [], PatchDecoder.forward
     monkeypatch.setattr(
-        CompleTR, 'forward_decoder', lambda *a, **k: passes.append(1) or refine(*a, **k)
+        PatchDecoder, 'forward', lambda *given: calls.append(given) or decide(*given)
     )
-    assert set(Completer(root / 'out', config=root / 'small.py')(root / '0.png').label) == {0, 1, 2}
-    assert len(passes) == 1
+    Completer(root / 'out', config=root / 'small.py')(root / '0.png')
+    ((decoder, queries),) = calls
+    order = torch.randperm(len(queries.priors), generator=torch.Generator().manual_seed(0))
+    shuffled = Queries(*(column[order] for column in queries))
+    shuffled = shuffled._replace(neighbours=order.argsort()[shuffled.neighbours])
+    assert len(order) > 10
+    for before, after in zip(decide(decoder, queries), decide(decoder, shuffled), strict=True):
+        assert torch.allclose(before[order], after, atol=1e-3)
+
+
+@pytest.mark.parametrize('proposer', [None, dict(type='BlindProposer', pretrained='')])
+def test_a_useless_proposer_or_none_costs_little(finished_run, tiny_backbone, tmp_path, proposer):
+    run, swap = finished_run, f"model['proposer'] = {proposer and dict(proposer, _delete_=True)}"
+    config = small_default(tiny_backbone, tmp_path / 'small.py', more=swap)
+    completion = complete(run.labels, run.images, tmp_path / 'out', config=config)
+    model = load_model(RunFolder(tmp_path / 'out'), 'cpu', config).model
+    assert len(model.extractors) == 1 + bool(proposer), 'it has to be used to do harm'
+    usual = score(run.completion.completed, run.truth).f1
+    assert score(completion.completed, run.truth).f1 > usual - 0.05
 
 
 def test_paths_arrays_and_the_cache_give_the_same_boxes(run):

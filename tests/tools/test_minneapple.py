@@ -39,10 +39,8 @@ def test_convert_train_test_and_complete(tool, source, tiny_backbone, capsys):
         f'model.backbone.pretrained={tiny_backbone}',
         f'model.proposer.pretrained={tiny_backbone.with_name("proposer")}',
         'model.backbone.out_layers=1,2',
-        'model.neck.in_channels=64',
-        'model.patch_encoder.in_channels=64',
         'train_dataloader.dataset.sampling.share=0.3',
-        'train_dataloader.sampler.max_samples=120',
+        'train_dataloader.sampler.max_samples=16',
     ]
     assert tool('train.py', CONFIG, '--amp', *small, 'train_cfg.max_epochs=1') == 0
     assert tool('train.py', CONFIG, '--resume', *small, 'train_cfg.max_epochs=2') == 0

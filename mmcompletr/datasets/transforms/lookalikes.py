@@ -40,24 +40,17 @@ class SpareLookalikes(BaseTransform):
         self.boxes = boxes
 
     def transform(self, results: dict) -> dict:
-        pool = results['pool']
-        if 'class_patches' in results:
-            drawn = sum(len(pool.by_class[label]) for label in results['patch_labels'])
-            self._spare(results, 'positive', results['class_patches'], drawn)
-            return results
         for kind, key in (('positive', 'target_label'), ('negative', 'negative_label')):
             if (label := results.get(key, REJECTED)) != REJECTED:
-                patches = results[f'{kind}_patches'][None]
-                self._spare(results, kind, patches, len(pool.by_class[label]))
+                self._spare(results, kind, len(results['pool'].by_class[label]))
         return results
 
-    def _spare(self, results: dict, kind: str, patches: np.ndarray, drawn: int) -> None:
-        """``patches`` are classes x patches x channels."""
+    def _spare(self, results: dict, kind: str, drawn: int) -> None:
         if (least := np.interp(drawn, self.boxes, (0, 1))) < 1:
             average = _average_cell(results['cache_entry'])
-            axes = patches.mean(axis=1) - average
-            along = (results['features'] - average) @ axes.T / (axes**2).sum(axis=1).clip(1e-6)
-            results[f'{kind}_trust'] = np.interp(along.max(axis=-1), self.resemblance, (1, least))
+            axis = results[f'{kind}_patches'].mean(axis=0) - average
+            along = (results['features'] - average) @ axis / max(axis @ axis, 1e-6)
+            results[f'{kind}_trust'] = np.interp(along, self.resemblance, (1, least))
 
 
 @lru_cache(maxsize=2**12)

@@ -7,7 +7,6 @@ from mmdet.registry import TRANSFORMS
 
 _ARRAYS = (
     'features',
-    'class_patches',
     'positive_patches',
     'negative_patches',
     'positive_trust',
@@ -35,8 +34,7 @@ class PackTargets(PackDetInputs):
 
     def __init__(self) -> None:
         super().__init__()
-        self.meta_keys += ('tile', 'complete_classes', 'patch_labels')
-        self.meta_keys += ('target_label', 'negative_label')
+        self.meta_keys += ('tile', 'complete_classes', 'target_label', 'negative_label')
 
     def transform(self, results: dict) -> dict:
         if 'scale' in results and 'homography_matrix' in results:

@@ -23,9 +23,8 @@ class QueryPool(BaseTransform):
     Added Keys:
 
     - target_label
-    - positive_patches (without ``every_class``)
+    - positive_patches (with a ``loader``)
     - negative_label, negative_patches (likewise, given a second class or rejected boxes)
-    - class_patches, patch_labels (with ``every_class``)
 
     Args:
         loader: Turns a patch into the array that the model's ``patch_encoder`` takes. Without one,
@@ -34,7 +33,6 @@ class QueryPool(BaseTransform):
         max_class_patches: How many patches stand for a class in prediction.
         same_image: The chance that positive patches come from the sample's own image.
         negatives: Whether to sample negative patches.
-        every_class: Sample patches of all classes instead, for a model that finds them in one pass.
     """
 
     def __init__(
@@ -44,14 +42,12 @@ class QueryPool(BaseTransform):
         max_class_patches: int = 64,
         same_image: float = 0,
         negatives: bool = True,
-        every_class: bool = False,
     ) -> None:
         self.loader: Any = loader and TRANSFORMS.build(loader)
         self.num_patches = num_patches
         self.max_class_patches = max_class_patches
         self.same_image = same_image
         self.negatives = negatives
-        self.every_class = every_class
 
     def transform(self, results: dict) -> dict:
         pool: PatchPool = results['pool']
@@ -61,9 +57,6 @@ class QueryPool(BaseTransform):
         target = int(np.random.choice([c for c in classes if c in present] or classes))
         if not self.loader:
             return dict(results, target_label=target)
-        if self.every_class:
-            patches = np.stack([self._sample(pool, label) for label in classes])
-            return dict(results, target_label=target, class_patches=patches, patch_labels=classes)
         own = self.same_image and np.random.random() < self.same_image
         positives = self._sample(pool, target, results['tile'].photo.index if own else None)
         results.update(target_label=target, positive_patches=positives)

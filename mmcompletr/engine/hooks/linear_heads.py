@@ -19,6 +19,9 @@ from ..access import bare_model, find_hook, query_pool_of, training_set
 from .bdc import BDCHook
 from .self_training import SelfTrainingHook
 
+# Objects have a mean held-out score above this, and boxes that were drawn at random one below.
+_RECOGNISED = 0.38
+
 
 @HOOKS.register_module()
 class LinearHeadsHook(Hook):
@@ -54,6 +57,7 @@ class LinearHeadsHook(Hook):
             done == runner.max_epochs
             or runner.val_loop
             or find_hook(runner, SelfTrainingHook)
+            or judges_hidden_images(runner)
             or (fusion and done >= fusion.warmup_epochs)
         )
         if detects and (stage := _first_stage(runner)):
@@ -61,6 +65,17 @@ class LinearHeadsHook(Hook):
             with _seeded(runner):
                 stage.eval().fit(examples, query_pool_of(runner).max_class_patches)
             _share(runner, stage)
+
+
+def judges_hidden_images(runner: Runner) -> bool:
+    """Whether this is the last epoch that complete images are hidden from."""
+    return bool(training_set(runner).store.hidden_images) and runner.epoch + 2 == runner.max_epochs
+
+
+def is_unproven(runner: Runner) -> bool:
+    """Whether the first stage hardly knows the drawn boxes that it has not learned from."""
+    stage = _first_stage(runner)
+    return bool(stage and stage.is_fitted and stage.dense.typical[0] < _RECOGNISED)
 
 
 def examples_of(dataset: CompletionDataset, device: torch.device) -> list[Example]:

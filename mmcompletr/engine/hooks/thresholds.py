@@ -9,10 +9,13 @@ from mmengine.runner import Runner
 from ...annotations import Boxes
 from ...labeling.held_out_scores import HeldOutScores
 from ...labeling.holding_out import hold_out
+from ...labeling.merging import distinct
 from ...labeling.rounds import Round
 from ...labeling.scorer import PROBABILITY_AT_THRESHOLD
 from ...labeling.thresholds import Thresholds
 from ..access import bare_model, training_set
+from ..search import detect_in
+from .linear_heads import is_unproven, judges_hidden_images
 from .revising import RevisingHook
 
 
@@ -24,10 +27,12 @@ class ThresholdHook(RevisingHook):
     some images that are declared complete, whose scores are kept as ``yardstick``. The last epoch
     trains on all of these too.
 
+    A model whose scores are ``calibrated`` has one threshold for all datasets, and needs no hidden
+    box. Its first stage has tested itself on each, which says whether the run is cautious.
+
     Args:
         hold_out: The share of each class's boxes to hide, rounded down.
-        fixed: One threshold for every class instead. Nothing is then hidden. A model whose scores
-            are ``calibrated`` always has a fixed one.
+        fixed: One threshold for every class instead. Nothing is then hidden.
     """
 
     priority = 55
@@ -35,14 +40,9 @@ class ThresholdHook(RevisingHook):
     def __init__(self, hold_out: float = 0.3, fixed: float | None = None) -> None:
         super().__init__()
         self.hold_out = hold_out
-        self.fixed, self._calibrated = fixed, False
+        self.fixed = fixed
         self.thresholds: Thresholds | None = None
         self.yardstick: HeldOutScores | None = None
-
-    def before_run(self, runner: Runner) -> None:
-        self._calibrated = getattr(bare_model(runner), 'calibrated', False)
-        if self._calibrated and self.fixed is None:
-            self.fixed = PROBABILITY_AT_THRESHOLD
 
     def begin(self, runner: Runner) -> None:
         self.thresholds = self.yardstick = None
@@ -51,8 +51,9 @@ class ThresholdHook(RevisingHook):
         dataset = training_set(runner)
         classes, drawn = dataset.pool.classes, dataset.drawn_in_working_tiles()
         rng = np.random.default_rng(runner.seed)
+        share = 0 if _is_calibrated(runner) else self.hold_out
         held_out, hidden_images = hold_out(
-            drawn, dataset.unreviewed.boxes, dataset.reviewed, self.hold_out, rng
+            drawn, dataset.unreviewed.boxes, dataset.reviewed, share, rng
         )
         dataset.revise(held_out=held_out, hidden_images=hidden_images)
         if dataset.pool.classes != classes:  # a hidden box hides those that lie on it too
@@ -62,13 +63,20 @@ class ThresholdHook(RevisingHook):
         return dict(thresholds=self.thresholds, held_out_scores=self.yardstick)
 
     def steps(self, runner: Runner) -> dict:
-        return dict(calibrates=self.fixed is None)
+        return dict(calibrates=self.fixed is None and not _is_calibrated(runner))
 
     def adopt(self, runner: Runner, outcome: Round) -> None:
         self.thresholds, self.yardstick = outcome.thresholds, outcome.held_out_scores
-        if self.fixed is not None:
-            self.thresholds = Thresholds.fixed(self.fixed, outcome.store.num_classes)
-            self.thresholds = replace(self.thresholds, calibrated=self._calibrated)
+        if (calibrated := _is_calibrated(runner)) or self.fixed is not None:
+            value = PROBABILITY_AT_THRESHOLD if self.fixed is None else self.fixed
+            self.thresholds = replace(
+                Thresholds.fixed(value, outcome.store.num_classes),
+                calibrated=calibrated,
+                cautious=is_unproven(runner),
+            )
+            if judges_hidden_images(runner):
+                self.yardstick = _on_hidden_images(runner, self.thresholds)
+                training_set(runner).revise(hidden_images=())
         runner.logger.info(self.thresholds)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
@@ -84,3 +92,17 @@ class ThresholdHook(RevisingHook):
             self.thresholds = Thresholds.stored(checkpoint['thresholds'])
         if 'yardstick' in checkpoint:
             self.yardstick = HeldOutScores(**checkpoint['yardstick'])
+
+
+def _is_calibrated(runner: Runner) -> bool:
+    return getattr(bare_model(runner), 'calibrated', False)
+
+
+def _on_hidden_images(runner: Runner, thresholds: Thresholds) -> HeldOutScores | None:
+    """On those that training works on, which keeps this short."""
+    dataset = training_set(runner)
+    images = {tile.photo.index for tile in dataset.working_tiles} & {*dataset.store.hidden_images}
+    found = detect_in(runner, [tile for tile in dataset.all_tiles if tile.photo.index in images])
+    seen = distinct(Boxes.concatenate([*found.values()])).bare
+    truth = dataset.labels.replace(boxes=dataset.store.given.boxes)
+    return HeldOutScores.measure(seen[thresholds.accepts(seen)], truth, sorted(images))

@@ -44,7 +44,6 @@ class ProposalQueries(BaseModule):
         typical_side: The side in strides of a box before anything is learned.
         radius: Points this near to a box's centre, as a share of its size, learn to find it.
         nms_iou: Proposals that overlap by more are duplicates.
-        class_weight: That of the loss for resembling the wrong one of several patches.
     """
 
     def __init__(
@@ -59,7 +58,6 @@ class ProposalQueries(BaseModule):
         typical_side: float = 7.5,
         radius: float = 0.4,
         nms_iou: float = 0.45,
-        class_weight: float = 0.1,
     ) -> None:
         super().__init__()
         self.stride = stride
@@ -68,7 +66,6 @@ class ProposalQueries(BaseModule):
         self.typical_side = typical_side
         self.radius = radius
         self.nms_iou = nms_iou
-        self.class_weight = class_weight
         self.loss_cls = MODELS.build(loss_cls)
         self.loss_iou = MODELS.build(loss_iou)
         self.box_fitter = MODELS.build(box_fitter) if box_fitter else None
@@ -109,9 +106,8 @@ class ProposalQueries(BaseModule):
             patches=_rows(shares, chosen) @ patches if patch.dim() == 3 else None,
             opinions=opinions,
         )
-        return queries, self._loss(
-            logits, likeness, boxes, centres, inside, batch_targets
-        ) if batch_targets else {}
+        losses = self._loss(logits, boxes, centres, inside, batch_targets) if batch_targets else {}
+        return queries, losses
 
     def _with_proposer(
         self, boxes: Tensor, priors: Tensor, chosen: Tensor, encoded: Encoded
@@ -191,7 +187,6 @@ class ProposalQueries(BaseModule):
     def _loss(
         self,
         logits: Tensor,
-        likeness: Tensor,
         boxes: Tensor,
         centres: Tensor,
         inside: Tensor,
@@ -201,10 +196,10 @@ class ProposalQueries(BaseModule):
             self._targets(centres, predicted, image)
             for predicted, image in zip(boxes.detach(), batch_targets.images, strict=True)
         ]
-        scores, weights, overlaps, wanted, classes = map(torch.cat, zip(*per_image, strict=True))
+        scores, weights, overlaps, wanted = map(torch.cat, zip(*per_image, strict=True))
         positive, count = scores > 0, batch_targets.num_objects * self._points_per_object
         emphasis = (scores * weights)[positive]
-        losses = dict(
+        return dict(
             loss_proposal_cls=classification_loss(
                 self.loss_cls,
                 logits.reshape(-1, 1),
@@ -217,11 +212,6 @@ class ProposalQueries(BaseModule):
                 boxes.flatten(0, 1)[positive], wanted[positive], emphasis, avg_factor=count
             ),
         )
-        if likeness.size(-1) > 1:
-            logs = likeness.flatten(0, 1)[positive].log_softmax(dim=1)
-            surprise = -(classes[positive] * logs).sum(dim=1)
-            losses['loss_proposal_class'] = self.class_weight * (emphasis * surprise).sum() / count
-        return losses
 
     @property
     def _points_per_object(self) -> float:
@@ -230,12 +220,10 @@ class ProposalQueries(BaseModule):
     def _targets(
         self, centres: Tensor, predicted: Tensor, image: PatchTargets
     ) -> tuple[Tensor, ...]:
-        """For each point: its score, weight, overlap for soft sampling, box and classes."""
+        """For each point: its score, weight, overlap for soft sampling, and box."""
         weights, overlaps = image.background(predicted)
-        classes = image.chances[:, None] if image.classes is None else image.classes
         if not len(image.boxes):
-            no_classes = classes.new_zeros(len(weights), classes.size(1))
-            return torch.zeros_like(weights), weights, overlaps, predicted, no_classes
+            return torch.zeros_like(weights), weights, overlaps, predicted
 
         middles, sides = bbox_xyxy_to_cxcywh(image.boxes).chunk(2, dim=-1)
         distances = ((centres[:, None] - middles) / sides / self.radius).square().sum(dim=-1)
@@ -251,7 +239,6 @@ class ProposalQueries(BaseModule):
             torch.where(positive, box_weights[nearest], weights),
             overlaps.masked_fill(positive, 1),
             image.boxes[nearest],
-            classes[nearest],
         )
 
 

@@ -32,8 +32,8 @@ from ..proposers.base import as_extractor
 class CompleTR(DeformableDETR):
     """Finds the objects that the patches added to its queries show.
 
-    As in the paper, it takes one pass for each class. With ``linear_heads`` it takes one for all:
-    each query gets the patch that it resembles, and the heads name the class of its box.
+    As in the paper, it takes one pass for each class. A stored model with ``linear_heads`` takes
+    one for all: each query gets the patch that it resembles, and the heads name its box's class.
 
     ``encoder`` may be None, for a backbone that is a transformer already. ``test_cfg.score_thr``
     is the lowest score that is reported; there is no cap on the number of boxes.
@@ -103,10 +103,9 @@ class CompleTR(DeformableDETR):
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         samples = batch_data_samples
         encoded = self.encode(batch_inputs, samples)
-        one_pass = 'class_patches' in samples[0]
-        positives = [*map(PatchTargets.any_class if one_pass else PatchTargets.positive, samples)]
+        positives = [*map(PatchTargets.positive, samples)]
         num_objects = reduce_mean(torch.cat([image.chances for image in positives]).sum())
-        kinds = [('class_patches' if one_pass else 'positive_patches', positives)]
+        kinds = [('positive_patches', positives)]
         if 'negative_patches' in samples[0]:
             negatives = [PatchTargets.negative(s, self.spare_negative_class) for s in samples]
             kinds.append(('negative_patches', negatives))
@@ -114,10 +113,7 @@ class CompleTR(DeformableDETR):
         losses: dict[str, Any] = defaultdict(float)
         for kind, targets in kinds:
             batch_targets = BatchTargets(targets, max(num_objects.item(), 1))
-            patches = torch.stack([sample.get(kind) for sample in samples])
-            patch = self.embed(patches.flatten(0, 1) if kind == 'class_patches' else patches)
-            if kind == 'class_patches':
-                patch = patch.unflatten(0, patches.shape[:2])
+            patch = self.embed(torch.stack([sample.get(kind) for sample in samples]))
             decoded, generator_losses = self.decode(encoded, patch, batch_targets)
             head_losses = self.bbox_head.loss(decoded, encoded.sizes, batch_targets)
             for name, loss in (generator_losses | head_losses).items():

@@ -63,7 +63,6 @@ class PatchTargets(NamedTuple):
         ignored: Regions that are not background.
         trust: A map of how far background is to be believed, over an image of this ``size``.
         complete: Whether all background is surely background.
-        classes: Under the patches of several classes at once, each box's share in each of them.
     """
 
     boxes: Tensor
@@ -74,24 +73,6 @@ class PatchTargets(NamedTuple):
     trust: Tensor | None
     size: tuple[int, int]
     complete: bool = False
-    classes: Tensor | None = None
-
-    @classmethod
-    def any_class(cls, sample: DetDataSample) -> PatchTargets:
-        instances, labels = sample.gt_instances, list(sample.patch_labels)
-        soft_labels = instances.soft_labels[:, labels]
-        chances = soft_labels.sum(dim=1).clamp(max=1)
-        wanted = chances >= MIN_CHANCE
-        return cls(
-            instances.bboxes[wanted],
-            chances[wanted],
-            instances.weights[wanted],
-            *_known_and_ignored(sample),
-            sample.get('positive_trust'),
-            sample.img_shape[::-1],
-            complete=bool(sample.complete_classes.all()),
-            classes=soft_labels[wanted] / chances[wanted, None],
-        )
 
     @classmethod
     def positive(cls, sample: DetDataSample) -> PatchTargets:
