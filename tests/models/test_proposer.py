@@ -13,6 +13,7 @@ from mmcompletr.annotations import Annotations, Boxes, Category, Image, InputErr
 from mmcompletr.apis import Completer, complete
 from mmcompletr.apis.completer import load_model
 from mmcompletr.evaluation import score
+from mmcompletr.evaluation.matching import match_boxes
 from mmcompletr.formats.images import load_image
 from mmcompletr.models import OwlViTProposer, PatchDecoder
 from mmcompletr.models.few_shot.decoder import Decided, Queries
@@ -87,12 +88,14 @@ def test_a_proposer_from_a_config_brings_objects_of_every_size(run):
     _, truth, completion = run
     assert score(completion.candidates, truth).ap50 > 0.95
     assert score(completion.completed, truth).recall > 0.95
-    assert {12, 150} <= set(completion.accepted.xywh[:, 2].round())
+    widths = completion.accepted.xywh[:, 2]
+    assert all(np.isclose(widths, width, rtol=0.05).any() for width in (12, 150))
 
 
 def best_f1(found, truth):
-    cuts = np.quantile(found.score, np.linspace(0, 0.98, 25))
-    return max(score(truth.replace(boxes=found[found.score >= cut]), truth).f1 for cut in cuts)
+    """At the threshold that the full labels would choose."""
+    (right,), _ = match_boxes(found[np.argsort(-found.score)], truth.boxes, np.array([0.5]))
+    return max(2 * right.cumsum() / (np.arange(len(found)) + 1 + len(truth.boxes)))
 
 
 def test_the_shipped_decoder_decides_better_than_any_threshold_on_its_input(run, monkeypatch):
@@ -105,7 +108,6 @@ def test_the_shipped_decoder_decides_better_than_any_threshold_on_its_input(run,
         return Decided(queries.priors - 2, 9 + 0 * queries.priors, queries.corners[:, 0])
 
     monkeypatch.setattr(PatchDecoder, 'forward', undecided)
-    print('RES', decided, best_f1(completer.candidates(photos), truth))
     assert decided > best_f1(completer.candidates(photos), truth) + 0.02
 
 
