@@ -41,6 +41,7 @@ _NAMING_KEYS = 'type', 'ema_type', 'constructor'
 # All weights come from the run, and all files go into it. The other keys no longer exist.
 _DROPPED = {'_scope_', 'init_cfg', 'out_dir', 'filename_tmpl', 'file_client_args'}
 _DROPPED |= {'max_merges', 'intactness', 'proposer_samples', 'object_decay', 'class_decay'}
+_DROPPED |= {'every_class'}
 _OUR_PACKAGES = 'mmcompletr.datasets', 'mmcompletr.engine', 'mmcompletr.models'
 # The default preset's model in version 0.1, and now. Neither takes the other's weights.
 DENSE, FEW_SHOT = 'CompleTR', 'FewShotCompleTR'

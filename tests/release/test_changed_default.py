@@ -152,7 +152,7 @@ def test_the_hooks_and_transforms_that_the_manual_showed_still_suit_the_default(
     more = f"""custom_hooks = {read_settings(Path('tiny.py'))['custom_hooks']}
 custom_hooks[4].update(fixed=0.3)
 steps = _base_.train_pipeline
-steps[2].update(every_class=True, same_image=0.5)
+steps[2].update(same_image=0.5)
 train_dataloader['dataset'].update(pipeline=[*steps[:-1], dict(type='MirrorCells'), steps[-1]])
 default_hooks = dict(threads=dict(threads=1))"""
     result = complete('labels.json', 'images', 'again', config=inheriting(more))
