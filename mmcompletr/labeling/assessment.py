@@ -111,9 +111,9 @@ class Assessment:
 
     @cached_property
     def accepted(self) -> np.ndarray:
-        accepted = self.unsettled.copy()
-        accepted[accepted] = self.thresholds.accepts(self.detections[accepted])
-        return accepted
+        if not self.thresholds.values:  # every class was removed
+            return self.unsettled
+        return self.unsettled & self.thresholds.accepts(self.detections)
 
     @cached_property
     def labels(self) -> Annotations:

@@ -242,7 +242,7 @@ def _fit_objects(
     inputs, offsets = (table(taught) - centre) * spreads, _object_prior(taught)
     inputs[drawn, : len(of_clues)] = 0
     offsets[drawn] = offsets[drawn].clip(_LEAST_DRAWN_LOGIT)
-    weights = spreads * _most_probable(inputs, real, offsets)
+    weights = spreads * _most_probable(inputs.astype(np.float32), real, offsets)
     weights[0] -= centre @ weights
     return weights.astype(np.float32)
 
@@ -269,10 +269,10 @@ def _most_probable(inputs: np.ndarray, real: np.ndarray, offsets: np.ndarray) ->
         agreed = expit(sign * logits)
         variances = agreed * (1 - agreed)
         pulls = sign * (1 - 2 * _SLIPS) * variances / (_SLIPS + (1 - 2 * _SLIPS) * agreed)
-        weighted = (inputs * np.sqrt(variances)[:, None]).astype(np.float32)
+        weighted = inputs * np.sqrt(variances, dtype=np.float32)[:, None]
         curvature = weighted.T @ weighted + np.eye(len(weights))
-        step = solve(curvature, inputs.T @ pulls - weights, assume_a='pos')
-        change = inputs @ step
+        step = solve(curvature, pulls.astype(np.float32) @ inputs - weights, assume_a='pos')
+        change = inputs @ step.astype(np.float32)
         trials = [(weights + step / 2**i, logits + change / 2**i) for i in range(6)]
         weights, logits = min(trials, key=cost)
         if np.abs(step).max() < _TOLERANCE:
