@@ -8,13 +8,13 @@ from mmengine.runner import Runner
 
 from ..annotations.problems import counted
 from ..features.tiling import Tile
-from .access import training_set
+from .access import bare_model, training_set
 
 # The first two also load the networks, and do not count. Tiles come in pairs, from two threads.
 TIMED_TILES, _WARM_UP = 6, 2
 # Measured with the default preset on one core. The trained layers are so small that more cores
 # gain little.
-_SECONDS_PER_STEP, _SECONDS_PER_MEGAPIXEL = 0.15, 0.35
+_SECONDS_PER_STEP, _SECONDS_PER_TILE, _SECONDS_PER_MEGAPIXEL = 0.15, 0.3, 0.4
 
 
 class Pace:
@@ -40,13 +40,14 @@ class Pace:
 def forecast(runner: Runner, extraction_seconds: float) -> str:
     """``extraction_seconds`` are what the frozen networks still need."""
     dataset = training_set(runner)
-    everything, working = map(_megapixels, (dataset.all_tiles, dataset.working_tiles))
-    # Each epoch ends with a pass over the working tiles, and the others get one in all.
-    passes = (runner.max_epochs - runner.epoch - 1) * working + everything
-    detection = passes * _SECONDS_PER_MEGAPIXEL / runner.world_size
+    # A model that needs thresholds also ends each earlier epoch with a pass over the working tiles.
+    calibrated = getattr(bare_model(runner), 'calibrated', False)
+    rounds = 0 if calibrated else runner.max_epochs - runner.epoch - 1
+    passes = dataset.all_tiles + rounds * dataset.working_tiles
+    detection = len(passes) * _SECONDS_PER_TILE + _megapixels(passes) * _SECONDS_PER_MEGAPIXEL
     training = (runner.max_iters - runner.iter) * _SECONDS_PER_STEP
     tiles = counted(len(dataset.all_tiles), 'tile')
-    duration = _in_words(extraction_seconds + detection + training)
+    duration = _in_words(extraction_seconds + detection / runner.world_size + training)
     return f'Working on {tiles}. This should take about {duration}.'
 
 

@@ -1,38 +1,29 @@
 """Modules that each leave something out, for the ablation. The product has no switch for that."""
 
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
-from mmdet.registry import MODELS, TRANSFORMS
+import torch
+from mmdet.registry import MODELS
 from torch import Tensor
 
-from mmcompletr.datasets import QueryPool
-from mmcompletr.datasets.patches import Patch
-from mmcompletr.models import CompleTRHead
+from mmcompletr.models import PatchDecoder
+from mmcompletr.models.few_shot.decoder import Decided, Queries
 
-# About that of a patch's features.
-CODE_LENGTH = 60
-
-
-@TRANSFORMS.register_module()
-class CodePool(QueryPool):
-    """A one-hot vector in place of each patch: the patch encoder then learns class embeddings."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        pooled = self.loader
-
-        def code(patch: Patch, augment: bool) -> np.ndarray:
-            codes = np.zeros_like(pooled(patch, augment))
-            codes[patch.label] = CODE_LENGTH
-            return codes
-
-        self.loader = code
+# Counted from the last cue, those that compare a query with the positive and negative patches.
+PATCH_CUES = (-10, -9, -8, -6)
 
 
 @MODELS.register_module()
-class ProposalsAsTheyAre(CompleTRHead):
-    """Discards what the decoder says."""
+class WithoutDecoder(PatchDecoder):
+    """The first stage's boxes and classes, ranked by the plain sum of its scores."""
 
-    def forward(self, hidden_states: Tensor, references: list, priors: Any = None) -> Any:
-        return priors[None], references[0][None]
+    def forward(self, queries: Queries) -> Decided:
+        likeliest = queries.class_probs.amax(dim=1)
+        return Decided(3 * (queries.priors - 2), likeliest.logit(1e-3), queries.corners[:, 0])
+
+
+@MODELS.register_module()
+class WithoutPatches(PatchDecoder):
+    def _standardised(self, tiles: Sequence[Queries]) -> Tensor:
+        columns = tiles[0].cues.size(1) + torch.tensor(PATCH_CUES)
+        return super()._standardised(tiles).index_fill(1, columns, 0)

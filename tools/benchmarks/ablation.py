@@ -1,90 +1,64 @@
-"""Leave out one part of the default preset at a time. Features come from the user's cache."""
+"""Leave out one part of the default preset at a time. Features come from the user's cache.
+
+Each set is a folder in DATA with images/, train_full.json and drawn_easy_seed0.json. A decoder that
+is absent or not pre-trained gives no probabilities, so judge those rows by AP and the best F1.
+"""
 
 import argparse
 import os
+import shutil
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mmengine.config import Config
-from quality import Quality, print_heading, print_row
-from runs import complete, share_cores
+from folds import held_out, inheriting, pretrained
+from quality import HEADINGS, Quality, print_heading, print_row
+from runs import complete
 
-from mmcompletr.apis.configs import config_path, load_config, save_config
-
-
-def remove(steps: list[dict], kind: str) -> None:
-    steps[:] = [step for step in steps if step['type'] != kind]
+DRAWN = 'drawn_easy_seed0.json'
 
 
-def query_pool(cfg: Config) -> dict:
-    return next(s for s in cfg.train_dataloader.dataset.pipeline if s['type'] == 'QueryPool')
+def from_the_drawn_boxes(name: str, data: Path, out: Path) -> dict:
+    """A decoder that learns to find some drawn boxes from the others, and sees nothing else."""
+    if not (folder := out / 'drawn' / name).exists():
+        folder.mkdir(parents=True)
+        (folder / 'images').symlink_to(data.resolve() / name / 'images')
+        for copy in (DRAWN, 'train_full.json'):
+            shutil.copyfile(data / name / DRAWN, folder / copy)
+    episodes = [dict(habit='random', count=50)] * 4
+    more = dict(episodes=episodes, length=24 * 150)
+    return pretrained([name], folder.parent, out / f'only-{name}', 'PatchDecoder', **more)
 
 
-def without_patches(cfg: Config) -> None:
-    query_pool(cfg).update(type='CodePool')
-
-
-def without_soft_sampling(cfg: Config) -> None:
-    cfg.model.query_generator.loss_cls.a = cfg.model.bbox_head.loss_cls.a = 1
-
-
-def without_fitter(cfg: Config) -> None:
-    cfg.model.query_generator.box_fitter = None
-    remove(cfg.train_dataloader.dataset.pipeline, 'AddCloseUps')
-
-
-WITHOUT: dict[str, Callable[[Config], None]] = {
-    'nothing': lambda cfg: None,
-    'patch-queries': without_patches,
-    'proposer': lambda cfg: cfg.model.update(proposer=None),
-    'stretching': lambda cfg: cfg.train_dataloader.dataset.tiling.pop('max_aspect'),
-    'soft-sampling': without_soft_sampling,
-    'decoder': lambda cfg: cfg.model.bbox_head.update(type='ProposalsAsTheyAre'),
-    'self-training': lambda cfg: remove(cfg.custom_hooks, 'SelfTrainingHook'),
-    'box-fitter': without_fitter,
-    'sparing-lookalikes': lambda cfg: remove(
-        cfg.train_dataloader.dataset.pipeline, 'SpareLookalikes'
-    ),
+# What each changes in a model whose decoder has not seen the set.
+WITHOUT: dict[str, Callable[[str, Path, Path], dict]] = {
+    'nothing': lambda *_: {},
+    'decoder': lambda *_: dict(decoder=dict(type='WithoutDecoder')),
+    'pre-training': lambda *where: dict(decoder=from_the_drawn_boxes(*where)),
+    'patches': lambda *where: dict(decoder=held_out(*where, 'WithoutPatches')),
+    'soft-sampling': lambda *_: dict(query_generator=dict(loss_cls=dict(a=1))),
+    'proposer': lambda *_: dict(proposer=None),
 }
-
-
-def write_config(part: str, path: Path) -> None:
-    cfg = load_config(config_path('completr/default'))
-    cfg.custom_imports.imports.append('ablated_parts')
-    WITHOUT[part](cfg)
-    save_config(cfg, path)
-
-
-def run(part: str, labels: Path, out: Path) -> str:
-    folder = out / part / labels.parent.name / labels.stem
-    complete(labels, labels.with_name('images'), folder, '--config', out / f'{part}.py')
-    quality = Quality.of(folder, labels.with_name('train_full.json'))
-    return f'{quality.ap50:.1f} / {quality.ap75:.1f} / {quality.f1:.3f}'
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        'labels', type=Path, nargs='+', help='partial labels, beside images/ and train_full.json'
-    )
-    parser.add_argument('--out', type=Path, required=True, help='an empty folder')
+    parser.add_argument('data', type=Path, metavar='DATA')
+    parser.add_argument('out', type=Path, metavar='OUT', help='a folder for the runs')
+    parser.add_argument('--sets', nargs='+', default=['aquarium', 'pills', 'nuclei'])
     parser.add_argument('--parts', nargs='+', choices=WITHOUT, default=list(WITHOUT))
-    parser.add_argument('--jobs', type=int, default=1, help='runs at once, which share the cores')
     args = parser.parse_args()
 
-    share_cores(args.jobs)
     paths = [str(Path(__file__).resolve().parent), os.environ.get('PYTHONPATH')]
     os.environ['PYTHONPATH'] = os.pathsep.join(filter(None, paths))
-    for part in args.parts:
-        write_config(part, args.out / f'{part}.py')
-    print_heading('Without', *(f'{p.parent.name}: AP50 / AP75 / F1' for p in args.labels))
-    with ThreadPoolExecutor(args.jobs) as pool:
-        jobs = {
-            p: [pool.submit(run, p, file, args.out) for file in args.labels] for p in args.parts
-        }
-        for part, pending in jobs.items():
-            print_row(part, *(job.result() for job in pending))
+    print_heading('Set', 'Without', *HEADINGS)
+    for name in args.sets:
+        folder, where = args.data / name, (name, args.data, args.out / 'decoders')
+        for part in args.parts:
+            run, model = args.out / f'{name}-without-{part}', dict(decoder=held_out(*where))
+            settings = dict(model=model | WITHOUT[part](*where))
+            config = inheriting('completr/default', run.with_suffix('.py'), settings)
+            complete(folder / DRAWN, folder / 'images', run, '--config', config)
+            print_row(name, part, *Quality.of(run, folder / 'train_full.json').cells)
 
 
 if __name__ == '__main__':

@@ -3,7 +3,8 @@
 Each set is a folder in DATA with images/ and train_full.json. The drawn boxes are those in its
 drawn_{HABIT}_seed{SEED}.json or train_{SHARE}pct_seed{SEED}.json, which is sampled if absent.
 A set's first run starts from an empty cache, and only such a cold run's time is given. Runs that
-OUT already holds are not repeated.
+OUT already holds are not repeated. Each set is judged by a decoder that has not seen it, which is
+pre-trained first, on the other sets in DATA.
 """
 
 import argparse
@@ -13,14 +14,13 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from folds import SETS, held_out, inheriting
 from quality import HEADINGS, Quality, print_heading, print_row
-from runs import METHODS, Cost, command, measure, share_cores
+from runs import METHODS, Command, Cost, command, measure, share_cores
 
 from mmcompletr import formats
 from mmcompletr.annotations.sampling import sample
 from mmcompletr.evaluation import score
-
-SETS = 'aquarium', 'chess', 'thermal', 'pears', 'nuclei', 'blood'
 
 
 def drawn_labels(folder: Path, drawn: str, seed: int, out: Path) -> Path:
@@ -34,12 +34,12 @@ def drawn_labels(folder: Path, drawn: str, seed: int, out: Path) -> Path:
     return labels
 
 
-def run(method: str, labels: Path, images: Path, out: Path, cache: Path | None) -> Cost | None:
+def run(method: str, job: Command, out: Path, cache: Path | None) -> Cost | None:
     """The cost is None if the run could reuse features."""
     record = out.with_suffix('.json')
     if not record.exists():
         cold = method != 'mmcompletr' or (cache is not None and not cache.exists())
-        cost = measure(command(method, labels, images, out), cache)
+        cost = measure(job, cache)
         record.write_text(json.dumps(cost if cold else None))
     saved = json.loads(record.read_text())
     return saved and Cost(*saved)
@@ -54,7 +54,9 @@ def rows_of(args: argparse.Namespace, name: str) -> list[tuple]:
         for seed in args.seeds:
             out = args.out / f'{name}_{drawn}_seed{seed}'
             labels = drawn_labels(folder, drawn, seed, out)
-            cost = run(method, labels, folder / 'images', out / method, cache)
+            options = ('--config', args.out / f'{name}.py') * (method == 'mmcompletr')
+            job = command(method, labels, folder / 'images', out / method, *options)
+            cost = run(method, job, out / method, cache)
             alone = score(formats.read(labels), formats.read(truth)).f1
             figures.append((alone, *Quality.of(out / method, truth)))
             spent = (f'{cost.seconds:.0f}', f'{cost.gigabytes:.1f}') if cost else ('-', '-')
@@ -83,6 +85,9 @@ def main() -> None:
     parser.add_argument('--warm', action='store_true', help="use the user's cache of features")
     args = parser.parse_args()
 
+    for name in args.sets:
+        model = dict(decoder=held_out(name, args.data, args.out / 'decoders'))
+        inheriting('completr/default', args.out / f'{name}.py', dict(model=model))
     share_cores(args.jobs)
     print_heading('Set', 'Drawn', 'Method', 'Seed', 'F1 as drawn', *HEADINGS, 'Seconds', 'GB')
     with ThreadPoolExecutor(args.jobs) as pool:

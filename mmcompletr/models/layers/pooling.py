@@ -26,26 +26,28 @@ class SummedArea:
         ``reach`` is how far the grid goes down and across from the box's centre, in its sides.
         """
         corners = corners / self.stride
-        ys, y_weights, heights = self._lines(corners[:, 1::2], shape[0], reach[0], axis=0)
-        xs, x_weights, widths = self._lines(corners[:, ::2], shape[1], reach[1], axis=1)
-        index = ys[:, :, None, :, None] * self.table.size(1) + xs[:, None, :, None]
-        weights = y_weights[:, :, None, :, None] * x_weights[:, None, :, None]
+        ys, down, heights = self._lines(corners[:, 1::2], shape[0], reach[0], axis=0)
+        xs, across, widths = self._lines(corners[:, ::2], shape[1], reach[1], axis=1)
+        # Each crossing mixes four entries. All of a row's lie side by side, as broadcasting is
+        # slow where the last axis is short.
+        width, rest = self.table.size(1), 1 - across
+        entries = torch.stack([xs, xs + 1, xs + width, xs + width + 1], dim=-1).flatten(1)
+        above = torch.stack([rest, across, 0 * rest, 0 * rest], dim=-1).flatten(1)
+        change = torch.stack([-rest, -across, rest, across], dim=-1).flatten(1)
         sums = nn.functional.embedding_bag(
-            index.reshape(-1, 4),
+            (entries[:, None] + width * ys[..., None]).view(-1, 4),
             self.table.flatten(0, 1),
-            per_sample_weights=weights.reshape(-1, 4),
+            per_sample_weights=above[:, None].addcmul(change[:, None], down[..., None]).view(-1, 4),
             mode='sum',
-        ).view(*index.shape[:3], self.table.size(2))
-        return sums.diff(dim=1).diff(dim=2) / (heights * widths)[:, None, None, None]
+        ).view(*ys.shape, xs.size(1), self.table.size(2))
+        return sums.diff(dim=1).diff(dim=2).div_((heights * widths)[:, None, None, None])
 
     def _lines(
         self, ends: Tensor, count: int, reach: float, axis: int
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Along one axis: the two entries around each grid line, their weights, and the step."""
+        """Along one axis: the entry before each grid line, how far past it that lies, and the step."""
         sides, length = ends.diff(dim=1).clamp(min=0.25), self.table.size(axis) - 1
         steps = torch.linspace(-reach, reach, count + 1, device=ends.device)
         lines = (ends.mean(dim=1, keepdim=True) + sides * steps).clamp(0, length)
-        before = lines.long().clamp(max=length - 1)
-        past = lines - before
-        entries = torch.stack([before, before + 1], dim=-1)
-        return entries, torch.stack([1 - past, past], dim=-1), sides[:, 0] * 2 * reach / count
+        before = lines.int().clamp(max=length - 1)
+        return before, lines - before, sides[:, 0] * 2 * reach / count
