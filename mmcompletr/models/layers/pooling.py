@@ -45,7 +45,7 @@ class SummedArea:
     def _lines(
         self, ends: Tensor, count: int, reach: float, axis: int
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Along one axis: the entry before each grid line, how far past it that lies, and the step."""
+        """Along one axis: the entry before each grid line, how far past it that is, the step."""
         sides, length = ends.diff(dim=1).clamp(min=0.25), self.table.size(axis) - 1
         steps = torch.linspace(-reach, reach, count + 1, device=ends.device)
         lines = (ends.mean(dim=1, keepdim=True) + sides * steps).clamp(0, length)
