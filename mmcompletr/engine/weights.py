@@ -18,7 +18,7 @@ from ..labeling.learned import METADATA_KEY, Learned, read_about
 from ..labeling.thresholds import Thresholds
 from .access import bare_model, training_set
 
-WEIGHTS_FORMAT = 2
+WEIGHTS_FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False)

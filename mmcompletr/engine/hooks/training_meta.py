@@ -15,7 +15,7 @@ from ...models import CompleTRHead
 from ..access import bare_model, training_set
 from ..checkpoints import read_checkpoint
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 # A cascade's heads are numbered.
 _HEAD = re.compile(r'bbox_head(\.\d+)?$')
 
