@@ -149,14 +149,14 @@ class Evidence:
 
     def votes(self) -> list[tuple[int, int, dict[str, str | None]]]:
         """Each box's image and id, and by author the id of a class, or None for no object."""
-        marks = self._judged
+        marks = self._in_sight
         columns = marks.image.tolist(), marks.id.tolist(), marks.optional['votes']
         return list(zip(*columns, strict=True))
 
     @cached_property
     def disputed(self) -> Boxes:
         """The boxes on which people disagree, so that someone is outvoted."""
-        return self._judged.bare[self._judged.optional['disputed'].astype(bool)]
+        return self._in_sight.bare[self._in_sight.optional['disputed']]
 
     @cached_property
     def judged_ids(self) -> np.ndarray:
@@ -292,6 +292,11 @@ class Evidence:
     @cached_property
     def _judged(self) -> Boxes:
         return self._marks[self._marks.optional['votes'].astype(bool)]
+
+    @cached_property
+    def _in_sight(self) -> Boxes:
+        """The judged boxes that a page can show."""
+        return self._judged[self._judged.optional['mark'] != _Mark.OF_REMOVED_CLASS]
 
     def _marked(self, *wanted: _Mark) -> Boxes:
         marks = self._marks[np.isin(self._marks.optional['mark'], wanted)]

@@ -60,6 +60,18 @@ def test_a_second_opinion_is_blind_and_a_dispute_is_the_owners(team):
     assert box['id'] not in team.studio.session.labels.boxes.id
 
 
+def test_no_box_of_a_removed_class_is_dealt(team):
+    asked = team.ann.questions()
+    team.ann.say(*(on(*each, 'reject', asked=True) for each in asked))
+    team.bob.say(on(*asked[0], 'relabel', to='pear'))
+    team.ann.say(*(on(*each, 'relabel', to='pear', asked=True) for each in asked[1:12]))
+    team.ann.questions(1)
+    assert team.owner.view()['disputes'] == 1
+    team.owner.say({'type': 'remove_class', 'class': 'pear'})
+    assert team.owner.view()['disputes'] == 0
+    assert {box['class'] for _, box in team.bob.questions()} == {'fig'}
+
+
 def dealt_region(client):
     """A report on it without objects, a box in its middle, and the margin."""
     dealt = client('region')

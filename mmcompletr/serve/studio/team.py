@@ -152,7 +152,7 @@ class Team:
         for key in [key for key in opinions.disputes if key not in seat.skipped][:count]:
             votes = opinions.votes[key]
             said = (f'{by or "Owner"}: {names.get(vote, "no")}' for by, vote in votes.items())
-            cards.append(Card(key, ', '.join(said), next(filter(None, votes.values()))))
+            cards.append(Card(key, ', '.join(said), next(filter(names.get, votes.values()), None)))
         return self._deal(seat, cards)
 
     def region(self, name: str) -> Region | None:
@@ -192,13 +192,15 @@ class Team:
         opinions, lone, owed = self.opinions, defaultdict(list), defaultdict[str, float](float)
         shares: dict[str, float] = defaultdict(lambda: _checked_share(Reliability()))
         shares.update({by: _checked_share(each) for by, each in opinions.reliability.items()})
+        classes = self._session.evidence.classes
         under_way = {
             key for seat in self._others(name) for key in seat.hand if seat.hand[key].blind
         }
         for key, answers in opinions.answers.items():
             (author, first), *seconds = answers.items()
             owed[author] += shares[author] - bool(seconds or key in under_way)
-            if author != name and key not in taken and {*opinions.votes.get(key, ())} == {author}:
+            is_free = author != name and key not in taken and classes.label(first.class_id) >= 0
+            if is_free and {*opinions.votes.get(key, ())} == {author}:
                 lone[author].append(Card(key, blind=first.class_id))
         for _ in range(most):
             if not (behind := [author for author in lone if lone[author] and owed[author] > 0]):
