@@ -110,7 +110,7 @@ def time_first_suggestions(
             if waits:
                 page.wait_for_selector('#activity:has-text("Looking")')
             draw(page, bbox, photo_width)
-            with page.expect_response(models_boxes) as reply:
+            with page.expect_response(lambda reply: bool(models_boxes(reply))) as reply:
                 page.keyboard.type('object\n')
                 start = clocks()
             (wall, cpu), states = clocks() - start, models_boxes(reply.value)
@@ -179,6 +179,7 @@ def main() -> None:
             labels = formats.read(args.first_box)
             index, photo = min(enumerate(labels.images), key=lambda each: each[1].file_name)
             bbox = max(labels.boxes.xywh[labels.boxes.image == index], key=lambda b: b[2] * b[3])
+            assert photo.width
             time_first_suggestions(browser, args.images, scratch / 'suggest', bbox, photo.width)
             return
 
@@ -196,8 +197,8 @@ def main() -> None:
             page.wait_for_selector(SUGGESTING)
             show('later ones, before training', [time_answer(page) for _ in range(REPEATS)])
 
-        labels = write_many_boxes(scratch / 'many.json')
-        with studio(browser, folders[50], scratch / 'edit', '--labels', str(labels)) as (page, _):
+        many = write_many_boxes(scratch / 'many.json')
+        with studio(browser, folders[50], scratch / 'edit', '--labels', str(many)) as (page, _):
             page.keyboard.press('ArrowDown')
             page.keyboard.press('f')
             show(f'an edit among {MANY_BOXES:,}', [page.evaluate(TIME_KEY, key) for key in 'rzyzy'])
