@@ -13,12 +13,11 @@ from mmengine.registry import init_default_scope
 from ..annotations import Boxes, InputError
 from ..features.extractor import PIXELS
 from ..features.photo import Photo
-from ..features.store import Arrays
 from ..features.tiling import Scales, Tile, Tiling, cut
 from ..labeling.merging import distinct
 from ..labeling.targets import Targets
 from ..models import FewShotCompleTR
-from ..models.few_shot.scene import Example
+from ..models.few_shot.scene import Arrays, Example
 from ..models.proposers.base import as_extractor
 from .completer import Completer, required
 from .runner import naming_unknown_keys, usable_device
