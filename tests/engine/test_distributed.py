@@ -35,6 +35,7 @@ def run(tmp_path_factory, tiny_backbone):
 
     cfg = load_config(small_default(tiny_backbone, root / 'small.py'))
     cfg.custom_hooks[1]['directory'] = str(root / 'cache')
+    cfg.custom_hooks.append(dict(type='SelfTrainingHook'))
     cfg.custom_hooks.append(dict(type='BDCHook', warmup_epochs=1, coverage='partial'))
     cfg.train_dataloader.batch_size = 2
     cfg.model.proposer = None

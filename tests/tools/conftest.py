@@ -1,8 +1,10 @@
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from mmengine.config import Config
 
 TOOLS = Path(__file__).parents[2] / 'tools'
 
@@ -17,6 +19,8 @@ def tool(tmp_path, monkeypatch):
             runpy.run_path(str(TOOLS / name), run_name='__main__')
         return stop.value.code
 
+    # A runner prints its config many times, and laying that out takes longer than the training.
+    monkeypatch.setattr(Config, 'fromfile', partial(Config.fromfile, format_python_code=False))
     monkeypatch.syspath_prepend(TOOLS / 'dataset_converters')  # they import each other
     monkeypatch.chdir(tmp_path)
     return run
