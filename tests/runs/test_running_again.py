@@ -127,7 +127,7 @@ def test_files_of_images_that_left_the_dataset_go(finished):
 
 
 def test_a_released_folder_has_no_digests_so_its_changed_files_are_kept_once(finished):
-    again = 'complete labels.json --images images --config tiny.py --out released --threshold'
+    again = 'complete labels.json --images images --config brief.py --out released --threshold'
     Path('released/detector.py').write_text('mine')
     old = contents('released')
     assert run(f'{again} 1') == 0
