@@ -6,6 +6,7 @@ where a hook says.
 
 from __future__ import annotations
 
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,10 +39,10 @@ _TRAINING = (
     *('custom_hooks', 'default_hooks', 'log_processor', 'randomness', 'auto_scale_lr'),
 )
 _NAMING_KEYS = 'type', 'ema_type', 'constructor'
-# All weights come from the run, and all files go into it. The other keys no longer exist.
-_DROPPED = {'_scope_', 'init_cfg', 'out_dir', 'filename_tmpl', 'file_client_args'}
-_DROPPED |= {'max_merges', 'intactness', 'proposer_samples', 'object_decay', 'class_decay'}
-_DROPPED |= {'every_class'}
+# These keys of version 0.1 no longer exist, and no prediction depends on them.
+_GONE = 'max_merges', 'intactness', 'proposer_samples', 'object_decay', 'class_decay', 'every_class'
+# All weights come from the run, and all files go into it.
+_DROPPED = {'_scope_', 'init_cfg', 'out_dir', 'filename_tmpl', 'file_client_args', *_GONE}
 _OUR_PACKAGES = 'mmcompletr.datasets', 'mmcompletr.engine', 'mmcompletr.models'
 # The default preset's model in version 0.1, and now. Neither takes the other's weights.
 DENSE, FEW_SHOT = 'CompleTR', 'FewShotCompleTR'
@@ -100,6 +101,9 @@ def for_training(settings: dict, source: Path) -> Config:
 
 def use_stored_model(cfg: Config, stored: str | bytes, source: Path) -> None:
     """Give a user's config the model and tiling of a ``stored`` one, if the default has changed."""
+    if cfg.get('model', {}).get('linear_heads'):  # it is itself one that version 0.1 has saved
+        for part, key in product(parts_of([*cfg.values()]), _GONE):
+            part.pop(key, None)
     try:
         settings = parse_settings(stored, source)
         if {cfg.model.type, settings['model']['type']} != {DENSE, FEW_SHOT}:

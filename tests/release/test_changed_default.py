@@ -89,7 +89,7 @@ def test_an_old_model_predicts_beside_a_config_that_inherits_and_with_keys_that_
     before, settings = Completer('answered')('new/0.png'), read_settings(Path('answered/config.py'))
     settings['model']['linear_heads'] |= dict(object_decay=1, class_decay=1)
     Path('answered/config.py').write_text(settings_text(settings))
-    for config in (None, inheriting(NARROW)):
+    for config in (None, 'answered/config.py', inheriting(NARROW)):
         np.testing.assert_equal(Completer('answered', config=config)('new/0.png').xywh, before.xywh)
     assert len(before)
 

@@ -90,7 +90,8 @@ def test_every_installed_config_is_still_data_once_a_run_has_saved_it(name, tmp_
     for path in (CONFIGS / name).glob('*.py'):
         save_config(cfg := load_config(path), saved := tmp_path / path.name)
         assert read_settings(saved) == cfg.to_dict()
-        assert for_training(read_settings(saved), saved).model.type == cfg.model.type
+        if cfg.model.type != 'Pretrainer':  # which makes a shipped part, and no model that predicts
+            assert for_training(read_settings(saved), saved).model.type == cfg.model.type
 
 
 def test_odd_values_come_back_whole_for_us_and_for_mmengine(tmp_path):
