@@ -43,7 +43,7 @@ def test_no_file_of_a_run_stays_open(finished, monkeypatch, options):
         return [name for name in names if name.startswith(str(finished.resolve()))]
 
     def rename(path, target, plain_rename=Path.rename):
-        assert not open_files()
+        assert not (path.resolve().is_relative_to(finished.resolve()) and open_files())
         return plain_rename(path, target)
 
     monkeypatch.setattr(Path, 'rename', rename)

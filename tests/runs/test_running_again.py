@@ -119,11 +119,13 @@ def test_files_of_images_that_left_the_dataset_go(finished):
     formats.write(fewer, Path('labels.json'))
     shutil.rmtree(finished)
     Path('released').rename(finished)
+    (old_boxes,) = finished.glob('report/boxes/*')
     assert run(SAME) == 0
     assert not list(finished.glob('completed-yolo/*/3.png'))
     assert not list(finished.glob('completed-yolo/*/3.txt'))
     assert len(list(finished.glob('report/pictures/*'))) == 3
-    assert len(list(finished.glob('report/boxes/*'))) == 1
+    assert len(list(finished.glob('report/boxes/*'))) == 3
+    assert not old_boxes.exists()
 
 
 def test_a_released_folder_has_no_digests_so_its_changed_files_are_kept_once(finished):
@@ -142,7 +144,7 @@ def test_a_released_folder_has_no_digests_so_its_changed_files_are_kept_once(fin
 @pytest.mark.parametrize(
     ('change', 'message'),
     [
-        (dict(format_version=3), 'newer mmcompletr'),
+        (dict(format_version=99), 'newer mmcompletr'),
         (dict(files={'report/../../labels.json': None}), 'outside its folder'),
     ],
 )

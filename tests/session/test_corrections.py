@@ -17,6 +17,7 @@ from mmcompletr.labeling.identity import NO_CLASS
 from mmcompletr.labeling.learned import Learned, read_about
 from mmcompletr.labeling.scorer import as_inputs
 from mmcompletr.runs.photos import photo_digest
+from tests.outlines.stand_in import stand_in_for_sam
 from tests.session.made_up import World
 
 WORLD = World(images=3, drawn=0.3)
@@ -112,7 +113,8 @@ def test_undo_passes_over_the_weights(session):
     assert not boxes(session, 'drawn')
 
 
-def test_a_corrected_outline_outlasts_a_report_that_confirms_its_box(session):
+def test_a_corrected_outline_outlasts_a_report_that_confirms_its_box(session, monkeypatch):
+    stand_in_for_sam(monkeypatch)
     (region,) = session.audit(1)
     x, y = np.add(region.bbox[:2], np.divide(region.bbox[2:], 2)).round().tolist()
     box, outline = {'id': 7, 'class': 'fig', 'bbox': [x, y, 4, 4]}, [[x, y, x + 4, y, x, y + 4]]
