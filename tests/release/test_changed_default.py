@@ -148,6 +148,14 @@ def test_a_hooks_key_or_place_that_is_gone_gets_a_message():
         load_config(inheriting(), {'custom_hooks.4.fixed': 0.3})
 
 
+def test_a_transforms_key_that_is_gone_gets_a_message():
+    more = """steps = _base_.train_pipeline
+steps[2].update(every_class=True)
+train_dataloader['dataset'].update(pipeline=steps)"""
+    with pytest.raises(InputError, match=r"'every_class'.*Remove it"):
+        complete('labels.json', 'images', 'again', config=inheriting(more))
+
+
 def test_the_hooks_and_transforms_that_the_manual_showed_still_suit_the_default():
     more = f"""custom_hooks = {read_settings(Path('tiny.py'))['custom_hooks']}
 custom_hooks[4].update(fixed=0.3)

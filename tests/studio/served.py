@@ -69,8 +69,7 @@ class Client:
         """Each a photo's name, and the box as this person sees it."""
         page = self(route, count=count, **more)
         rows = {(s['name'], box['id']): box for s in page['sheets'] for box in s['boxes']}
-        dealt = ((item['name'], item['id']) for item in page['items'])
-        return [(key[0], rows[key]) for key in dealt if key in rows]  # as the page does
+        return [(item['name'], rows[item['name'], item['id']]) for item in page['items']]
 
 
 def on(photo, box, type, **more):

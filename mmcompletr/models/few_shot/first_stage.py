@@ -21,6 +21,7 @@ from .sources import DenseSource, Drawn, Foreground, ProposalSource, Samples, wi
 
 # Displaced copies, random boxes and proposals to learn from: for each box or tile, and at most.
 _COPIES, _RANDOM_BOXES, _PROPOSALS = (200, 4000), (600, 3000), 5000
+_REJECTIONS = 50, 1000
 # With fewer tiles than this, the boxes of one tile go into several folds.
 _TILES_AS_FOLDS = 8
 # Two sources' boxes are of one object from the first IoU, and one query from the second.
@@ -86,6 +87,8 @@ class FewShotQueries(BaseModule, ResizableBuffers):
         dense, proposed, looks, settings, negatives = [], [], [], [], []
         all_rows = torch.arange(count).split([len(example.objects) for example in examples])
         copies = min(_COPIES[0] * count, _COPIES[1])
+        rejected = sum(len(example.rejected) for example in examples)
+        rejections = min(_REJECTIONS[0], _REJECTIONS[1] // max(rejected, 1) + 1)
         for index, (example, rows) in enumerate(zip(examples, all_rows, strict=True)):
             # The last group is that of the boxes which lie on no object.
             groups = torch.cat([rows, torch.tensor([index])])
@@ -98,7 +101,7 @@ class FewShotQueries(BaseModule, ResizableBuffers):
                 view, min(_RANDOM_BOXES[0], _RANDOM_BOXES[1] // tiles + 1)
             )
             boxes = torch.cat([boxes[:1], boxes[1:][~within(boxes[1:], example.crowds)]])
-            dense.append(self.dense.samples(view, example, drawn, boxes, copies))
+            dense.append(self.dense.samples(view, example, drawn, boxes, copies, rejections))
             if proposing:
                 drawn = drawn._replace(weights=count * drawn.weights)
                 proposed.append(

@@ -177,11 +177,19 @@ class DenseSource(Source):
         return view.scene.clip(around(middles, shapes))
 
     def samples(
-        self, view: Foreground, example: Example, drawn: Drawn, background: Tensor, copies: int
+        self,
+        view: Foreground,
+        example: Example,
+        drawn: Drawn,
+        background: Tensor,
+        copies: int,
+        rejections: int,
     ) -> Samples:
-        """``copies`` are displaced from all examples' objects together."""
+        """``copies`` are displaced from all examples' objects together, and ``rejections`` from
+        each rejected box.
+        """
         objects, count = example.objects, math.ceil(copies * float(drawn.weights.sum()))
-        rejected = example.rejected.repeat(8, 1)
+        rejected = example.rejected.repeat(rejections, 1)
         corners = [objects, displaced(rejected, torch.full([len(rejected)], 0.05)), background]
         if count:
             chosen = objects[torch.multinomial(drawn.weights, count, replacement=True)]
