@@ -38,7 +38,9 @@ _ANYWHERE = 0.2
 # The shapes of the factors' gamma priors, each of which counts as so many errors. The common
 # factor's is Jeffreys'.
 _COMMON_SHAPE, _CLASS_SHAPE, _BATCH_SHAPE, _PHOTO_SHAPE = 0.5, 0.5, 4, 1.5
-_REGION_SHAPE = 1
+# A few regions hold most errors, and a small sample tends to lack them. The plain Bayesian
+# bootstrap's shape of 1 therefore gives intervals that are too narrow.
+_REGION_SHAPE = 0.65
 # A photo that someone has corrected or called complete keeps at least this share of its errors.
 _LEFT_AFTER_MENDING = 0.25
 
