@@ -258,7 +258,10 @@ def main() -> None:
     if args.audits:
         print_heading('Set', *HELD, 'Width', 'Objects', 'Totals in 4e9f769')
         _print_rows(((name, compared(trial)) for name, trial in runs.items()), 'runs')
-        new = trials(args.data, args.runs, new=True)
+        # An audit of all regions could not be wrong.
+        new = [
+            t for t in trials(args.data, args.runs, new=True) if len(t[1].regions) > args.regions
+        ]
         _print_rows(((f'{name}, new', compared(trial)) for name, trial in new), 'new photos')
     if args.sittings:
         print_heading('Other work', *HELD)
