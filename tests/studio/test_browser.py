@@ -185,6 +185,19 @@ def test_a_models_box_that_two_tabs_move_and_resize_stays_one_box(page, world, v
     assert not len(studio.session.evidence.rejected)
 
 
+def test_a_page_of_questions_whose_boxes_are_all_gone_is_dealt_anew(page, world, visit):
+    def without_boxes(route):
+        reply = route.fetch(post_data=route.request.post_data_json | dict(known='')).json()
+        route.fulfill(json=reply | dict(sheets=[s | dict(boxes=[]) for s in reply['sheets']]))
+
+    visit()
+    page.click('#tab-questions')
+    expect(page.locator('.tile')).to_have_count(24)
+    with page.expect_request('**/api/questions'):
+        page.route('**/api/view', without_boxes, times=1)
+    expect(page.locator('.tile[data-mark=""]')).to_have_count(24)
+
+
 def test_marks_are_kept_at_once_and_a_page_is_confirmed_only_once(page, world, visit):
     studio, tiles = visit(), page.locator('.tile')
     page.click('#tab-questions')

@@ -1,5 +1,7 @@
 // The pages of boxes that the server deals to this person: questions, and the owner's disputes.
 
+import { boxWith } from '../shared/boxes.js';
+import { onChange } from '../shared/dom.js';
 import { GRID_PAGE, grid, showGrid } from '../shared/grid.js';
 import { link } from './link.js';
 import { fetchSheets, onStatus, refresh, run } from './store.js';
@@ -56,4 +58,10 @@ onStatus((status, before) => {
   const isEmpty = place.view in ANSWERS && grid.page?.fields && !grid.page.items.length;
   const isNews = status.version !== before.version || status.activity !== before.activity;
   if (isEmpty && isNews) deal(true);
+});
+
+// A new model replaces the boxes that were dealt while it trained.
+onChange(() => {
+  const isShown = place.view in ANSWERS && place.grid === place.view && grid.items.length;
+  if (isShown && !grid.items.some(({ photo, id }) => boxWith(photo, id))) deal();
 });
