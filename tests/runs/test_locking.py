@@ -39,19 +39,21 @@ def test_another_thread_may_end_a_lock(tmp_path):
         held.enter_context(locked(tmp_path, 'studio'))
 
 
-def test_a_second_complete_changes_nothing_while_the_first_trains(finished, monkeypatch, capsys):
+def test_a_second_complete_changes_nothing_while_the_first_trains(finished, monkeypatch):
     train, second = EpochBasedTrainLoop.run, []
 
     def train_and_be_disturbed(loop):
         before = contents(finished)
-        second.append(run(COMPLETE.replace('labels.json', 'truth.json')))
+        arguments = COMPLETE.replace('labels.json', 'truth.json').split()
+        command = [sys.executable, '-m', 'mmcompletr', *arguments]
+        second.append(subprocess.run(command, capture_output=True, text=True, check=False))
         assert contents(finished) == before
         return train(loop)
 
     monkeypatch.setattr(EpochBasedTrainLoop, 'run', train_and_be_disturbed)
     assert run(f'{COMPLETE} --seed 1') == 0
-    assert second == [2]
-    assert 'run is in use by `complete`' in capsys.readouterr().err
+    assert [each.returncode for each in second] == [2]
+    assert 'run is in use by `complete`' in second[0].stderr
 
 
 def test_predict_respects_the_lock(finished, tmp_path, capsys):
