@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
@@ -87,8 +88,7 @@ def on_openvino(
     key: str,
 ) -> Network:
     """The module is built and converted only if the user's cache has nothing under ``key``."""
-    ov = _openvino()
-    core, version = ov.Core(), ov.__version__.partition('-')[0]
+    core, version = _core(), _openvino().__version__.partition('-')[0]
     file = platformdirs.user_cache_path('mmcompletr') / 'networks' / f'{key}-{version}' / 'net.xml'
     try:
         model = core.read_model(file)
@@ -98,6 +98,7 @@ def on_openvino(
             _quantize_weights(model)
         with contextlib.suppress(OSError, RuntimeError):  # a read-only home only costs time
             _save(model, file)
+            model = core.read_model(file)  # which lets go of torch's copy of the weights
     settings = dict(
         INFERENCE_PRECISION_HINT='bf16' if precision == 'bfloat16' else 'f32',
         DYNAMIC_QUANTIZATION_GROUP_SIZE=_QUANTIZATION_GROUP if precision == 'int8' else 0,
@@ -121,11 +122,19 @@ def _openvino() -> ModuleType:
     return openvino
 
 
+@cache
+def _core() -> Any:
+    """One for good. Freeing several leaves a thread a dead signal stack, and Ctrl-C crashes it."""
+    return _openvino().Core()
+
+
 def _converted(module: nn.Module, example: tuple[int, ...], dynamic: bool) -> Any:
     shape = [-1, example[1], -1, -1] if dynamic else list(example)
     with warnings.catch_warnings(), torch.no_grad(), torch.autocast('cpu', enabled=False):
         warnings.simplefilter('ignore')  # tracing warns of each check on a shape
-        return _openvino().convert_model(module, example_input=torch.zeros(example), input=shape)
+        # OpenVINO would trace it too, and then run it twice more to check the trace.
+        traced = torch.jit.trace(module, images := torch.zeros(example), check_trace=False)
+        return _openvino().convert_model(traced, example_input=images, input=shape)
 
 
 def _quantize_weights(model: Any) -> None:

@@ -1,6 +1,7 @@
 """Each engine gives what transformers' own forward pass gives."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from mmcompletr.annotations import InputError
 from mmcompletr.features import extractor
-from mmcompletr.features.engines import Engine
+from mmcompletr.features.engines import Engine, on_openvino
 from mmcompletr.models import FrozenDINOv2, OwlViTProposer
 
 CPU = torch.device('cpu')
@@ -78,6 +79,16 @@ def test_a_network_is_converted_once_and_again_if_damaged(tiny_backbone, tmp_pat
     (weights,) = tmp_path.rglob('*.bin')
     weights.write_bytes(weights.read_bytes()[:100])
     assert (np.array_equal(in_a_new_process(), first), len(loads)) == (True, 2)
+
+
+def test_ctrl_c_is_heard_after_networks_were_dropped():
+    pytest.importorskip('openvino')
+    first, second = (on_openvino(torch.nn.ReLU, (1, 3), False, 'float32', key) for key in 'ab')
+    del first, second
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.mark.parametrize(
