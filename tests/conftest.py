@@ -63,6 +63,14 @@ def private_feature_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope='session', autouse=True)
+def repeatable_audits():
+    """A session without a seed would choose other regions each time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr('mmcompletr.apis.session.secrets', SimpleNamespace(randbits=lambda _: 0))
+        yield
+
+
 @pytest.fixture(scope='session')
 def tiny_backbone(tmp_path_factory):
     """A DINOv2 of two layers with random weights, in a local folder, with an OWL-ViT beside it."""

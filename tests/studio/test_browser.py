@@ -306,7 +306,7 @@ def test_an_audit_keeps_the_edits_at_its_border(page, world, visit):
     studio, stage = visit(), Stage(page, 240)
     name, (left, top, width, height) = studio.session.audit(1)[0]
     # The border that faces the photo's middle, and the way in from it.
-    border, inward = (left + width, -1) if left < 100 else (left, 1)
+    border, inward = (left + width, -1) if left < 240 - left - width else (left, 1)
     y, centres = top + height / 2, (border + 0.3 * inward, border + 12 * inward)
     for x in centres:
         studio.session.draw(name, (x - 5, y - 3, 10, 6), 'pear')

@@ -27,9 +27,10 @@ def test_it_tells_the_time_left_and_the_notes(tmp_path):
 
 
 def test_a_failure_names_its_cause(tmp_path):
+    others = {*multiprocessing.active_children()}
     training = finished(partial(open, tmp_path / 'missing.py'), tmp_path / 'log')
     assert 'missing.py' in training.problem
-    assert not multiprocessing.active_children()
+    assert {*multiprocessing.active_children()} <= others
 
 
 KILLED_STUDIO = """
