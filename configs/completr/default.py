@@ -1,7 +1,7 @@
 # The default preset: frozen networks, a first stage that the drawn boxes fit in seconds, and a
 # decoder that was pre-trained on other datasets. It names no data. See minneapple_1pct.py for a
 # config that does.
-_base_ = ['mmdet::_base_/default_runtime.py', '../_base_/project.py']
+_base_ = '../_base_/completer.py'
 
 model = dict(
     type='FewShotCompleTR',
@@ -37,25 +37,12 @@ train_pipeline = [
     dict(type='CropAroundTarget', cells=6, centred=True),
     dict(type='PackTargets'),
 ]
-test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
 
 train_dataloader = dict(
-    batch_size=4,
-    num_workers=0,
     sampler=dict(type='TargetSampler', samples_per_box=2, min_samples=80, max_samples=320),
-    dataset=dict(
-        type='CompletionDataset',
-        tiling=tiling,
-        pipeline=train_pipeline,
-        predict_pipeline=test_pipeline,
-    ),
+    dataset=dict(tiling=tiling, pipeline=train_pipeline),
 )
-test_dataloader = dict(
-    sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(type='CompletionDataset', tiling=tiling, pipeline=test_pipeline, test_mode=True),
-)
-test_evaluator = dict(type='DenseCocoMetric', one_per_object=True)
-test_cfg = dict(type='TestLoop')
+test_dataloader = dict(dataset=dict(tiling=tiling))
 
 # The steps teach the edge fitter. With BDCHook, an epoch is also one round of fusion.
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=3)
@@ -64,13 +51,7 @@ optim_wrapper = dict(
     type='OptimWrapper', optimizer=dict(type='AdamW', lr=2e-3, weight_decay=0.02, fused=True)
 )
 
-default_hooks = dict(
-    # MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
-    checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')),
-    # By name, so that they stay when a config replaces or indexes the list of custom hooks.
-    threads=dict(type='TrainingThreadsHook'),
-    linear_heads=dict(type='LinearHeadsHook'),
-)
+default_hooks = dict(linear_heads=dict(type='LinearHeadsHook'))
 custom_hooks = [
     dict(type='TrainingMetaHook'),
     dict(type='FeatureCacheHook'),

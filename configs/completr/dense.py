@@ -1,6 +1,6 @@
 # The smaller download: a frozen DINOv2, a dense first stage for queries, and rounds of
 # self-training. It suits one plain kind of object, and takes a pass for each class.
-_base_ = ['mmdet::_base_/default_runtime.py', '../_base_/project.py']
+_base_ = '../_base_/completer.py'
 
 embed_dims = 64
 token_channels = 384
@@ -76,25 +76,12 @@ train_pipeline = [
     dict(type='AddCloseUps'),
     dict(type='PackTargets'),
 ]
-test_pipeline = [dict(type='LoadTile'), dict(type='PackTargets')]
 
 train_dataloader = dict(
-    batch_size=4,
-    num_workers=0,
     sampler=dict(type='TargetSampler', samples_per_box=24, min_samples=160, max_samples=900),
-    dataset=dict(
-        type='CompletionDataset',
-        tiling=tiling,
-        pipeline=train_pipeline,
-        predict_pipeline=test_pipeline,
-    ),
+    dataset=dict(tiling=tiling, pipeline=train_pipeline),
 )
-test_dataloader = dict(
-    sampler=dict(type='DefaultSampler', shuffle=False),
-    dataset=dict(type='CompletionDataset', tiling=tiling, pipeline=test_pipeline, test_mode=True),
-)
-test_evaluator = dict(type='DenseCocoMetric', one_per_object=True)
-test_cfg = dict(type='TestLoop')
+test_dataloader = dict(dataset=dict(tiling=tiling))
 
 # An epoch is one round of self-training.
 train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=3)
@@ -107,11 +94,6 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=1.0),
 )
 
-default_hooks = dict(
-    # MMEngine removes an old checkpoint before it writes the new one, so one alone could be lost.
-    checkpoint=dict(max_keep_ckpts=2, backend_args=dict(backend='atomic')),
-    threads=dict(type='TrainingThreadsHook'),
-)
 custom_hooks = [
     dict(type='TrainingMetaHook'),
     dict(type='FeatureCacheHook'),
