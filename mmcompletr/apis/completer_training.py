@@ -179,7 +179,7 @@ def _trained(
     from ..engine import ProgressHook
     from ..engine.checkpoints import resume_latest
     from ..engine.completion import load_trained
-    from ..engine.runner import build_runner, naming_unknown_keys
+    from ..engine.runner import build_runner
 
     cfg = without_layout(cfg)
     cfg.work_dir, cfg.log_system = str(work_dir.resolve()), False
@@ -193,6 +193,5 @@ def _trained(
             if detections.exists():  # they are of a model whose checkpoint was lost
                 shutil.rmtree(detections)
             runner.register_hook(ProgressHook())
-            with naming_unknown_keys(cfg):  # the pipeline is built only now
-                runner.train()
+            runner.train()
         yield runner

@@ -14,6 +14,7 @@ from torch.nn import Module
 
 from ..version import __version__
 from .checkpoints import PortableCheckpointHook, as_data, require_whole
+from .unknown_keys import naming_unknown_keys
 
 
 class PortableRunner(Runner):
@@ -34,6 +35,10 @@ class PortableRunner(Runner):
         """Objects that the dataset is built with, and that no config could hold."""
         loader = self._train_dataloader
         self._train_dataloader: Any = dict(loader, dataset=dict(loader['dataset'], **arguments))
+
+    def train(self) -> Module:
+        with naming_unknown_keys(self.cfg):  # the pipeline is built only now
+            return super().train()
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         # MMEngine offers no plain handler, and this one never rotates unless it is given a size.

@@ -1,8 +1,5 @@
 """Building MMEngine's runner, or only a model, for the device at hand."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -17,10 +14,10 @@ from ..annotations import InputError
 from .distributed import join_group, place_in_launch
 from .hooks.finite_loss import FiniteLossHook
 from .portable_runner import PortableRunner
+from .unknown_keys import naming_unknown_keys
 from .weights import Weights
 
 _runner_numbers = count(1)
-_UNKNOWN_KEY = re.compile(r"__init__\(\) got an unexpected keyword argument ('\w+')")
 
 
 def build_runner(cfg: Config, device: str | None = None, amp: bool = False) -> PortableRunner:
@@ -53,21 +50,6 @@ def build_model(cfg: Config, weights: Weights, device: str | None = None) -> Bas
     except RuntimeError as error:
         raise InputError(f"The model's config does not describe its weights: {error}") from error
     return model.to(usable_device(device))
-
-
-@contextmanager
-def naming_unknown_keys(cfg: Config) -> Iterator[None]:
-    try:
-        yield
-    except TypeError as error:
-        if not (key := _UNKNOWN_KEY.search(str(error))):
-            raise
-        advice = 'Remove it'
-        if cfg.model.type == 'FewShotCompleTR':
-            advice += ', or if it is a setting of the dense model, inherit from completr/dense'
-        raise InputError(
-            f'The config sets {key[1]}, which its module does not take. {advice}.'
-        ) from error
 
 
 def _named_apart(cfg: Config) -> Config:

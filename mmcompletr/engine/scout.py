@@ -20,7 +20,8 @@ from ..models import FewShotCompleTR
 from ..models.few_shot.scene import Arrays, Example
 from ..models.proposers.base import as_extractor
 from .completer import Completer, required
-from .runner import naming_unknown_keys, usable_device
+from .runner import usable_device
+from .unknown_keys import naming_unknown_keys
 
 # A tile's longer side in the backbone's cells, and how far it reaches into its neighbours.
 _CELLS, _MARGIN = 42, 3
