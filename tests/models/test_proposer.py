@@ -17,7 +17,7 @@ from mmcompletr.evaluation.matching import match_boxes
 from mmcompletr.formats.images import load_image
 from mmcompletr.models import OwlViTProposer, PatchDecoder
 from mmcompletr.models.few_shot.decoder import Decided, Queries
-from mmcompletr.models.layers.descriptions import mean_under
+from mmcompletr.models.layers.descriptions import BoxDescriber
 from mmcompletr.models.layers.nesting import unnested
 from mmcompletr.models.layers.two_sources import join
 from mmcompletr.runs.folder import RunFolder
@@ -195,7 +195,10 @@ def test_only_the_worse_of_two_nested_boxes_loses():
 
 def test_pooling_weighs_cells_by_the_share_that_is_covered():
     tokens = torch.arange(8.0).view(2, 4, 1)
-    corners = torch.tensor([[1, 0, 2.5, 1], [0, 0, 4, 2], [3, 1, 9, 9]])
-    assert mean_under(tokens, corners).flatten().tolist() == pytest.approx(
-        [4 / 3, 3.5, 7], abs=1e-4
-    )
+    # The middle of the first reaches from 1.25 to 2.25 across, and the second leaves the map.
+    corners = torch.tensor([[1.125, 0, 2.375, 2], [3, 1, 9, 9]])
+    whole, upper, lower = BoxDescriber.pool([tokens, tokens], corners)
+    assert torch.cat([whole, upper, lower], dim=1).tolist() == [
+        pytest.approx([3.25, 1.25, 5.25], abs=1e-4),
+        pytest.approx([7, 7, 7], abs=1e-4),
+    ]

@@ -6,7 +6,7 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from ...labeling.merging import SAME_OBJECT_IOU
-from ..layers.descriptions import BoxDescriber, Whitening
+from ..layers.descriptions import BoxDescriber, Whitening, size_and_aspect
 from ..layers.nesting import unnested
 from ..layers.resizable import ResizableBuffers
 
@@ -69,9 +69,4 @@ class LinearHeads(ResizableBuffers):
         return rows, unnested(corners[rows], logits[rows])
 
     def _sizes(self, sides: Tensor) -> Tensor:
-        return ((_size_and_aspect(sides) - self.size_mean) / self.size_spread).clamp(-4, 4)
-
-
-def _size_and_aspect(sides: Tensor) -> Tensor:
-    width, height = sides.clamp(min=1).log().unbind(dim=1)
-    return torch.stack([(width + height) / 2, width - height], dim=1)
+        return ((size_and_aspect(sides) - self.size_mean) / self.size_spread).clamp(-4, 4)

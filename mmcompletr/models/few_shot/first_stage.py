@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -16,8 +17,8 @@ from ..layers.resizable import ResizableBuffers
 from .decoder import Queries
 from .edges import Fitted
 from .patches import Looks, Patches
-from .scene import Example, Scene, TokenBasis, displaced, sides
-from .sources import DenseSource, Drawn, Foreground, ProposalSource, Samples, within
+from .scene import Example, Scene, TokenBasis, displaced, joined, sides
+from .sources import DenseSource, Drawn, Foreground, ProposalSource, within
 
 # Displaced copies, random boxes and proposals to learn from: for each box or tile, and at most.
 _COPIES, _RANDOM_BOXES, _PROPOSALS = (200, 4000), (600, 3000), 5000
@@ -66,13 +67,17 @@ class FewShotQueries(BaseModule, ResizableBuffers):
     @torch.no_grad()
     def fit(self, examples: Sequence[Example], max_class_patches: int = 128) -> None:
         """To tiles that hold at least one object between them. The ``basis`` must be fitted."""
-        with self.usual.device:
+        with self._on_own_device():
             self._fit(examples, max_class_patches)
 
     @torch.no_grad()
     def forward(self, scene: Scene) -> Queries:
-        with self.usual.device:
+        with self._on_own_device():
             return self._queries(scene)
+
+    def _on_own_device(self) -> AbstractContextManager:
+        """For new tensors. It slows every small operation, so a CPU goes without."""
+        return nullcontext() if self.usual.is_cpu else self.usual.device
 
     def _fit(self, examples: Sequence[Example], max_class_patches: int) -> None:
         soft_labels = torch.cat([example.soft_labels for example in examples])
@@ -116,10 +121,9 @@ class FewShotQueries(BaseModule, ResizableBuffers):
                 setting = self._setting(view, fitted).values()
                 settings.append(torch.stack([*setting, _iou(fitted.corners, example.objects)], 1))
 
-        self.dense.fit_boxes(Samples.joined(dense), soft_labels)
+        self.dense.fit_boxes(joined(dense), soft_labels)
         self.proposals.fit_boxes(proposed, soft_labels)
-        drawn_looks = Looks(*map(torch.cat, zip(*looks, strict=True)))
-        self.patches.fit(drawn_looks, soft_labels, torch.cat(negatives), max_class_patches)
+        self.patches.fit(joined(looks), soft_labels, torch.cat(negatives), max_class_patches)
         self.usual = torch.cat([torch.cat(settings).mean(dim=0), torch.tensor([count]).log()])
 
     def _queries(self, scene: Scene) -> Queries:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ...annotations.geometry import area
 from ...features.tiling import Tile, centred_in
 from ...labeling.targets import Targets
-from ..layers.descriptions import Whitening
+from ..layers.descriptions import Whitening, size_and_aspect
 from ..layers.pooling import SummedArea
 
 # Pixels are looked at in squares of this side.
@@ -25,6 +25,7 @@ _LEAST_SIDE = 3
 _SAMPLE_TOKENS, _SAMPLE_TILES = 8000, 32
 
 Arrays = Mapping[str, Any]
+Columns = TypeVar('Columns', bound=tuple)
 
 
 class Example(NamedTuple):
@@ -167,10 +168,7 @@ class Scene:
         return (halves + self._colours.mean(dim=(1, 2))).flatten(1)
 
     def shapes(self, corners: Tensor) -> Tensor:
-        """The logarithms of size, in the photo's own pixels, and of aspect."""
-        own = sides(corners) / corners.new_tensor(self.tile.scale_factor)
-        width, height = own.clamp(min=1).log().unbind(dim=1)
-        return torch.stack([(width + height) / 2, width - height], dim=1)
+        return shapes_of(corners, self.tile)
 
     def places(self, corners: Tensor) -> Tensor:
         """The centres, as shares of the photo's sides."""
@@ -208,6 +206,16 @@ def sample_tokens(tiles: Sequence[Arrays], count: int) -> tuple[np.ndarray, np.n
 def as_tensor(array: Any, device: torch.device) -> Tensor:
     """The cache's arrays are read-only, and so are copied."""
     return array.to(device) if isinstance(array, Tensor) else torch.tensor(array, device=device)
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    """Named tuples of tensors, one below the other."""
+    return type(parts[0])(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def shapes_of(corners: Tensor, tile: Tile) -> Tensor:
+    """Size, in the photo's own pixels, and aspect."""
+    return size_and_aspect(sides(corners) / corners.new_tensor(tile.scale_factor))
 
 
 def sides(corners: Tensor) -> Tensor:

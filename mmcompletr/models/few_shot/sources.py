@@ -22,10 +22,13 @@ from .scene import (
     Scene,
     TokenBasis,
     around,
+    centres,
     displaced,
+    joined,
     moved,
     offsets,
     sample_tokens,
+    shapes_of,
     sides,
 )
 
@@ -52,10 +55,6 @@ class Samples(NamedTuple):
     weights: Tensor
     groups: Tensor
     objects: Tensor
-
-    @classmethod
-    def joined(cls, parts: Sequence[Samples]) -> Samples:
-        return cls(*map(torch.cat, zip(*parts, strict=True)))
 
 
 class Source(ResizableBuffers):
@@ -263,9 +262,7 @@ class ProposalSource(Source):
         few = examples[:: math.ceil(len(examples) / 32)]
         embeddings = np.concatenate([e.arrays['embeddings'][:: min(len(few), 5)] for e in few])
         self.embedding.fit(torch.tensor(embeddings, dtype=torch.float))
-        own = [sides(e.objects) / e.objects.new_tensor(e.tile.scale_factor) for e in examples]
-        width, height = torch.cat(own).clamp(min=1).log().unbind(dim=1)
-        shapes = torch.stack([(width + height) / 2, width - height], dim=1)
+        shapes = torch.cat([shapes_of(e.objects, e.tile) for e in examples])
         self.shape_mean = shapes.mean(dim=0)
         self.shape_spread = shapes.std(dim=0, correction=0) + 0.15
 
@@ -294,7 +291,7 @@ class ProposalSource(Source):
         """It stays unfitted, and then offers nothing, if the proposer fits no drawn box."""
         self.coefficients, self.fit = torch.empty(0), torch.zeros(3)
         self.typical = torch.ones(1 + soft_labels.size(1))
-        if parts and (fits := (samples := Samples.joined(parts)).objects >= 0).any():
+        if parts and (fits := (samples := joined(parts)).objects >= 0).any():
             spread = self._fit_scores(samples, soft_labels, decay=1.5)
             share = len(samples.objects[fits].unique()) / len(soft_labels)
             self.fit = torch.stack([torch.tensor(share), spread, samples.targets[fits, 1].mean()])
@@ -317,7 +314,7 @@ class ProposalSource(Source):
 
 def within(corners: Tensor, regions: Tensor) -> Tensor:
     """Which boxes are centred in one of the regions."""
-    middles = (corners[:, None, :2] + corners[:, None, 2:]) / 2
+    middles = centres(corners)[:, None]
     return ((middles >= regions[:, :2]) & (middles < regions[:, 2:])).all(dim=2).any(dim=1)
 
 

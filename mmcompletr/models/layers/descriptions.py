@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from .pooling import SummedArea
 from .resizable import ResizableBuffers
 
 # The share of a box's sides that is looked at. Its corners are mostly background.
@@ -54,41 +55,14 @@ class BoxDescriber(nn.Module):
     @staticmethod
     def pool(maps: Sequence[Tensor], corners: Tensor) -> list[Tensor]:
         """``maps`` are rows x columns x channels, and ``corners`` are counted in their cells."""
-        centres, sides = (corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]
-        whole = torch.cat([centres - _MIDDLE / 2 * sides, centres + _MIDDLE / 2 * sides], dim=1)
-        upper, lower = whole.clone(), whole.clone()
-        upper[:, 3] = lower[:, 1] = centres[:, 1]
-        halves = mean_under(maps[-1], torch.cat([upper, lower]))
-        return [mean_under(maps[0], whole), halves[: len(corners)], halves[len(corners) :]]
+        grid = corners.new_tensor(maps[0].shape[1::-1] * 2)
+        corners, reach = corners.clamp(min=0).minimum(grid), _MIDDLE / 2
+        texture = SummedArea(maps[0], stride=1).mean(corners, reach)
+        halves = SummedArea(maps[-1], stride=1).grid(corners, (2, 1), (reach, reach))
+        return [texture, *halves[:, :, 0].unbind(dim=1)]
 
 
-def mean_under(tokens: Tensor, corners: Tensor) -> Tensor:
-    """Each cell counts by the share of it that a box covers. A box's size costs nothing."""
-    rows, columns, _ = tokens.shape
-    grid = corners.new_tensor([columns, rows])
-    starts = corners[:, :2].clamp(min=0).minimum(grid - 0.5)
-    ends = corners[:, 2:].maximum(starts + 0.5).minimum(grid)
-    xs, x_weights = _mean_between(starts[:, 0], ends[:, 0], columns)
-    ys, y_weights = _mean_between(starts[:, 1], ends[:, 1], rows)
-    return nn.functional.embedding_bag(
-        (ys[:, :, None] * (columns + 1) + xs[:, None]).flatten(1),
-        _summed_area_table(tokens).flatten(0, 1),
-        per_sample_weights=(y_weights[:, :, None] * x_weights[:, None]).flatten(1),
-        mode='sum',
-    )
-
-
-def _summed_area_table(tokens: Tensor) -> Tensor:
-    """Products with triangles take half the time of ``cumsum``."""
-    down, across = (
-        torch.ones(cells + 1, cells, device=tokens.device).tril(-1) for cells in tokens.shape[:2]
-    )
-    return across @ (down @ tokens.float().flatten(1)).unflatten(1, tokens.shape[1:])
-
-
-def _mean_between(starts: Tensor, ends: Tensor, cells: int) -> tuple[Tensor, Tensor]:
-    """Along one axis, the four running sums that give each mean, and their weights."""
-    edges = torch.stack([starts, ends], dim=1)
-    before = edges.long().clamp(max=cells - 1)
-    past, signs = edges - before, edges.new_tensor([-1, 1]) / (ends - starts)[:, None]
-    return torch.cat([before, before + 1], dim=1), torch.cat([signs * (1 - past), signs * past], 1)
+def size_and_aspect(sides: Tensor) -> Tensor:
+    """Their logarithms, from widths and heights."""
+    width, height = sides.clamp(min=1).log().unbind(dim=1)
+    return torch.stack([(width + height) / 2, width - height], dim=1)
