@@ -7,7 +7,7 @@ import re
 import shutil
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -37,31 +37,37 @@ _TILES_AHEAD = 2
 
 
 @dataclass(frozen=True)
-class Entry:
-    """Where a tile's arrays lie, a file each. They are mapped, so a crop costs only its size."""
+class Entry(Mapping[str, np.ndarray]):
+    """A tile's arrays in the cache, a file each.
+
+    Each is mapped anew when it is asked for. So a crop costs only its size, and an entry that waits
+    holds neither memory nor an open file.
+    """
 
     directory: Path
-    keys: tuple[tuple[str, str], ...]  # each part's name and key
+    parts: tuple[tuple[str, str], ...]  # each one's name and key
 
-    @property
-    def parts(self) -> tuple[str, ...]:
-        return tuple(part for part, _ in self.keys)
-
-    def path(self, part: str) -> Path:
-        return self.directory / f'{dict(self.keys)[part]}.{part}.npy'
-
-    def load(self, part: str) -> np.ndarray:
+    def __getitem__(self, part: str) -> np.ndarray:
         return np.asarray(np.load(self.path(part), mmap_mode='r'))
 
-    def arrays(self) -> Arrays | None:
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict(self.parts))
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def path(self, part: str) -> Path:
+        return self.directory / f'{dict(self.parts)[part]}.{part}.npy'
+
+    def if_whole(self) -> Arrays | None:
         """None if a file is missing or was cut short."""
         try:
-            return {part: self.load(part) for part in self.parts}
+            return dict(self)
         except (OSError, EOFError, ValueError):
             return None
 
     def save(self, arrays: Arrays) -> None:
-        for part in self.parts:
+        for part in self:
             np.save(buffer := io.BytesIO(), arrays[part])
             put_file(self.path(part), buffer.getvalue())
 
@@ -103,7 +109,7 @@ class FeatureStore:
         pixels = cache(tile.pixels)
         for extractor in extractors:
             entry = self.entry(tile, [extractor])
-            if (own := entry.arrays()) is None:
+            if (own := entry.if_whole()) is None:
                 own = dict(zip(extractor.parts, extractor.extract(pixels()), strict=True))
                 if keep:
                     self._keep(entry, own)
@@ -137,7 +143,7 @@ class FeatureStore:
         They take the place of those that this store reserved before.
         """
         sizes = {self.entry(t, [e]): e.nbytes(*t.size) for t in tiles for e in extractors}
-        self._reserved = {key for entry in sizes for _, key in entry.keys}
+        self._reserved = {key for entry in sizes for _, key in entry.parts}
         self.directory.mkdir(parents=True, exist_ok=True)
         with self._writing:
             self._lease.acquire()
@@ -146,7 +152,9 @@ class FeatureStore:
             self._spare, self._room = self.max_bytes - sum(sizes.values()), 0.0
             self._trim(self._spare)
 
-        needed = _HEADROOM_BYTES + sum(size for entry, size in sizes.items() if not entry.arrays())
+        needed = _HEADROOM_BYTES + sum(
+            size for entry, size in sizes.items() if not entry.if_whole()
+        )
         if needed > (free := shutil.disk_usage(self.directory).free):
             raise InputError(
                 f'This run needs {needed / 1e9:.1f} GB more in {self.directory}, where '
@@ -157,7 +165,7 @@ class FeatureStore:
     def _keep(self, entry: Entry, arrays: Arrays) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         with self._writing:
-            if entry.keys[0][1] not in self._reserved:
+            if entry.parts[0][1] not in self._reserved:
                 size = sum(array.nbytes for array in arrays.values())
                 if size > self._spare:
                     return

@@ -56,9 +56,7 @@ if __name__ == '__main__':
         posteriors=find_hook(runner, BDCHook).posteriors.to_dict(),
         found=training_set(runner).store.found.boxes.xywh,
         model={name: value.numpy() for name, value in bare_model(runner).state_dict().items()},
-        extracted=[
-            call.args[0] for call in save.call_args_list if 'features' in call.args[0].parts
-        ],
+        extracted=[call.args[0] for call in save.call_args_list if 'features' in call.args[0]],
         detected=[call.args[1] for call in detect.call_args_list],
         commands=commands,
         writes=write.call_count,

@@ -40,7 +40,7 @@ def tile_of(level):
 
 
 def kept(store, tiles, extractor):
-    return [store.entry(tile, [extractor]).arrays() is not None for tile in tiles]
+    return [store.entry(tile, [extractor]).if_whole() is not None for tile in tiles]
 
 
 def test_an_entry_depends_on_content_tile_and_settings(tmp_path):

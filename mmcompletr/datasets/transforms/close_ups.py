@@ -57,7 +57,7 @@ def _close_up(entry: Entry, corners: tuple[float, ...], size: int) -> np.ndarray
     margin = (end - start) * (CLOSE_UP_CONTEXT - 1) / 2
     window = (*(start - margin), *(end + margin))
     # Pillow's transform takes a window past the edge, but does not smooth: so twice the size first.
-    large = Image.fromarray(entry.load('pixels')).transform(
+    large = Image.fromarray(entry['pixels']).transform(
         (2 * size, 2 * size),
         Image.Transform.EXTENT,
         window,

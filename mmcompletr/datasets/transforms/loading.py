@@ -38,7 +38,7 @@ class LoadTile(BaseTransform):
     def transform(self, results: dict) -> dict:
         tile = results['tile']
         if entry := results.get('cache_entry'):
-            results.update(img=entry.load('pixels'), features=entry.load('features'))
+            results.update(img=entry['pixels'], features=entry['features'])
         elif 'arrays' in results:
             results['img'] = results['arrays'].pop('pixels')
         else:

@@ -55,4 +55,4 @@ class SpareLookalikes(BaseTransform):
 
 @lru_cache(maxsize=2**12)
 def _average_cell(entry: Entry) -> np.ndarray:
-    return entry.load('features')[::2, ::2].mean(axis=(0, 1), dtype=np.float32)
+    return entry['features'][::2, ::2].mean(axis=(0, 1), dtype=np.float32)

@@ -43,8 +43,8 @@ class PooledPatches:
 
 @lru_cache(maxsize=2**14)
 def _pool(entry: Entry, corners: tuple[float, ...]) -> np.ndarray:
-    features = entry.load('features')
-    cell = entry.load('pixels').shape[1] / features.shape[1]
+    features = entry['features']
+    cell = entry['pixels'].shape[1] / features.shape[1]
     left, top, right, bottom = np.divide(corners, cell)
     rows, columns = np.arange(features.shape[0]), np.arange(features.shape[1])
     cover = np.outer(

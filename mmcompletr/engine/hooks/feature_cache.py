@@ -75,7 +75,7 @@ class FeatureCacheHook(Hook):
         runner.logger.info(f'Training on {len(tiles)} of {len(dataset.all_tiles)} tiles')
 
         others = [tile for tile in dataset.all_tiles if tile not in dataset.entries]
-        others = [tile for tile in others if not self.store.entry(tile, extractors).arrays()]
+        others = [tile for tile in others if not self.store.entry(tile, extractors).if_whole()]
         # Where the subset is cached already, tiles from the rest show the pace.
         now = [*missing, *others[: max(TIMED_TILES - len(missing), 0)]]
         pace = Pace([*missing, *others[:: runner.world_size]])
@@ -114,7 +114,9 @@ class FeatureCacheHook(Hook):
         place, processes = place_on_machine()
         self.store.reserve(tiles, extractors)
         barrier()
-        return [t for t in tiles[place::processes] if not self.store.entry(t, extractors).arrays()]
+        return [
+            t for t in tiles[place::processes] if not self.store.entry(t, extractors).if_whole()
+        ]
 
 
 def _refuse_moved_pixels(pipeline: Iterable[Any]) -> None:

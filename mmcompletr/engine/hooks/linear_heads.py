@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from mmdet.registry import HOOKS
 from mmengine.dist import broadcast_object_list
@@ -12,7 +11,6 @@ from mmengine.runner import Runner
 
 from ...annotations import InputError
 from ...datasets import CompletionDataset
-from ...features.tiling import Tile
 from ...models import FewShotQueries
 from ...models.few_shot.scene import Example
 from ..access import bare_model, find_hook, query_pool_of, training_set
@@ -48,7 +46,7 @@ class LinearHeadsHook(Hook):
                 raise InputError('LinearHeadsHook needs FeatureCacheHook.')
             if not runner.epoch:
                 with _seeded(runner):
-                    stage.basis.fit([_arrays(dataset, tile) for tile in dataset.working_tiles])
+                    stage.basis.fit([*dataset.entries.values()])
                 _share(runner, stage)
 
     def after_train_epoch(self, runner: Runner) -> None:
@@ -83,7 +81,7 @@ def examples_of(dataset: CompletionDataset, device: torch.device) -> list[Exampl
     examples = (
         Example.of(
             tile,
-            _arrays(dataset, tile),
+            dataset.entries[tile],
             dataset.targets_in(tile),
             dataset.is_complete(tile),
             device,
@@ -96,11 +94,6 @@ def examples_of(dataset: CompletionDataset, device: torch.device) -> list[Exampl
 def _first_stage(runner: Runner) -> FewShotQueries | None:
     stage = getattr(bare_model(runner), 'query_generator', None)
     return stage if isinstance(stage, FewShotQueries) else None
-
-
-def _arrays(dataset: CompletionDataset, tile: Tile) -> dict[str, np.ndarray]:
-    entry = dataset.entries[tile]
-    return {part: entry.load(part) for part in entry.parts}
 
 
 @contextmanager

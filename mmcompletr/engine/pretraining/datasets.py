@@ -82,7 +82,7 @@ class EdgeExercises(_FromRuns):
         dataset, basis = training_set(runner), bare_model(runner).query_generator.basis
         for tile in dataset.working_tiles:
             if len(objects := _truth_in(tile, truth, np.zeros(len(truth), bool)).corners):
-                scene = Scene.of(tile, dataset.entries[tile].arrays() or {}, basis.cpu())
+                scene = Scene.of(tile, dataset.entries[tile], basis.cpu())
                 strips, *rest = exercises(scene, objects, per_set // len(dataset.working_tiles))
                 yield from zip(strips.half(), *rest, strict=True)
 
@@ -124,7 +124,7 @@ class Episodes(_FromRuns):
             stage.fit(examples)
             for index in rng.permutation(len(dataset.working_tiles))[:tiles]:
                 tile = dataset.working_tiles[index]
-                queries = stage(Scene.of(tile, dataset.entries[tile].arrays() or {}, stage.basis))
+                queries = stage(Scene.of(tile, dataset.entries[tile], stage.basis))
                 queries = queries._replace(embeddings=torch.empty(0))
                 yield (
                     tuple(queries),
