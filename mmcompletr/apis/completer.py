@@ -60,7 +60,9 @@ class Completer:
         self.class_names = tuple(category.name for category in self.categories)
         self.thresholds = self._learned.thresholds.on_new_photos()
         if threshold is not None:
-            self.thresholds = Thresholds.fixed(threshold, len(self.categories))
+            self.thresholds = Thresholds.fixed(
+                threshold, len(self.categories), self.thresholds.calibrated
+            )
 
     def __call__(self, images: ImageSource | Sequence[ImageSource]) -> Detections:
         """The accepted boxes on a path, a PIL image, an RGB array of uint8, or a list of those.

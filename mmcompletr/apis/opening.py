@@ -68,7 +68,7 @@ def first_findings(
         else Annotations((), (), Boxes.of())
     )
     consensus = build_aggregator('bdc').fuse(given) if len(given.annotators) > 1 else None
-    thresholds = Thresholds((SUGGESTED,) * len(given.categories), 'fixed', calibrated=True)
+    thresholds = Thresholds.fixed(SUGGESTED, len(given.categories), calibrated=True)
     Findings(
         consensus.fused if consensus else given,
         Boxes.of(),

@@ -16,6 +16,11 @@ def bare_model(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 
+def is_calibrated(runner: Runner) -> bool:
+    """Whether the model's scores are probabilities."""
+    return getattr(bare_model(runner), 'calibrated', False)
+
+
 def training_set(runner: Runner) -> CompletionDataset:
     dataset = runner.train_dataloader.dataset
     while hasattr(dataset, 'dataset'):

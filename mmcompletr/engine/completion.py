@@ -17,7 +17,7 @@ from ..labeling.merging import distinct
 from ..labeling.result import Completion
 from ..labeling.thresholds import Thresholds
 from ..runs.detection_log import DetectionLog
-from .access import bare_model, find_hook, training_set
+from .access import bare_model, find_hook, is_calibrated, training_set
 from .checkpoints import as_data
 from .completer import required
 from .hooks.bdc import BDCHook
@@ -51,7 +51,7 @@ def search_training_set(
         fixed = estimator.fixed if estimator and threshold is None else threshold
         if fixed is None:
             raise InputError('The model was trained without ThresholdHook: give --threshold.')
-        thresholds = Thresholds.fixed(fixed, dataset.num_classes)
+        thresholds = Thresholds.fixed(fixed, dataset.num_classes, is_calibrated(runner))
 
     fusion, cache = find_hook(runner, BDCHook), find_hook(runner, FeatureCacheHook)
     log, objects, votes = DetectionLog(journal) if journal else None, {}, {}

@@ -8,7 +8,7 @@ from mmengine.runner import Runner
 
 from ..annotations.problems import counted
 from ..features.tiling import Tile
-from .access import bare_model, training_set
+from .access import is_calibrated, training_set
 
 # The first two also load the networks, and do not count. Tiles come in pairs, from two threads.
 TIMED_TILES, _WARM_UP = 6, 2
@@ -41,8 +41,7 @@ def forecast(runner: Runner, extraction_seconds: float) -> str:
     """``extraction_seconds`` are what the frozen networks still need."""
     dataset = training_set(runner)
     # A model that needs thresholds also ends each earlier epoch with a pass over the working tiles.
-    calibrated = getattr(bare_model(runner), 'calibrated', False)
-    rounds = 0 if calibrated else runner.max_epochs - runner.epoch - 1
+    rounds = 0 if is_calibrated(runner) else runner.max_epochs - runner.epoch - 1
     passes = dataset.all_tiles + rounds * dataset.working_tiles
     detection = len(passes) * _SECONDS_PER_TILE + _megapixels(passes) * _SECONDS_PER_MEGAPIXEL
     training = (runner.max_iters - runner.iter) * _SECONDS_PER_STEP

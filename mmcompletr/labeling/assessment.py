@@ -221,7 +221,9 @@ class Assessment:
         findings, num_classes = self.findings, len(evidence.class_ids)
         own, chosen = findings.thresholds, self._chosen_under(evidence)
         if findings.fixed is not None:
-            usual = Thresholds.fixed(findings.fixed, num_classes)
+            usual = Thresholds.fixed(
+                findings.fixed, num_classes, own.calibrated or bool(self.scorer)
+            )
         elif self.scorer:
             cautious = own.cautious and self.answers < ENOUGH_ANSWERS
             values = (self.cut,) * num_classes

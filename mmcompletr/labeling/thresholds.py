@@ -53,8 +53,8 @@ class Thresholds:
     calibrated: bool = False
 
     @classmethod
-    def fixed(cls, value: float, num_classes: int) -> Thresholds:
-        return cls((value,) * num_classes, 'fixed')
+    def fixed(cls, value: float, num_classes: int, calibrated: bool = False) -> Thresholds:
+        return cls((value,) * num_classes, 'fixed', calibrated=calibrated)
 
     @classmethod
     def stored(cls, fields: dict) -> Thresholds:

@@ -1,6 +1,7 @@
 """`complete` and `predict`, as a user meets them."""
 
 import csv
+import gc
 import json
 import re
 import shutil
@@ -18,7 +19,7 @@ from mmengine.runner import EpochBasedTrainLoop
 
 from mmcompletr import formats
 from mmcompletr.annotations import Boxes, Origin
-from mmcompletr.apis import complete, predict
+from mmcompletr.apis import Completer, complete, predict
 from mmcompletr.apis.configs import save_config
 from mmcompletr.cli.main import main
 from mmcompletr.engine import ThresholdHook
@@ -26,7 +27,7 @@ from mmcompletr.evaluation import score
 from mmcompletr.labeling.events import Complete
 from mmcompletr.labeling.learned import read_about
 from mmcompletr.labeling.merging import is_new
-from mmcompletr.models import FewShotCompleTR, FrozenDINOv2
+from mmcompletr.models import FewShotCompleTR, FewShotQueries, FrozenDINOv2
 from mmcompletr.runs.folder import fingerprint
 from tests.fusion.scenes import crowd
 from tests.shapes import rejecting, small_default, write_labels, write_review, write_scenes
@@ -77,6 +78,25 @@ def test_a_new_threshold_repeats_no_work(finished_run, moved, monkeypatch, capsy
     assert (moved / 'completed.json').read_text() == (
         finished_run.out / 'completed.json'
     ).read_text()
+
+
+def test_a_given_threshold_lists_the_same_faint_candidates(finished_run, moved):
+    run, faint = finished_run, Boxes.of(np.ones((2, 4)), label=0, score=[0.01, 0.03])
+    result = complete(run.labels, run.images, moved, config=run.config, threshold=0.8)
+    for thresholds in result.thresholds, Completer(moved, threshold=0.8).thresholds:
+        assert thresholds.candidates(faint).score.tolist() == [0.03]
+
+
+def test_the_cache_is_not_held_open_for_every_tile_at_once(finished_run, moved, monkeypatch):
+    """macOS allows a process 256 open files, and 128 tiles have 640."""
+
+    def mapped():
+        return sum(type(each) is np.memmap for each in gc.get_objects())
+
+    before, during, fit = mapped(), [], FewShotQueries.fit
+    monkeypatch.setattr(FewShotQueries, 'fit', lambda *a: during.append(mapped()) or fit(*a))
+    assert command(finished_run, moved, '--seed', 1) == 0
+    assert max(during) - before < len(finished_run.truth.images)
 
 
 def test_an_interrupted_run_goes_on_to_the_same_result(finished_run, moved, monkeypatch):

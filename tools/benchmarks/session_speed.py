@@ -58,7 +58,7 @@ def make_run(root: Path, photos: int, events: int, per_photo: int, features: int
     drawn = Boxes.of(drawn.xywh + 1, image=drawn.image, label=drawn.label)
     categories = tuple(Category(id, name) for id, name in enumerate(CLASSES, 1))
     given = with_digests(Annotations(tuple(images), categories, drawn))
-    thresholds = Thresholds((0.4,) * len(CLASSES), 'fixed', calibrated=True)
+    thresholds = Thresholds.fixed(0.4, len(CLASSES), calibrated=True)
     findings = Findings(given, found, thresholds, images=root / 'photos')
 
     folder = RunFolder(root / 'run')

@@ -13,7 +13,7 @@ from ...labeling.merging import distinct
 from ...labeling.rounds import Round
 from ...labeling.scorer import PROBABILITY_AT_THRESHOLD
 from ...labeling.thresholds import Thresholds
-from ..access import bare_model, training_set
+from ..access import is_calibrated, training_set
 from ..search import detect_in
 from .linear_heads import is_unproven, judges_hidden_images
 from .revising import RevisingHook
@@ -51,7 +51,7 @@ class ThresholdHook(RevisingHook):
         dataset = training_set(runner)
         classes, drawn = dataset.pool.classes, dataset.drawn_in_working_tiles()
         rng = np.random.default_rng(runner.seed)
-        share = 0 if _is_calibrated(runner) else self.hold_out
+        share = 0 if is_calibrated(runner) else self.hold_out
         held_out, hidden_images = hold_out(
             drawn, dataset.unreviewed.boxes, dataset.reviewed, share, rng
         )
@@ -63,15 +63,14 @@ class ThresholdHook(RevisingHook):
         return dict(thresholds=self.thresholds, held_out_scores=self.yardstick)
 
     def steps(self, runner: Runner) -> dict:
-        return dict(calibrates=self.fixed is None and not _is_calibrated(runner))
+        return dict(calibrates=self.fixed is None and not is_calibrated(runner))
 
     def adopt(self, runner: Runner, outcome: Round) -> None:
         self.thresholds, self.yardstick = outcome.thresholds, outcome.held_out_scores
-        if (calibrated := _is_calibrated(runner)) or self.fixed is not None:
+        if (calibrated := is_calibrated(runner)) or self.fixed is not None:
             value = PROBABILITY_AT_THRESHOLD if self.fixed is None else self.fixed
             self.thresholds = replace(
-                Thresholds.fixed(value, outcome.store.num_classes),
-                calibrated=calibrated,
+                Thresholds.fixed(value, outcome.store.num_classes, calibrated),
                 cautious=is_unproven(runner),
             )
             if judges_hidden_images(runner):
@@ -92,10 +91,6 @@ class ThresholdHook(RevisingHook):
             self.thresholds = Thresholds.stored(checkpoint['thresholds'])
         if 'yardstick' in checkpoint:
             self.yardstick = HeldOutScores(**checkpoint['yardstick'])
-
-
-def _is_calibrated(runner: Runner) -> bool:
-    return getattr(bare_model(runner), 'calibrated', False)
 
 
 def _on_hidden_images(runner: Runner, thresholds: Thresholds) -> HeldOutScores | None:
