@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import os
 import shutil
 import tempfile
@@ -98,7 +99,8 @@ def on_openvino(
             _quantize_weights(model)
         with contextlib.suppress(OSError, RuntimeError):  # a read-only home only costs time
             _save(model, file)
-            model = core.read_model(file)  # which lets go of torch's copy of the weights
+            model = core.read_model(file)
+        gc.collect()  # torch's copy of the weights
     settings = dict(
         INFERENCE_PRECISION_HINT='bf16' if precision == 'bfloat16' else 'f32',
         DYNAMIC_QUANTIZATION_GROUP_SIZE=_QUANTIZATION_GROUP if precision == 'int8' else 0,

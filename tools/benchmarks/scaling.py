@@ -17,7 +17,7 @@ from mmcompletr.apis.configs import config_path
 from mmcompletr.formats.loading import load_labels
 
 SMALLEST = f"""_base_ = {str(config_path('completr/default'))!r}
-model = dict(proposer=dict(stride=32))
+model = dict(proposer=None)
 train_dataloader = dict(dataset=dict(metainfo=dict(scale=0.2)))
 """
 
