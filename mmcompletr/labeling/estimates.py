@@ -104,7 +104,7 @@ class _Estimates:
         plans = np.full(shape[0], -1)
         plans[audit.planned.image] = audit.planned.label
         self.is_new = ~np.isin(plans, audit.regions.label) & baseline.searched
-        self.folders_of = [_folders(image.file_name) for image in labels.images]
+        self.folders_of = [_folders(i.found_as or i.file_name) for i in labels.images]
         left_alone = baseline.labels.held_out | [i.complete for i in baseline.labels.images]
         alike = zip(plans, self.folders_of, left_alone, strict=True)
         self.batches = np.unique([*map(str, alike)], return_inverse=True)[1]

@@ -1,5 +1,7 @@
 """An audit's estimates are right, and its intervals hold the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -50,6 +52,17 @@ def test_the_photos_add_up_to_the_folders_and_those_to_the_total():
     assert totals['(all)', 'fig'] == quality.counts['fig']
     assert totals['(all)', 'fig'].value == pytest.approx(photos[:, 1].sum(), abs=0.01)
     assert totals['dusk', 'pear'].value == pytest.approx(photos[:10, 0].sum(), abs=0.01)
+
+
+def test_the_folders_are_those_that_the_photos_lie_in_whatever_the_labels_call_them():
+    orchard = Orchard(photos=3)
+    labels = orchard.baseline.labels
+    images = tuple(
+        replace(image, file_name=f'C:/Users/ann/{image.id}.png', found_as=image.file_name)
+        for image in labels.images
+    )
+    quality = orchard.quality(5, labels=labels.replace(images=images))
+    assert {row.place for row in quality.folders()} == {'(all)', 'dusk', 'noon'}
 
 
 def test_an_audit_of_everything_leaves_no_doubt():
