@@ -130,7 +130,6 @@ class Outlining:
 def objects_table(completion: Completion) -> bytes:
     """A row for each object, under its id in ``completed.json``. Boxes stay in pixels."""
     labels, sizes = completion.completed, completion.sizes
-    people = labels.boxes.by
     rows: list[Iterable] = [_COLUMNS]
     for row, (id, box) in enumerate(zip(box_ids(labels), plain_boxes(labels), strict=True)):
         if box.crowd:
@@ -139,11 +138,10 @@ def objects_table(completion: Completion) -> bytes:
         right, bottom = image.size or (math.inf, math.inf)
         room = min(x, y, right - x - width, bottom - y - height)
         at_edge = room <= max(_EDGE_PIXELS, _EDGE_SIDES * math.sqrt(width * height))
-        who = people[row] or box.annotator or ''
         rows.append(
             [
                 *(as_text(image.file_name), id, as_text(labels.class_names[box.label])),
-                *(box.origin, as_text(who), round(box.score, 4), *box.xywh),
+                *(box.origin, as_text(box.person or ''), round(box.score, 4), *box.xywh),
                 *(f'{column[row]:.6g}' for column in (sizes.area, sizes.length, sizes.width)),
                 *(sizes.unit, 'outline' if sizes.outlined[row] else 'box', int(at_edge)),
             ]

@@ -59,7 +59,7 @@ class ShowsLabels(ABC):
                 **dict(zip(('x', 'y', 'width', 'height'), boxes.xywh.T, strict=True)),
                 'score': boxes.score,
                 'origin': [box.origin for box in plain],
-                'annotator': [box.annotator for box in plain],
+                'annotator': [box.person for box in plain],
                 'crowd': boxes.crowd,
             }
         )

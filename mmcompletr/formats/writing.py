@@ -44,6 +44,12 @@ class Box(NamedTuple):
         return attributes
 
     @property
+    def person(self) -> str | None:
+        """Whoever drew, changed or accepted it in a run, or else its annotator."""
+        by = self.extra.get('attributes', {}).get('by')
+        return str(by) if by else self.annotator
+
+    @property
     def all_attributes(self) -> Json:
         """Ours, and those that we carry along."""
         return carried(self.extra) | self.attributes

@@ -13,6 +13,7 @@ from mmcompletr.annotations.outlines import Outline
 from mmcompletr.apis import Session, complete, predict
 from mmcompletr.cli.main import main
 from mmcompletr.features.sam import Sam
+from mmcompletr.labeling.questions import Question
 from tests.session.made_up import World
 
 SIDE = 42
@@ -124,3 +125,17 @@ def test_answers_are_saved_without_sam_and_outlines_follow_later(
 def test_a_bad_pixel_size_is_refused_before_anything_is_read(tmp_path):
     with pytest.raises(InputError, match='with a unit'):
         complete('missing.json', 'missing', tmp_path, pixel_size='0.2')
+
+
+def test_the_tables_name_who_accepted_a_box_but_not_who_confirmed_a_given_one(tmp_path):
+    with Session(run := World(images=2).write_run(tmp_path), annotator='Ann') as session:
+        labels, (question,) = session.labels, session.ask(1)
+        session.answer(question, question.class_name)
+        name, box = labels.images[labels.boxes.image[0]].file_name, labels.boxes[:1]
+        given = Question(
+            name, tuple(box.xywh[0]), labels.class_names[box.label[0]], box=int(box.id[0])
+        )
+        session.answer(given, given.class_name)
+        table = session.to_pandas()
+    assert table.origin[table.annotator == 'Ann'].tolist() == ['accepted']
+    assert [row['origin'] for row in rows_of(run) if row['annotator']] == ['accepted']
