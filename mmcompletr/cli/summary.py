@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..annotations.outlines import Outline
 from ..annotations.problems import counted
 from ..formats.files import MANIFEST
 from ..formats.shell import shell_line
@@ -58,15 +57,21 @@ def print_completion(completion: Completion, out: Path, images: Path | None = No
 
 
 def _how_measured(completion: Completion) -> str:
+    from ..annotations.outlines import Outline  # slow to import
+
     of = 'outlines' if any(map(Outline.of, completion.completed.boxes.extra)) else 'boxes'
     return f'of {of}, ' + (f'at {size} a pixel' if (size := completion.pixel_size) else 'in pixels')
 
 
 def _print_quality(completion: Completion, out: Path) -> None:
+    from ..labeling.advice import on_counts  # slow to import
+
     if quality := completion.quality:
         print(f'Audited: {quality}.')
         for name, count in quality.counts.items():
             print(f'  Objects of {name}, with a box or without: {count:,.0f}')
+        if (width := on_counts(quality)) not in (completion.next_step or ''):
+            print(width)
         if quality.unsearched:
             print(f'These leave out {counted(quality.unsearched, "image")} not yet searched.')
         if quality.small_missed_more:

@@ -167,7 +167,8 @@ def test_the_audit_shows_wherever_the_result_does(finished_run, out, tmp_path, c
     assert f'recall, {quality.recall.low:.0%} to' in (out / 'report.html').read_text('utf-8')
     again = [run.labels, '--images', run.images, '--out', out, '--config', run.config]
     assert main(['complete', *map(str, again)]) == 0
-    assert f'Audited: {quality}' in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert f'Audited: {quality}' in printed and printed.count('The total of') == 1
     write_scenes(tmp_path / 'new', images=1, seed=5)
     assert (
         main(['predict', *map(str, [out, '--images', tmp_path / 'new', '--out', out / 'p'])]) == 0
