@@ -19,6 +19,7 @@ _STRAY_SHARE, _STRAY_FACTOR, _MIN_PIXELS_FOR_STRAYS = 1e-4, 2, 64
 _NARROW = 0.25
 # An alpha band with more partly clear pixels than this is a measurement, such as infrared.
 _MAX_SOFT_SHARE = 0.25
+_MAX_BANDS = 16
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _PART_OF_SET = re.compile(r'FileName="([^"]*)"')
 _GREY_OR_RGB = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
@@ -39,6 +40,11 @@ def read_tiff(path: Path, max_pixels: int) -> Tiff:
         series, page = file.series[0], file.series[0].keyframe
         if page.imagewidth * page.imagelength > max_pixels or page.size > 4 * max_pixels:
             raise Image.DecompressionBombError
+        if series.axes == 'QYX' and series.shape[2] <= _MAX_BANDS < min(series.shape[:2]):
+            # Given height x width x bands, tifffile and scikit-image write each row as a page.
+            if series.size > 4 * max_pixels:
+                raise Image.DecompressionBombError
+            return Tiff(of_bands(series.asarray(), False), max(series.shape[2] - 3, 0))
         stacked = series.shape[: max(series.ndim - page.ndim, 0)]
         in_colour = (axis == 'C' and page.samplesperpixel == 1 for axis in series.axes)
         first = tuple(

@@ -27,6 +27,8 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 _TIFF_STARTS = (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+')
 # A phone keeps a preview or a depth map beside its photo.
 _FROM_PHONES = ('MPO', 'HEIF')
+# OpenCV's wheels lack others, such as the Zstandard of many GeoTIFFs.
+_COMMON_COMPRESSIONS = ('raw', 'packbits', 'tiff_lzw', 'tiff_adobe_deflate')
 _JPEG = ('JPEG', 'MPO')
 
 
@@ -115,7 +117,7 @@ def _frame(path: Path) -> Frame:
 
 def _is_plain(image: Image.Image) -> bool:
     if image.format == 'TIFF':
-        return image.mode == 'RGB'
+        return image.mode == 'RGB' and image.info.get('compression') in _COMMON_COMPRESSIONS
     opaque = image.mode == 'RGBA' and image.getchannel('A').getextrema() == (255, 255)
     return image.format in ('PNG', 'BMP', 'WEBP') and (opaque or not image.has_transparency_data)
 

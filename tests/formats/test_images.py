@@ -131,6 +131,18 @@ def test_every_layout_of_three_bands_gives_the_same_picture(values, options, unr
     assert measure_image(Path('a.tif')).unread == unread
 
 
+def test_bands_that_were_saved_last_without_a_word_are_no_stack_of_strips():
+    tifffile.imwrite('a.tif', np.tile(DEEP, (3, 4, 2)), **GREY)
+    np.testing.assert_array_equal(load_image(Path('a.tif')), np.tile(RAMP, (3, 4, 1)))
+    assert measure_image(Path('a.tif')).unread == 3
+
+
+@pytest.mark.parametrize(('compression', 'portable'), [('lzw', True), ('zstd', False)])
+def test_a_tiff_is_copied_only_in_a_compression_that_opencv_reads(compression, portable):
+    tifffile.imwrite('a.tif', RAMP.astype(np.uint8), photometric='rgb', compression=compression)
+    assert measure_image(Path('a.tif')).portable == portable
+
+
 def test_each_file_of_an_ome_set_shows_its_own_plane():
     planes = ''.join(
         f'<TiffData FirstZ="{z}" PlaneCount="1"><UUID FileName="{z}.tif">u{z}</UUID></TiffData>'
