@@ -17,7 +17,7 @@ from .files import write_atomically
 from .images import MAX_PIXELS
 from .markup import document, element, escaped, leaves, read_xml
 from .reading import NOT_BOXES, Drawn, Reading
-from .shapes import Shape, around, as_json, ellipse, from_corners, polygon, to_corners
+from .shapes import Shape, around, ellipse, from_corners, masked, polygon, to_corners
 from .values import Json, attribute_text, attribute_value, number, numbers, side, text, whole
 from .writing import Box, boxes_by_image, losses
 
@@ -88,18 +88,11 @@ def _shape(node: Element, image: Image) -> Shape:
         return ellipse(*numbers(node.attrib, 'cx', 'cy', 'rx', 'ry'), degrees=degrees)
     xywh = [whole(node.get(key), key) for key in _MASK]
     runs = [whole(run, 'each run of rle') for run in node.get('rle', '0').split(',')]
-    return Shape(xywh, _as_coco_mask(runs, *xywh, image=image), enclosed=True)
-
-
-def _as_coco_mask(runs: list[int], *xywh: int, image: Image) -> Json | None:
-    """CVAT's runs go along the rows of the box, and COCO's down the columns of the image."""
-    (x, y, width, height), (columns, rows) = xywh, image.size or (0, 0)
-    fits = min(*xywh, *runs) >= 0 and x + width <= columns and y + height <= rows
-    if not fits or sum(runs) != width * height or not 0 < columns * rows <= MAX_PIXELS:
-        return None
-    mask, values = np.zeros((rows, columns), np.uint8, order='F'), np.arange(len(runs)) % 2
-    mask[y : y + height, x : x + width] = values.repeat(runs).reshape(height, width)
-    return as_json(pycocotools.mask.encode(mask))
+    x, y, width, height = xywh
+    if min(*xywh, *runs) < 0 or not sum(runs) == width * height <= MAX_PIXELS:
+        return Shape(xywh, enclosed=True)
+    pixels = (np.arange(len(runs)) % 2 > 0).repeat(runs).reshape(height, width)
+    return masked(x, y, pixels, image.size)
 
 
 def write(labels: Annotations, path: Path) -> list[str]:

@@ -11,6 +11,7 @@ import pycocotools.mask
 
 from ..annotations import InputError
 from ..annotations.geometry import share_inside
+from .images import MAX_PIXELS
 from .values import XYWH, expect, number, numbers, tidy
 
 
@@ -80,6 +81,17 @@ def ellipse(*centre_and_radii: float, degrees: float = 0) -> Shape:
     return Shape(tidy([x - dx, y - dy, 2 * dx, 2 * dy]), enclosed=True)
 
 
+def masked(x: int, y: int, pixels: np.ndarray, size: tuple[int, int] | None) -> Shape:
+    """A box filled with a mask. COCO's run lengths cover the whole image, so they need its size."""
+    (height, width), (columns, rows) = pixels.shape, size or (0, 0)
+    fits = 0 <= x <= columns - width and 0 <= y <= rows - height
+    if not (fits and 0 < columns * rows <= MAX_PIXELS):
+        return Shape([x, y, width, height], enclosed=True)
+    mask = np.zeros((rows, columns), np.uint8, order='F')
+    mask[y : y + height, x : x + width] = pixels
+    return Shape([x, y, width, height], _as_json(pycocotools.mask.encode(mask)), enclosed=True)
+
+
 def joined(pieces: Sequence[Shape]) -> Shape:
     """The visible pieces of one object. A box that was drawn around them counts as it is."""
     outlines = [piece.outline for piece in pieces if piece.outline]
@@ -93,10 +105,10 @@ def joined(pieces: Sequence[Shape]) -> Shape:
     if not masks:
         return Shape(xywh, rings, enclosed=True)
     masks += pycocotools.mask.frPyObjects(rings, *masks[0]['size']) if rings else []
-    return Shape(xywh, as_json(pycocotools.mask.merge(masks)), enclosed=True)
+    return Shape(xywh, _as_json(pycocotools.mask.merge(masks)), enclosed=True)
 
 
-def as_json(mask: Any) -> dict[str, Any]:
+def _as_json(mask: Any) -> dict[str, Any]:
     """Run lengths from pycocotools, whose text is bytes."""
     return {'size': mask['size'], 'counts': mask['counts'].decode()}
 

@@ -178,6 +178,14 @@ def test_yolos_keypoints_reach_coco_and_are_named_where_they_are_lost(put, photo
     assert 'keypoints' not in notes and 'yolo pose train' in notes
 
 
+def test_a_pose_keeps_which_points_swap_in_a_mirror(put, photo):
+    photo('set/images/a.jpg')
+    put('set/labels/a.txt', '0 0.2 0.4 0.2 0.6 0.15 0.2 2 0.25 0.2 2')
+    put('set/data.yaml', 'names: [pear]\nkpt_shape: [2, 3]\nflip_idx: [1, 0]')
+    through(load_labels('set'), 'yolo-pose')
+    assert yaml.safe_load(Path('out/data.yaml').read_text())['flip_idx'] == [1, 0]
+
+
 def test_every_row_of_a_pose_has_all_points_and_none_outside(put, coco):
     given = [15, 10, 2, 120, 10, 2], [20, 25, 1], None, 'odd'
     labels = load_labels(put('a.json', coco(*({'bbox': BOX, 'keypoints': k} for k in given))))

@@ -1,8 +1,13 @@
 """The formats that are only read: LabelMe, VIA, Mechanical Turk and Zooniverse."""
 
+import base64
+import io
 import json
 import math
 
+import numpy as np
+import PIL.Image
+import pycocotools.mask
 import pytest
 
 from mmcompletr.annotations import InputError
@@ -44,6 +49,15 @@ def labelme(*shapes, name='a.jpg'):
 )
 def test_labelmes_shapes(put, rows, shapes, box):
     assert rows(load_labels(put('a.json', labelme(*shapes)))) == [('a.jpg', 'pear', *box)]
+
+
+def test_labelmes_mask_and_further_fields_stay(put):
+    PIL.Image.fromarray(np.tri(4, dtype=bool)).save(png := io.BytesIO(), 'PNG')
+    fields = {'mask': base64.b64encode(png.getvalue()).decode(), 'track_id': 4, 'kie_linking': []}
+    (extra,) = load_labels(put('a.json', labelme(('mask', [[9, 5], [12, 8]], fields)))).boxes.extra
+    assert extra['attributes'] == {'track_id': 4}
+    mask = pycocotools.mask.decode(extra['segmentation'])
+    assert mask.sum() == 10 and (mask[5:9, 9:13] == np.tri(4)).all()
 
 
 def test_a_labelme_folder_keeps_three_kinds_of_image_apart(put, photo):

@@ -36,7 +36,9 @@ def write(labels: Annotations, path: Path) -> list[str]:
         padded = np.pad(points.ravel(), (0, 3 * count - points.size))
         return [*export.centre_and_sides(box, size), *padded.tolist()]
 
-    notes = export.write_dataset(labels, path, shares, 'pose', kpt_shape=[count, 3])
+    # Which keypoint each becomes in a mirror. Without that, Ultralytics trains without flips.
+    mirrored = {'flip_idx': labels.extra['flip_idx']} if 'flip_idx' in labels.extra else {}
+    notes = export.write_dataset(labels, path, shares, 'pose', kpt_shape=[count, 3], **mirrored)
     return [*(note.format(counted(n, 'box')) for note, n in told.items() if n), *notes]
 
 

@@ -50,6 +50,8 @@ def read(reading: Reading, task: str | None = None) -> None:
     classes = classes or _numbered_classes(files)
     columns = _columns(reading, layout, files, task or layout.settings.get('task'))
     numbers = _declare_classes(reading, classes, columns.keypoints[0])
+    if isinstance(mirrored := layout.settings.get('flip_idx'), list):
+        reading.extra['flip_idx'] = [whole(n, f'{layout.class_file}: flip_idx') for n in mirrored]
     for file in files:
         with reading.at('its rows', file.path):
             _add_boxes(reading, file, columns, classes, numbers)
