@@ -19,6 +19,7 @@ _BREAKS = {ord(letter): f'&#{ord(letter)};' for letter in '\t\n\r'}
 _DECLARED = re.compile(rb'\s*<\?xml[^>]*encoding\s*=\s*.([\w.-]+)', re.IGNORECASE)
 # What tools mean by these. A declaration that reads as ASCII is in no UTF-16, whatever .NET says.
 _MEANT = {'gb2312': 'GB18030', 'gbk': 'GB18030', 'shift_jis': 'cp932', 'utf-16': 'UTF-8'}
+_MEANT |= {'iso-8859-1': 'cp1252', 'euc-kr': 'cp949'}
 
 
 def read_xml(path: Path) -> Element:

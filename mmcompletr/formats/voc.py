@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -82,7 +83,8 @@ def _mark_splits(reading: Reading, root: Path) -> None:
 
 
 def _read_object(reading: Reading, image: int, parent: Element) -> None:
-    name, attributes = text(_text(parent, 'name'), '<name>'), _attributes(parent)
+    names = [text((each.text or '').strip(), '<name>') for each in parent.iterfind('name')]
+    attributes = _attributes(parent)
     reading.tally['Boxes of parts, such as heads, left out'] += len(parent.findall('.//part'))
     if (turned := parent.find('robndbox')) is not None:  # roLabelImg's
         x, y, width, height, angle = _numbers(turned, 'cx', 'cy', 'w', 'h', 'angle')
@@ -92,13 +94,15 @@ def _read_object(reading: Reading, image: int, parent: Element) -> None:
         shapes = [from_corners(*_numbers(box, *_CORNERS)) for box in parent.iterfind('bndbox')]
     if not shapes:
         raise InputError('<bndbox> is missing')
+    if len(set(names)) != 1 and len(names) != len(shapes):
+        raise InputError('each <bndbox> needs one <name>' if names else '<name> is missing')
     if len(points := parent.findall('polygon/*')) > 5 and len(shapes) == 1:  # Roboflow's
         with suppress(InputError):
             shapes = [shapes[0]._replace(outline=polygon(point.text for point in points).outline)]
     reading.tally['Points and other marks beside a box, left out'] += any(
         len(child) for child in parent if child.tag not in _KNOWN
     )
-    for shape in shapes:
+    for shape, name in zip(shapes, cycle(names)):
         reading.add_box(image, name, shape, attributes)
 
 
@@ -116,6 +120,8 @@ def _attributes(parent: Element) -> Json:
 
 
 def _numbers(parent: Element, *keys: str) -> list[float]:
+    if repeated := [key for key in keys if len(parent.findall(key)) > 1]:
+        raise InputError(f'<{repeated[0]}> is repeated: give each box a <{parent.tag}> of its own')
     return [number(_text(parent, key), f'<{key}>') for key in keys]
 
 

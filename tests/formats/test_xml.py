@@ -53,7 +53,8 @@ def test_every_way_to_save_voc_gives_the_same_box(put, rows, content):
         ('gb2312', 'gbk', '蘋果'),
         ('Shift_JIS', 'cp932', '梨①'),
         ('Big5', 'big5', '梨'),
-        ('euc-kr', 'euc-kr', '배'),
+        ('euc-kr', 'cp949', '배똠'),
+        ('ISO-8859-1', 'cp1252', 'œil'),
     ],
 )
 def test_a_declared_encoding_counts_and_an_undeclared_one_is_named(put, declared, real, name):
@@ -69,6 +70,16 @@ def test_every_box_of_an_object_is_read_and_its_parts_are_counted(put):
     labels = load_labels(put('a.xml', VOC.replace('</object>', second)))
     assert labels.boxes.xywh.tolist() == [[0, 5, 20.5, 30], [50, 5, 10, 4]]
     assert labels.notes == ('a.xml: Boxes of parts, such as heads, left out: 1.',)
+
+
+def test_the_boxes_of_an_object_may_each_have_a_name_but_share_no_bndbox(put):
+    corners = '<xmin>50</xmin><ymin>5</ymin><xmax>60</xmax><ymax>9</ymax></bndbox></object>'
+    labels = load_labels(
+        put('a.xml', VOC.replace('</object>', f'<name>fig</name><bndbox>{corners}'))
+    )
+    assert [labels.class_names[label] for label in labels.boxes.label] == ['pëar', 'fig']
+    with pytest.raises(InputError, match='<xmin> is repeated'):
+        load_labels(put('a.xml', VOC.replace('</bndbox></object>', corners)))
 
 
 def test_voc_trusts_the_files_name_and_keeps_three_kinds_of_image_apart(put, photo):
