@@ -32,6 +32,7 @@ _PREDICTED = (
 )
 _SIGNED = 'Boxes with a score and an annotator, which count as drawn'
 
+_SCORES = ('score', 'confidence', 'conf')
 _BY_A_MODEL = re.compile('predict|model|auto|pseudo|machine', re.IGNORECASE)
 # Fewer empty files than this are no sign of a tool that writes one for every image.
 _MANY_EMPTY_FILES = 3
@@ -157,7 +158,7 @@ class Reading(Listing):
         others, extra = dict(attributes or {}), dict(extra or {})
         author, score = others.pop('annotator', None), others.pop('score', None)
         author = None if author in (None, '') else text(author, 'the annotator')
-        score = 1.0 if score in (None, '') else number(score, 'the score')
+        score = _confidence(others, extra) if score in (None, '') else number(score, 'the score')
         crowd = flag(others.pop('iscrowd', None), 'iscrowd')
         stated = others.pop('origin', None) or ''
         if (origin := Origin.__members__.get(str(stated).upper())) is None:
@@ -255,3 +256,12 @@ class Reading(Listing):
             notes=tuple(f'{self.path}: {what}: {n:,}.' for what, n in self.tally.items() if n),
             sources=tuple(self.sources),
         )
+
+
+def _confidence(*holders: Json) -> float:
+    """Take out a score by another name. A rating such as 'high' or 3 stays an attribute."""
+    for fields in holders:
+        for key, value in fields.items():
+            if key.lower() in _SCORES and isinstance(value, float) and 0 <= value < 1:
+                return fields.pop(key)
+    return 1.0

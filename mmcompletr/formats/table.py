@@ -75,6 +75,9 @@ class _Table:
             reading.warn(
                 f'{angles[0]} is kept as an attribute and turns no box (give four corners)'
             )
+        plain_x = header.geometry == SIDES and header.names[self.columns['x_min']] == 'x'
+        if plain_x and self.has_predictions:  # some detectors, such as Roboflow's, mean the centre
+            reading.warn('x and y are read as the top left corner (name a centre cx and cy)')
         for line, cells in self._rows():
             with reading.at(f'line {line}'):
                 if any(cells[len(header.cells) :]):
@@ -120,6 +123,8 @@ class _Table:
         if len(set(numbered)) < 2:
             return {}
         ids, names = numbered.index(True), numbered.index(False)
+        if not self.ours and all(names_an_image(row[names]) for row in rows):
+            return {'class': candidates[ids]}  # that name is the file's
         pairs = {(int(re.split('[.,]', row[ids])[0]), _as_typed(row[names])) for row in rows}
         if len(pairs) == len(dict(pairs)) == len({name for _, name in pairs if name}):
             for id, name in sorted(pairs):

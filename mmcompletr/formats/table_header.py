@@ -14,21 +14,22 @@ from .rows import plain, possible_headers
 # Each column's headers, without case or punctuation. Where a file has several, the first counts.
 SPELLINGS = {
     'image': 'filename imagepath filepath imagename imagefile image file path imageid img',
-    'class': 'classname labelname categoryname class label category name classid categoryid '
-    'labelid cls classes labels species',
+    'class': 'classname labelname categoryname class label category name classlabel classid '
+    'categoryid labelid classindex classidx classnumber classno cls classes labels species',
     'annotator': 'annotator annotatorid annotatorname radid worker workerid rater labeler '
     'labeller reader author user userid',
-    'x_min': 'xmin left xtl bboxx x',
-    'y_min': 'ymin top ytl bboxy y',
+    'x_min': 'xmin left xtl bboxx boxx x',
+    'y_min': 'ymin top ytl bboxy boxy y',
     'x_max': 'xmax right xbr',
     'y_max': 'ymax bottom ybr',
     'x_centre': 'xcenter xcentre centerx centrex cx xc',
     'y_centre': 'ycenter ycentre centery centrey cy yc',
-    'width': 'bboxwidth bboxw boxwidth w width',
-    'height': 'bboxheight bboxh boxheight h height',
+    'width': 'bboxwidth bboxw boxwidth boxw w width',
+    'height': 'bboxheight bboxh boxheight boxh h height',
     'image_width': 'imagewidth imgwidth',
     'image_height': 'imageheight imgheight',
-    'score': 'score scores confidence conf probability prob',
+    'score': 'score scores confidence conf probability prob confidencescore confscore '
+    'detectionscore detectionconfidence',
     'origin': 'origin',
     'iscrowd': 'iscrowd isgroupof',
     'split': 'split subset set',
@@ -120,10 +121,13 @@ class Header:
 
     @cached_property
     def _points(self) -> tuple[str, ...]:
-        """x1, y1, x2, y2 and so on, unless they stand beside a box."""
-        names = set(self.names) if 'xmin' not in self.names else set()
-        numbers = (name[1:] for name in names if re.fullmatch(r'x\d{1,4}', name))
-        paired = sorted((n for n in numbers if f'y{n}' in names), key=int)
+        """x1, y1, x2, y2 and so on, unless they stand beside a box, as keypoints do."""
+        numbers = {name[1:] for name in self.names if re.fullmatch(r'x\d{1,4}', name)}
+        paired = sorted((n for n in numbers if f'y{n}' in self.names), key=int)
+        lefts = {self.names[i] for i in self.candidates('x_min') if self.candidates('y_min')}
+        # A plain x may be the centre, so two or four corners say more.
+        if lefts - {'x'} or (lefts and self.candidates('width') and len(paired) not in (2, 4)):
+            return ()
         return tuple(f'{axis}{n}' for n in paired for axis in 'xy')
 
 

@@ -84,7 +84,9 @@ def test_photos_may_be_held_back_without_editing_a_label_file(put, photo, coco, 
         ('a.txt', '0 0.2 0.4 0.2 0.6 0.4'),
         ('a.xml', VOC.format('<confidence>0.4</confidence>')),
         ('a.json', {'shapes': [SHAPE | {'score': 0.4}]}),
+        ('a.json', {'shapes': [SHAPE | {'attributes': {'Confidence': 0.4}}]}),
         ('a.csv', f'{HEADER}a.jpg,pear,10,5,20,30,0.4'),
+        ('a.csv', 'image,class,x,y,w,h,confidence_score\na.jpg,pear,10,5,20,30,0.4'),
         ('a.csv', f'{HEADER}a.jpg,pear,10,5,20,30,,,Prediction'),
         (
             'a.xml',
@@ -112,3 +114,10 @@ def test_a_prediction_is_not_drawn_unless_the_user_vouches_for_it(put, photo, na
 def test_beside_predictions_only_a_sign_of_a_person_makes_a_row_drawn(put, ends, drawn):
     table = HEADER + ''.join(f'a.jpg,pear,10,5,20,30,{end}\n' for end in ends)
     assert (load_labels(put('a.csv', table)).boxes.origin == Origin.DRAWN).tolist() == drawn
+
+
+def test_a_confidence_is_a_score_unless_it_is_a_rating(put, coco):
+    boxes = ({'bbox': [10, 5, 20, 30], 'confidence': value} for value in (0.4, 3, 'high'))
+    boxes = load_labels(put('a.json', coco(*boxes))).boxes
+    assert boxes.origin.tolist() == [Origin.COMPLETED, Origin.DRAWN, Origin.DRAWN]
+    assert boxes.score.tolist() == [0.4, 1, 1]

@@ -34,6 +34,11 @@ CLEAN = HEADER + 'ä.jpg,pear,10.5,20,1130,40.25\n'
         'image,class,x0,y0,x1,y1,x2,y2,x3,y3\nä.jpg,pear,11,20,1130,21,1129,40.25,10.5,39',
         'image,class,xcenter,ycenter,width,height\nä.jpg,pear,570.25,30.125,1119.5,20.25',
         'image,label,category,x1,y1,x2,y2,score\nä.jpg,3.0,pear,10.5,20,1130,40.25,NA',
+        'image,class,left,top,right,bottom,x1,y1,x2,y2\nä.jpg,pear,10.5,20,1130,40.25,11,22,13,24',
+        'image,class,x,y,w,h,x1,y1\nä.jpg,pear,10.5,20,1119.5,20.25,11,22',
+        'image,class,x,y,w,h,x1,y1,x2,y2\nä.jpg,pear,570,30,1119.5,20.25,10.5,20,1130,40.25',
+        'image,width,height,class,x,y,box_w,box_h\nä.jpg,2000,90,pear,10.5,20,1119.5,20.25',
+        'image,class,class_label,x1,y1,x2,y2\nä.jpg,3,pear,10.5,20,1130,40.25',
         'image,class,x,y,width,height\nä.jpg,pear,10.5,20,1119.5,20.25',
         'filename,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,2000,90,pear,10.5,20,1130,40.25',
         'file,width,height,class,xmin,ymin,xmax,ymax\nä.jpg,1119.5,20.25,pear,10.5,20,1130,40.25',
@@ -194,3 +199,13 @@ def test_classes_that_are_only_numbers_keep_them(put, photo):
 def test_a_class_that_a_failed_lookup_left_is_told(put, cell):
     labels = load_labels(put('a.csv', f'{CLEAN}b.jpg,{cell},1,2,3,4'))
     assert 'line 3: the class looks like an empty cell' in labels.notes[0]
+
+
+def test_the_name_of_a_file_is_no_name_of_a_class(put):
+    labels = load_labels(put('a.csv', 'name,image_id,class,x1,y1,x2,y2\na.jpg,a,3,1,2,3,4'))
+    assert labels.class_names == ('3',)
+
+
+def test_a_detector_may_mean_the_centre_by_x_and_y_so_their_reading_is_told(put):
+    labels = load_labels(put('a.csv', 'image,class,x,y,w,h,conf\na.jpg,pear,9,9,4,4,0.5'))
+    assert any('x and y are read as the top left corner' in note for note in labels.notes)
