@@ -20,7 +20,8 @@ def main() -> None:
     from mmcompletr.engine.checkpoints import as_data
     from mmcompletr.engine.runner import build_runner
 
-    fit_to_checkpoint(cfg, Path(args.checkpoint))
+    if (path := Path(args.checkpoint)).is_file():  # and no URL
+        fit_to_checkpoint(cfg, path)
     cfg.load_from, cfg.resume = as_data(args.checkpoint), False
     build_runner(cfg, args.device).test()
 

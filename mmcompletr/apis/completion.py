@@ -176,13 +176,12 @@ def complete_from_checkpoint(
     """Complete the config's training set with a model that is already trained."""
     from ..engine.access import training_set
     from ..engine.completion import complete_training_set, load_trained
-    from ..engine.hooks.training_meta import checkpoint_metainfo
     from ..engine.runner import build_runner
 
     folder = RunFolder(Path(out))
     check_threshold(threshold)
-    fit_to_checkpoint(cfg, Path(checkpoint))
-    cfg.train_dataloader.dataset.metainfo = checkpoint_metainfo(Path(checkpoint))
+    metainfo = fit_to_checkpoint(cfg, Path(checkpoint))
+    cfg.train_dataloader.dataset.metainfo = metainfo
     with build_runner(cfg, device) as runner, contextlib.ExitStack() as held:
         reviewed = training_set(runner).reviewed
         if not runner.rank:

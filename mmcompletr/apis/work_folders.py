@@ -47,12 +47,17 @@ def trained_in(source: Path) -> tuple[str, Weights]:
     return checkpoint['meta']['cfg'], weights
 
 
-def fit_to_checkpoint(cfg: Config, path: Path) -> None:
-    """A config that inherits the default preset may be newer than the checkpoint's model."""
-    from ..engine.checkpoints import read_checkpoint
+def fit_to_checkpoint(cfg: Config, path: Path) -> dict:
+    """A config that inherits the default preset may be newer than the checkpoint's model.
 
-    if path.is_file():
-        use_stored_model(cfg, read_checkpoint(path).get('meta', {}).get('cfg', ''), path)
+    Returns the classes and working scale that the checkpoint was trained with.
+    """
+    from ..engine.checkpoints import read_checkpoint
+    from ..engine.hooks.training_meta import metainfo_in
+
+    checkpoint = read_checkpoint(path)
+    use_stored_model(cfg, checkpoint.get('meta', {}).get('cfg', ''), path)
+    return metainfo_in(checkpoint)
 
 
 def _checkpoint(source: Path) -> tuple[Path, dict]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runs import measure
 
-from mmcompletr.apis.configs import config_path, load_config
+from mmcompletr.apis.configs import config_path, load_config, parts_of
 
 FOLDS = (
     ('aquarium', 'nuclei', 'pills', 'receipts'),
@@ -39,7 +39,7 @@ def pretrained(sets: Sequence[str], data: Path, folder: Path, kind: str, **more:
 
 def inheriting(base: str, path: Path, settings: dict) -> Path:
     """Writes a config, which may name the modules of ablated_parts.py."""
-    if 'Without' in repr(settings):
+    if any(str(part.get('type')).startswith('Without') for part in parts_of([settings])):
         imports = [*load_config(config_path(base)).custom_imports.imports, 'ablated_parts']
         settings = dict(settings, custom_imports=dict(imports=imports))
     lines = dict(_base_=str(config_path(base)), **settings)

@@ -1,7 +1,6 @@
 """Carrying what training learned of the data over to validation and testing."""
 
 import re
-from pathlib import Path
 
 from mmdet.datasets import MultiImageMixDataset
 from mmdet.registry import HOOKS
@@ -13,7 +12,6 @@ from ...datasets import LoadTargets
 from ...features.tiling import Scales
 from ...models import CompleTRHead
 from ..access import bare_model, training_set
-from ..checkpoints import read_checkpoint
 
 CHECKPOINT_FORMAT = 3
 # A cascade's heads are numbered.
@@ -70,11 +68,6 @@ class TrainingMetaHook(Hook):
                 dict(dataloader, dataset=dataset), runner.seed
             )
         loop.evaluator.dataset_meta = runner.visualizer.dataset_meta = self.metainfo
-
-
-def checkpoint_metainfo(path: Path) -> dict:
-    """The classes and working scale that a checkpoint was trained with."""
-    return metainfo_in(read_checkpoint(path))
 
 
 def metainfo_in(checkpoint: dict) -> dict:
