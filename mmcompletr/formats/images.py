@@ -29,6 +29,7 @@ _TIFF_STARTS = (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+')
 _FROM_PHONES = ('MPO', 'HEIF')
 # OpenCV's wheels lack others, such as the Zstandard of many GeoTIFFs.
 _COMMON_COMPRESSIONS = ('raw', 'packbits', 'tiff_lzw', 'tiff_adobe_deflate')
+_DEEP_DECODERS = dict(PNG='png_decode', JPEG2000='jpeg2k_decode')
 _JPEG = ('JPEG', 'MPO')
 
 
@@ -144,18 +145,24 @@ def _opened(path: Path) -> Iterator[tuple[Image.Image, int]]:
 
 
 def _shallow(image: Image.Image, path: Path | None = None) -> Image.Image:
-    """Of a deep colour PNG, Pillow keeps the high byte, which leaves 12 bits almost black."""
+    """Of deep colour, Pillow keeps the high byte, which leaves 12 bits almost black."""
     if image.mode.startswith(('I', 'F')):
         picture = Image.fromarray(as_bytes(np.asarray(image)))
-    elif path and image.format == 'PNG' and ';16' in str(image.tile):  # type: ignore[attr-defined]
-        from imagecodecs import png_decode
+    elif path and _may_be_deep_colour(image):
+        import imagecodecs
 
-        values = png_decode(path.read_bytes())
+        values = getattr(imagecodecs, _DEEP_DECODERS[str(image.format)])(path.read_bytes())
         picture = of_bands(values, has_alpha=values.shape[2] != 3)
     else:
         return image
     picture.getexif().update(image.getexif())
     return picture
+
+
+def _may_be_deep_colour(image: Image.Image) -> bool:
+    if image.format == 'PNG':
+        return ';16' in str(image.tile)  # type: ignore[attr-defined]
+    return image.format == 'JPEG2000' and image.mode.startswith('RGB')  # Pillow tells no depth
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

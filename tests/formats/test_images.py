@@ -155,8 +155,10 @@ def test_each_file_of_an_ome_set_shows_its_own_plane():
     np.testing.assert_array_equal(load_image(Path('1.tif'))[..., 0], RAMP[..., 1])
 
 
-def test_a_deep_colour_png_is_scaled_like_a_tiff(put):
-    np.testing.assert_array_equal(load_image(put('a.png', imagecodecs.png_encode(DEEP))), RAMP)
+@pytest.mark.parametrize(('name', 'codec'), [('a.png', 'png'), ('a.jp2', 'jpeg2k')])
+def test_deep_colour_is_scaled_as_in_a_tiff(put, name, codec):
+    content = getattr(imagecodecs, f'{codec}_encode')(DEEP)
+    np.testing.assert_array_equal(load_image(put(name, content)), RAMP)
 
 
 @pytest.mark.parametrize('gap', [np.nan, -9999, -3.4e38])
