@@ -20,6 +20,7 @@ from .events import (
     ClassEvent,
     Complete,
     Event,
+    MergeClass,
     PhotoEvent,
     Plan,
     RemovePhoto,
@@ -217,7 +218,10 @@ class Evidence:
 
     def declared(self, image: int) -> dict[str | None, bool]:
         """By a class's id, and under None for every class, whether the image is complete."""
-        said = (event for event in self.events_on(image) if isinstance(event, Complete))
+        said = [event for event in self.events_on(image) if isinstance(event, Complete)]
+        # Nobody has vouched for the objects that a merge brings into a class.
+        for merge in self.all(MergeClass) if said else ():
+            said = [e for e in said if e.class_id != merge.into or e.position > merge.position]
         return {None: self.given.images[image].complete} | {e.class_id: e.value for e in said}
 
     @property

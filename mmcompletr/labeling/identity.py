@@ -167,6 +167,10 @@ class Classes:
     def label(self, id: str) -> int:
         return self.labels.get(id, NO_CLASS)
 
+    def heir(self, id: str | None) -> str | None:
+        """Its own id, or that of the class which it was merged into. None if it was removed."""
+        return None if id is None or self.label(id) == NO_CLASS else self.ids[self.label(id)]
+
     def labels_of(self, ids: Iterable[str]) -> np.ndarray:
         return np.fromiter(map(self.label, ids), np.intp)
 

@@ -37,6 +37,7 @@ def peoples_rows(
             continue
         drawn = verdict.row < 0 and verdict.origin == Origin.DRAWN
         row['state'] = 'rejected' if verdict.label is None else 'drawn' if drawn else 'accepted'
+        row['outvoted'] = verdict.outvoted
         if verdict.id in offered:
             row['before'] = {k: offered[verdict.id][k] for k in ('class', 'bbox', 'score', 'state')}
         elif verdict.row >= 0 and verdict.first_label != NO_CLASS:

@@ -180,6 +180,19 @@ def test_classes_are_renamed_merged_and_removed_and_each_is_undone(session, run)
     assert rows(session.labels) == before
 
 
+def test_a_class_that_was_complete_does_not_hide_those_merged_into_it(session):
+    def added():
+        return {box['id'] for box in session.sheet('0.png')['boxes'] if box['state'] == 'added'}
+
+    no_fig_is_missing = {'type': 'complete', 'photo': '0.png', 'class': 'fig'}
+    session.record([no_fig_is_missing])
+    pears = added()
+    session.record([{'type': 'merge_class', 'class': 'pear', 'into': 'fig'}])
+    assert pears and pears <= added()
+    session.record([no_fig_is_missing])
+    assert not added()
+
+
 def test_a_rejection_outlasts_its_class_and_its_model(session):
     box = next(box for box in boxes(session, 'added') if box['class'] == 'pear')
     say(session, 'reject', box)

@@ -20,8 +20,9 @@ from tests.pages import (
     press,
     press_at_once,
 )
+from tests.session.made_up import CLASSES
 from tests.shapes import write_scenes
-from tests.studio.served import TOKEN, on_a_port
+from tests.studio.served import TOKEN, on, on_a_port
 
 LARGE = dict(width=1500, height=1100)
 
@@ -227,6 +228,44 @@ def test_marks_are_kept_at_once_and_a_page_is_confirmed_only_once(page, world, v
     expect(page.locator('.undone')).to_have_count(1)
 
 
+def test_a_crop_is_confirmed_in_the_class_in_which_it_was_dealt(page, world, visit):
+    studio = visit()
+    with page.expect_response('**/api/questions') as reply:
+        page.click('#tab-questions')
+    dealt = reply.value.json()
+    rows = {box['id']: box['class'] for sheet in dealt['sheets'] for box in sheet['boxes']}
+    shown = {item['id']: rows[item['id']] for item in dealt['items']}
+    studio.record('', [world.decide(each) for each in studio.session.ask(90)[40:]])
+    studio.think()
+    now = studio.session.learn().detections
+    now = dict(zip(now.id.tolist(), now.label, strict=True))
+    assert any(CLASSES[now[id]] != shown[id] for id in shown)
+    page.wait_for_event('response', lambda reply: reply.json()['sheets'])
+    confirm(page)
+    expect_saved(page)
+    assert shown.items() <= {(e.box, e.class_id) for e in studio.session.evidence.events}
+
+
+def test_a_mark_that_is_taken_back_costs_no_edges_and_tells_of_no_dispute(page, world, visit):
+    studio = visit(owner='ann')
+    box = next(each for each in studio.session.sheet('0.png')['boxes'] if each['state'] == 'added')
+    moved = on('0.png', box, 'move', to=(1, 1, 7, 7)) | {'class': 'plum'}
+    studio.record('ann', [{'type': 'add_class', 'class': 'plum', 'name': 'plum'}])
+    studio.record('ann', [moved, {'type': 'threshold', 'class': 'plum', 'score': 1}])
+    page.click('#tab-classes')
+    page.click('#class-tabs button:has-text("plum")')
+    expect(page.locator('.tile')).to_have_count(1)
+    page.focus('.tile .crop')
+    press_at_once(page, 'x x o r Escape')
+    page.click('.tile[data-mark=wrong] .crop')
+    assert (1, 1, 7, 7) in [tuple(each['bbox']) for each in peoples(page, studio)]
+
+    page.click('#tab-history')
+    expect(page.locator('#toast')).not_to_contain_text('said otherwise')
+    page.click('.line:has-text("Corrected the edges") button:text("Undo")')
+    expect(page.locator('#toast')).to_contain_text('A later step on the same box still holds')
+
+
 def test_a_class_is_gone_through_once_and_peoples_boxes_can_be_corrected(page, world, visit):
     studio, pages = visit(), []
     before = studio.session.labels.boxes
@@ -247,11 +286,13 @@ def test_a_class_is_gone_through_once_and_peoples_boxes_can_be_corrected(page, w
 
 def test_classes_and_photos_of_a_trained_run_are_changed_and_brought_back(page, world, visit):
     studio, names = visit(), page.locator('#class-tabs span')
+    Stage(page, 240).draw(1, 1, 7, 7)
     page.click('#remove-photo')
     expect_photo(page, '1.png')
     assert len(studio.session.labels.images) == 5
-    press(page, 'z')
-    expect_photo(page, '0.png')
+    for _ in ('the removal', 'the box'):
+        press(page, 'z')
+        expect_photo(page, '0.png')
 
     page.click('#edit-classes')
     page.click('#rename-class')
@@ -277,10 +318,9 @@ def test_the_audit_is_blind_outlives_a_reload_and_corrects_peoples_boxes(page, w
     x, y = middle(dict(bbox=region.bbox))
     for left in (x - 9, x + 1):
         studio.session.draw(region.file_name, (left, y - 4, 8, 8), 'pear')
-    with page.expect_response('**/api/region') as reply:
-        page.click('#tab-audit')
-    assert {box['state'] for box in reply.value.json()['sheet']['boxes']} <= {'given', 'drawn'}
+    page.click('#tab-audit')
     expect(page.locator('#region-number')).to_contain_text('Region 1')
+    expect(page.locator('#doubtful')).to_be_hidden()
     stage.click(x - 5, y)
     press(page, 'r')
     stage.click(x + 5, y)
@@ -320,6 +360,19 @@ def test_an_audit_keeps_the_edits_at_its_border(page, world, visit):
     expect(page.locator('#region-number')).to_contain_text('Region 2')
     drawn = [middle(box) for box in peoples(page, studio, name) if box['state'] == 'drawn']
     assert drawn == [pytest.approx((border - 4 * inward, y), abs=0.5)]
+
+
+def test_a_report_keeps_what_was_drawn_elsewhere_while_its_region_was_open(page, world, visit):
+    studio, button = visit(), page.locator('#report-text')
+    name, bbox = studio.session.audit(1)[0]
+    page.click('#tab-audit')
+    expect(page.locator('#report-region')).to_be_enabled()
+    before = button.inner_text()
+    studio.session.draw(name, (*middle(dict(bbox=bbox)), 3, 3), 'fig')
+    expect(button).not_to_have_text(before)
+    page.click('#report-region')
+    assert said(page, studio)[-1] == 'report'
+    assert [box['bbox'][2] for box in peoples(page, studio, name) if box['state'] == 'drawn'] == [3]
 
 
 def test_new_photos_are_told_as_they_are(page, world, visit, tmp_path):

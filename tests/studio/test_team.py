@@ -72,6 +72,18 @@ def test_no_box_of_a_removed_class_is_dealt(team):
     assert {box['class'] for _, box in team.bob.questions()} == {'fig'}
 
 
+def test_votes_for_a_merged_class_are_dealt_under_its_heir(team):
+    asked = team.ann.questions()
+    team.ann.say(*(on(*each, 'accept', asked=True) | {'class': 'pear'} for each in asked))
+    team.bob.say(on(*asked[0], 'reject'))
+    team.ann.questions(1)
+    team.owner.say({'type': 'merge_class', 'class': 'pear', 'into': 'fig'})
+    assert {box['class'] for _, box in team.bob.questions()} == {'fig'}
+    (item,) = team.owner('disputes', count=9)['items']
+    assert item['reason'] == 'ann: fig, bob: no'
+    assert [box['outvoted'] for box in team.ann.boxes(item['name'], 'rejected')] == [['ann']]
+
+
 def dealt_region(client):
     """A report on it without objects, a box in its middle, and the margin."""
     dealt = client('region')

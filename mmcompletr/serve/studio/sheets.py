@@ -9,7 +9,6 @@ from .team import Card, Json, Key
 
 # A box that is left out is a near miss from this share of its threshold.
 NEAR_MISS = 0.5
-BY_PEOPLE = 'given', 'drawn', 'accepted'
 
 
 def rows_for(
@@ -40,4 +39,4 @@ def _without_others_votes(name: str, row: Json, card: Card, evidence: Evidence) 
         if is_own and event.position > card.since:
             state = 'rejected' if isinstance(event, Reject) else 'accepted'
             shown['class'] = event.to if isinstance(event, Relabel) else event.class_id
-    return shown | dict(state=state)
+    return shown | {'state': state, 'class': evidence.classes.heir(shown['class']) or row['class']}

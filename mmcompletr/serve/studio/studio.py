@@ -25,7 +25,7 @@ from .outlining import Outlining
 from .overview import Overview
 from .photos import Listing
 from .scouting import Scouting
-from .sheets import BY_PEOPLE, rows_for
+from .sheets import rows_for
 from .steps import as_vote, check_guest
 from .team import Card, Json, Key, Team
 from .training import Search, Training, work_on
@@ -177,12 +177,10 @@ class Studio:
         return list(zip(names, boxes.id.tolist(), strict=True))
 
     def next_region(self, name: str) -> Json:
-        """With people's boxes alone, since whoever sees the model's tends to agree with them."""
         if not (region := self.team.region(name)):
             return {}
         sheet = self.session.sheet(region.file_name)
-        boxes = [row | dict(before=None) for row in sheet['boxes'] if row['state'] in BY_PEOPLE]
-        return dict(region=region.bbox, margin=REPORT_MARGIN, sheet=sheet | dict(boxes=boxes))
+        return dict(region=region.bbox, margin=REPORT_MARGIN, sheet=sheet)
 
     def people(self, name: str) -> list[Json]:
         """Only the owner sees the links, and how reliable the others are."""

@@ -149,10 +149,11 @@ class Team:
         seat, opinions, cards = self._seat(name), self.opinions, []
         seat.skipped.update(skipped)
         names = {each['id']: each['name'] for each in self._session.classes}
+        heir = self._session.evidence.classes.heir
         for key in [key for key in opinions.disputes if key not in seat.skipped][:count]:
-            votes = opinions.votes[key]
+            votes = {by: heir(vote) for by, vote in opinions.votes[key].items()}
             said = (f'{by or "Owner"}: {names.get(vote, "no")}' for by, vote in votes.items())
-            cards.append(Card(key, ', '.join(said), next(filter(names.get, votes.values()), None)))
+            cards.append(Card(key, ', '.join(said), next(filter(None, votes.values()), None)))
         return self._deal(seat, cards)
 
     def region(self, name: str) -> Region | None:
@@ -199,7 +200,7 @@ class Team:
         for key, answers in opinions.answers.items():
             (author, first), *seconds = answers.items()
             owed[author] += shares[author] - bool(seconds or key in under_way)
-            is_free = author != name and key not in taken and classes.label(first.class_id) >= 0
+            is_free = author != name and key not in taken and classes.heir(first.class_id)
             if is_free and {*opinions.votes.get(key, ())} == {author}:
                 lone[author].append(Card(key, blind=first.class_id))
         for _ in range(most):

@@ -28,7 +28,12 @@ const STANDINGS = { accepted: '✓', drawn: 'drawn', given: 'given' };
 // of its items, and `items` are those that are not confirmed yet.
 export const grid = { items: [], page: null };
 
-const boxOf = ({ photo, id }) => boxWith(photo, id);
+// Each mark rescores the other boxes, but a crop keeps the class in which it was looked at.
+function boxOf({ photo, id, first }) {
+  const box = boxWith(photo, id);
+  const isHeld = box && first && isOpen(box) && isOpen(first) && classes.byId.has(first.class);
+  return isHeld ? { ...box, class: first.class } : box;
+}
 
 function markOf(item) {
   if (!boxOf(item)) return 'gone';
@@ -113,7 +118,8 @@ function setMark(item, mark) {
     Object.assign(item, { skipped, rejection });
     back();
   };
-  const restoring = box.before ? withdrawing : accepting;
+  // A withdrawal would also forget the edges that someone has corrected.
+  const restoring = String(box.before?.bbox) === String(box.bbox) ? withdrawing : accepting;
   const unmarking = item.rejection ? takingBack(item.rejection) : [restoring(item.photo, box)];
   const after = { skipped: mark === 'skipped', rejection: null };
   if (mark === 'wrong')

@@ -1,7 +1,7 @@
 // The audit. A region is labelled on a copy of its photo, and then reported as a whole. The copy
 // holds people's boxes only: whoever sees the model's tends to agree with them.
 
-import { BY_PEOPLE, boxesOf, newPhoto } from '../shared/boxes.js';
+import { BY_PEOPLE, boxesOf, newPhoto, setRows } from '../shared/boxes.js';
 import { colourOf, showAlone } from '../shared/classes.js';
 import { $, changed, counted, onChange, themed } from '../shared/dom.js';
 import { drawSpotlight } from '../shared/drawing.js';
@@ -44,12 +44,18 @@ function keepDraft() {
   showPending();
 }
 
+function takeSheet(sheet) {
+  const peoples = sheet.boxes.filter(({ state }) => BY_PEOPLE.includes(state));
+  draft.sheet = { ...sheet, boxes: peoples.map((row) => ({ ...row, before: null })) };
+  setRows(draft.copy, draft.sheet.boxes);
+}
+
 function setDraft(next) {
   const of = run.byName.get(next?.sheet.name);
   draft = of ? { events: [], ...next, seen: false } : null;
   if (of) {
-    const { name, size, boxes: rows } = draft.sheet;
-    draft.copy ??= newPhoto({ name: `A region of ${name}`, size, rows, of });
+    draft.copy ??= newPhoto({ name: `A region of ${of.name}`, size: draft.sheet.size, of });
+    takeSheet(draft.sheet);
   }
   keepDraft();
 }
@@ -139,7 +145,10 @@ onChange(() => {
   $('region-number').textContent = `Region ${number}${wanted >= number ? ` of ${wanted}` : ''}`;
 });
 
-onStatus(({ trained }, before) => {
+onStatus(({ trained, sheets }, before) => {
+  // The report would delete or put back whatever has been corrected elsewhere meanwhile.
+  const sheet = sheets.find(({ name, boxes }) => boxes && name === draft?.sheet.name);
+  if (sheet) takeSheet(sheet);
   if (trained && !before.trained && place.view === 'audit') nextRegion();
 });
 

@@ -1,7 +1,7 @@
 // What has been said, from the latest step back. Any step, and any answer in it, can be undone.
 
 import { nameOf } from '../shared/classes.js';
-import { $, counted, data, element } from '../shared/dom.js';
+import { $, counted, data, element, toast } from '../shared/dom.js';
 import { undoing } from '../shared/events.js';
 import { scene, setView } from '../shared/stage.js';
 import { say } from '../shared/steps.js';
@@ -29,7 +29,7 @@ const TELLINGS = {
   remove_class: (e) => `Removed the class ${called(e.class)}`,
   threshold: (e) => `Set the threshold of ${called(e.class)}`,
 };
-const shown = { count: PAGE, open: new Set() };
+const shown = { count: PAGE, open: new Set(), steps: [] };
 
 function showOnPhoto({ photo, box, bbox, region }) {
   go('photos', run.byName.get(photo));
@@ -37,11 +37,23 @@ function showOnPhoto({ photo, box, bbox, region }) {
   setView(null, (bbox ?? region) && [bbox ?? region, 0.25]);
 }
 
+// An event repeats the box as its author saw it, and so keeps alive what earlier ones did to it.
+function areOutlived(events) {
+  const boxesIn = (some) => some.flatMap((each) => each.objects ?? each).map(({ box }) => box);
+  const position = shown.steps.findIndex((step) => step.includes(events[0]));
+  const later = shown.steps.slice(0, position).flat();
+  const held = new Set(boxesIn(later.filter(({ undone }) => !undone.length)));
+  return boxesIn(events).some((box) => box && held.has(box));
+}
+
 // Each event has the ids of the undos that have it `undone`.
 function toggle(events) {
   const holding = events.filter(({ undone }) => !undone.length).map(({ id }) => id);
   const targets = holding.length ? holding : new Set(events.flatMap(({ undone }) => undone));
-  const onclick = () => say([...targets].map(undoing));
+  const onclick = () => {
+    say([...targets].map(undoing));
+    if (areOutlived(events)) toast('A later step on the same box still holds, until it is undone.');
+  };
   return element('button', { className: 'push', onclick }, holding.length ? 'Undo' : 'Redo');
 }
 
@@ -78,6 +90,7 @@ function stepLine(events) {
 async function showHistory() {
   const request = Promise.resolve(link.saving).then(() => call('history', { count: shown.count }));
   const { steps = [], error } = await ifStillWanted(request);
+  shown.steps = steps;
   const empty = element('p', { className: 'muted' }, error ?? 'Nothing has been said yet.');
   $('steps').replaceChildren(...(steps.length ? steps.map(stepLine) : [empty]));
   $('earlier').hidden = steps.length < shown.count;

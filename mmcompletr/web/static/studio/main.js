@@ -32,11 +32,11 @@ function inSight() {
   const { view, photo } = place;
   const open = view === 'photos' && photo;
   const inGrid = VIEWS[view]?.part === 'grids' ? grid.items.map((item) => item.photo) : [];
-  const photos = open ? [neighbour(1), ...stripInSight()].filter(Boolean) : inGrid;
+  const photos = open ? [neighbour(1), ...stripInSight()] : [scene.photo?.of, ...inGrid];
   return {
     view: view ?? 'photos',
     photo: open ? photo.name : null,
-    photos: photos.map(({ name }) => name),
+    photos: photos.filter(Boolean).map(({ name }) => name),
     // These stay among the rows, however low the model scores them by now.
     boxes: [...grid.items.map(({ id }) => id), ...(scene.selected ? [scene.selected] : [])],
   };

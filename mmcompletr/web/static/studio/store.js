@@ -12,6 +12,8 @@ const IDLE_MILLISECONDS = 1500;
 const MOST_PHOTOS = 200;
 // `drafted` are events that stay on this page.
 export const run = { status: null, photos: [], byName: new Map(), listing: null, drafted: [] };
+// Steps and crops hold on to their photos, so one that leaves the list and returns is the same.
+const everListed = new Map();
 const synced = { version: '', asked: '', wake: () => {}, again: false, requests: 0 };
 
 // Each is called with the new status, and the one before.
@@ -40,10 +42,15 @@ export async function listPhotos(rescan) {
   if (listing === run.listing) return;
   const added = run.listing ? photos.filter(([name]) => !run.byName.has(name)).length : 0;
   run.photos = photos.map(([name, stamp], position) => {
-    const known = run.byName.get(name);
-    return Object.assign(known?.stamp === stamp ? known : newPhoto({ name, stamp }), { position });
+    const key = `${stamp} ${name}`;
+    if (!everListed.has(key)) everListed.set(key, newPhoto({ name, stamp }));
+    return Object.assign(everListed.get(key), { position });
   });
   run.byName = new Map(run.photos.map((photo) => [photo.name, photo]));
+  for (const photo of everListed.values()) {
+    if (run.byName.get(photo.name) !== photo)
+      setSheet(photo, { boxes: null, error: 'This photo has been removed, renamed or changed.' });
+  }
   run.listing = listing;
   if (added && rescan) toast(`Found ${counted(added, 'new photo')}.`);
   refresh();

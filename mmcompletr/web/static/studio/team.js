@@ -1,6 +1,5 @@
 // Who works here, how much each has done, and how far their answers agree.
 
-import { boxWith } from '../shared/boxes.js';
 import { $, counted, data, element, fill, onChange, percent, toast } from '../shared/dom.js';
 import { attempt, call } from './link.js';
 import { onStatus, run } from './store.js';
@@ -50,11 +49,9 @@ async function showTeam() {
 VIEWS.team = { part: 'team', enter: showTeam };
 
 // A deletion that others have outvoted would otherwise just seem not to have worked.
-function isOutvoted({ type, photo, box, to }) {
-  const now = run.byName.has(photo) && boxWith(run.byName.get(photo), box);
-  if (!now || now.by === data.me || !['accept', 'reject', 'relabel'].includes(type)) return false;
-  if (type === 'relabel') return now.class !== to || now.state === 'rejected';
-  return (type === 'reject') !== (now.state === 'rejected');
+function isOutvoted({ photo, box }) {
+  const row = run.byName.get(photo)?.rows?.find(({ id }) => id === box);
+  return row?.outvoted?.includes(data.me);
 }
 
 onStatus((status, before, saved) => {
