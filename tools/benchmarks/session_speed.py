@@ -27,9 +27,16 @@ from mmcompletr.runs.photos import with_digests
 from mmcompletr.runs.publishing import publish, writing
 
 CLASSES, PITCH, SIDE, GIVEN, TURNS = ('pear', 'fig', 'plum'), 40, 24, 300, 15
+PHOTOS, EVENTS, PER_PHOTO, FEATURES = 10_000, 50_000, 50, 256
 
 
-def make_run(root: Path, photos: int, events: int, per_photo: int, features: int) -> None:
+def make_run(
+    root: Path,
+    photos: int = PHOTOS,
+    events: int = EVENTS,
+    per_photo: int = PER_PHOTO,
+    features: int = FEATURES,
+) -> None:
     """Detections on a grid, half of them objects, whose features tell their class."""
     rng, count, columns = np.random.default_rng(0), photos * per_photo, int(per_photo**0.5) + 1
     (root / 'photos').mkdir()
@@ -123,10 +130,10 @@ def time_session(run: Path, saving: bool) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--photos', type=int, default=10_000)
-    parser.add_argument('--events', type=int, default=50_000)
-    parser.add_argument('--detections', type=int, default=50, help='on each photo (default: 50)')
-    parser.add_argument('--features', type=int, default=256)
+    parser.add_argument('--photos', type=int, default=PHOTOS)
+    parser.add_argument('--events', type=int, default=EVENTS)
+    parser.add_argument('--detections', type=int, default=PER_PHOTO, help='on each photo')
+    parser.add_argument('--features', type=int, default=FEATURES)
     parser.add_argument('--save', action='store_true', help='also write all outputs')
     args = parser.parse_args()
 

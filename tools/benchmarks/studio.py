@@ -2,6 +2,7 @@
 
 Usage: python tools/benchmarks/studio.py SCRATCH_DIR [--run RUN --images DIR]
        python tools/benchmarks/studio.py SCRATCH_DIR --first-box LABELS --images DIR
+       python tools/benchmarks/studio.py SCRATCH_DIR --large
 """
 
 import argparse
@@ -20,6 +21,7 @@ import PIL.Image
 import psutil
 import skimage.data
 from playwright.sync_api import Browser, Page, Response, sync_playwright
+from session_speed import EVENTS, PHOTOS, TURNS, make_run
 
 from mmcompletr import formats
 from mmcompletr.annotations import Annotations, Boxes, Category, Image
@@ -35,6 +37,25 @@ TIME_KEY = """async (key) => {
   await new Promise(requestAnimationFrame);
   await new Promise(requestAnimationFrame);
   return (performance.now() - start) / 1000;
+}"""
+# From deleting the least certain box to the frame that shows that, to the one that says "Saved",
+# and to the one with the server's own boxes in place of the page's preview.
+TIME_EDIT = """async () => {
+  const { link } = await import('studio/link.js');
+  const press = (key) =>
+    document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
+  const frame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  ['Escape', 'ArrowDown'].forEach(press);
+  await frame();
+  const [start, times] = [performance.now(), []];
+  press('r');
+  if (!link.unsaved.length) throw new Error('There was no box to delete.');
+  await frame();
+  for (const awaited of [[], link.unsaved, link.saved]) {
+    while (awaited.length) await frame();
+    times.push((performance.now() - start) / 1000);
+  }
+  return times;
 }"""
 
 
@@ -140,6 +161,24 @@ def time_answer(page: Page) -> float:
     return time.perf_counter() - start
 
 
+def time_large_run(browser: Browser, root: Path) -> None:
+    """An edit a second, so that most meet a server that is learning from the one before."""
+    root.mkdir(parents=True)
+    make_run(root)
+    print(f'{PHOTOS:,} photos and {EVENTS:,} events')
+    with studio(browser, root / 'photos', root / 'run') as (page, seconds):
+        show('first photo', [seconds])
+        times = []
+        for _ in range(TURNS):
+            page.keyboard.press('ArrowRight')
+            page.wait_for_timeout(1000)
+            page.wait_for_selector(READY)
+            times.append(page.evaluate(TIME_EDIT))
+    titles = 'an edit is shown', 'and stored', "and the server's boxes are shown"
+    for title, each in zip(titles, zip(*times, strict=True), strict=True):
+        show(title, each)
+
+
 def write_many_boxes(path: Path) -> Path:
     rng = np.random.default_rng(0)
     corners = rng.uniform(0, (WIDTH - 10, HEIGHT - 10), (MANY_BOXES, 2))
@@ -170,11 +209,15 @@ def main() -> None:
         metavar='LABELS',
         help="time only the first suggestions, after drawing the first photo's largest box",
     )
+    parser.add_argument('--large', action='store_true', help='time only edits, on a made-up run')
     args = parser.parse_args()
     scratch = args.scratch.resolve()
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which('chromium'))
+        if args.large:
+            time_large_run(browser, scratch)
+            return
         if args.first_box:
             labels = formats.read(args.first_box)
             index, photo = min(enumerate(labels.images), key=lambda each: each[1].file_name)
