@@ -122,6 +122,16 @@ def test_work_after_saving_outlives_the_command(page, stage, report, apply, tmp_
     expect(page.locator('#saved')).to_have_text('Nothing new to save')
 
 
+def test_an_undo_of_all_that_was_saved_is_still_to_be_saved(page, stage, report, tmp_path):
+    open_first_photo(page, report)
+    stage.draw(300, 220, 80, 60)
+    save(page, tmp_path / 'first.json')
+    press(page, 'z')
+    expect(page.locator('#saved')).to_have_text('Not saved yet')
+    press(page, 'y')
+    expect(page.locator('#saved')).to_have_text('Saved, not applied yet')
+
+
 def test_a_copy_of_a_run_goes_its_own_way(page, stage, run, apply):
     copy, before = shutil.copytree(run, run.with_name("ann's #2")), run / 'completed.json'
     content = before.read_bytes()

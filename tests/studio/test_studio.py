@@ -157,6 +157,12 @@ def test_an_edit_that_changes_many_boxes_elsewhere_is_told(world, opened):
     assert f'took away {len(np.setdiff1d(before.id[before.image > 0], after.id))}.' in text
 
 
+def test_a_removed_class_is_not_told_as_something_learned(world, opened):
+    with opened() as studio:
+        (owner := Client(studio)).say({'type': 'remove_class', 'class': 'pear'})
+        assert owner.view()['shift'] is None
+
+
 def test_the_runs_outlines_are_shown_and_exported(world, opened, monkeypatch):
     stand_in_for_sam(monkeypatch)
     with opened() as studio:

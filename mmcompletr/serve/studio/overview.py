@@ -14,6 +14,7 @@ from ...formats.images import measure_image
 from ...labeling.advice import FEW_BOXES, Step
 from ...labeling.assessment import Assessment
 from ...labeling.events import Event, PhotoEvent
+from ...labeling.identity import NO_CLASS
 from ...labeling.quality import Quality
 
 # Training starts by itself from so many boxes, on so many photos or else on all.
@@ -77,6 +78,8 @@ class Overview:
             return None
         edited = [evidence.photos.find(e.photo) for e in said if isinstance(e, PhotoEvent)]
         elsewhere = ~np.isin(self.now.detections.image, [i for i in edited if i is not None])
+        # Boxes that leave or return with their class are nothing that the model has learned.
+        elsewhere &= (self.now.inputs.label != NO_CLASS) & (earlier.now.inputs.label != NO_CLASS)
         before, after = (each.now.accepted[elsewhere] for each in (earlier, self))
         came, went = np.count_nonzero(after & ~before), np.count_nonzero(before & ~after)
         if not self.now.findings.trained or came + went < max(

@@ -40,9 +40,11 @@ function isOfThisRun({ photo: name, digest }) {
 
 function replay() {
   const log = [...steps.keys()].sort().map((key) => steps.get(key));
+  const inFile = log.slice(0, log.findLastIndex((step) => !step.length) + 1);
+  const idsOf = (events) => String(inForce(events).map(({ id }) => id));
   memory.events = log.flat().filter(isOfThisRun);
   memory.changes = inForce(memory.events);
-  memory.saved = log.at(-1)?.length === 0;
+  memory.saved = idsOf(memory.events) === idsOf(inFile.flat().filter(isOfThisRun));
   for (const { photo } of memory.changes) if (photo) loadBoxes(photosByName.get(photo));
   setPending(memory.events);
 }
@@ -61,5 +63,5 @@ export function recall() {
 
 addEventListener('storage', ({ key }) => key?.startsWith(PREFIX) && recall());
 addEventListener('beforeunload', (event) => {
-  if (memory.changes.length && !memory.saved && !memory.works) event.preventDefault();
+  if (!memory.saved && !memory.works) event.preventDefault();
 });

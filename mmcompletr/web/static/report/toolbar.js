@@ -79,8 +79,7 @@ function changesText() {
 }
 
 function savedText() {
-  if (!memory.changes.length) return 'Nothing new to save';
-  if (memory.saved) return 'Saved, not applied yet';
+  if (memory.saved) return memory.changes.length ? 'Saved, not applied yet' : 'Nothing new to save';
   return memory.works ? 'Not saved yet' : 'Lost unless you save';
 }
 
@@ -92,7 +91,7 @@ onChange(() => {
   $('reset').disabled = isUntouched();
   $('decided').textContent = $('decided').title = changesText();
   $('saved').textContent = savedText();
-  $('saved').classList.toggle('warning', memory.changes.length > 0 && !memory.saved);
+  $('saved').classList.toggle('warning', !memory.saved);
   $('discard').disabled = !memory.changes.length;
   drawHistogram();
 });

@@ -51,7 +51,7 @@ export const EDITOR_KEYS = {
     else host.leave();
   },
 };
-export const GRID_KEYS = {
+const GRID_KEYS = {
   ...forEachClass((id) => tiles.onFocused((item) => tiles.reclassify(item, id))),
   ...forEachKey(Object.keys(ARROWS), (key) => tiles.stepTile(...ARROWS[key])),
   ...forEachKey(['x', 'r', 'delete', 'backspace'], () => tiles.onFocused(tiles.toggleWrong)),

@@ -13,7 +13,7 @@ import { VIEWS, go, ifStillWanted, place } from './views.js';
 // once however the answers rescore them. Each is a photo's name and an id.
 const tour = { id: null, boxes: [], start: 0 };
 
-export async function openClass(id) {
+async function openClass(id) {
   Object.assign(tour, { id: classes.byId.has(id) ? id : classes.pen, boxes: [], start: 0 });
   place.grid = 'classes';
   if (tour.id === null) return showGrid([], { empty: 'Classes appear here as you name them.' });

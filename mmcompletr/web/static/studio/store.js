@@ -40,7 +40,8 @@ export function pictureUrl(shown, pixels) {
 export async function listPhotos(rescan) {
   const { photos, listing } = await call('photos', { rescan });
   if (listing === run.listing) return;
-  const added = run.listing ? photos.filter(([name]) => !run.byName.has(name)).length : 0;
+  const stamps = new Set(run.photos.map(({ stamp }) => stamp));
+  const added = run.listing ? photos.filter(([, stamp]) => !stamps.has(stamp)).length : 0;
   run.photos = photos.map(([name, stamp], position) => {
     const key = `${stamp} ${name}`;
     if (!everListed.has(key)) everListed.set(key, newPhoto({ name, stamp }));
