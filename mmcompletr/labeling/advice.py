@@ -114,13 +114,14 @@ def next_step(quality: Quality | None, doubt: float, last: Step | None = None) -
         return _audit(
             quality, min(10 * math.ceil((quality.regions + needed) / 10), quality.all_regions), why
         )
-    return Step(f'Stop, if this will do. {in_plain_words(quality)} {on_counts(quality)}', 'export')
+    return Step(f'Stop, if this will do. {in_plain_words(quality)}', 'export')
 
 
 def in_plain_words(quality: Quality) -> str:
     return (
         f'Of 100 boxes, about {100 * quality.precision.value:.0f} are right (precision). Of 100 '
-        f'objects, about {100 * quality.recall.value:.0f} have a right box (recall).'
+        f'objects, about {100 * quality.recall.value:.0f} have a right box (recall). '
+        f'{on_counts(quality)}'
     )
 
 
