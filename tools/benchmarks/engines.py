@@ -1,6 +1,6 @@
 """Time the frozen networks in each engine, beside the limit that their operations set.
 
-The limit is their matrix products' operations at this processor's measured speed in float32. Times
+An engine's limit is those operations at the speed that it reaches in one large matrix product. Times
 are processor seconds on one thread. With --run, all is for that run's tiles of these photos.
 """
 
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,12 +21,19 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmcompletr.apis import Completer
+from mmcompletr.features.engines import on_openvino, on_torch
 from mmcompletr.features.extractor import Extractor
 from mmcompletr.features.photo import Photo
 from mmcompletr.features.tiling import Tile, cut
 from mmcompletr.models import FrozenDINOv2, OwlViTProposer
 
-ENGINES = 'torch:float32', 'openvino:float32', 'openvino:int8'
+ENGINES = 'torch:float32', 'openvino:float32', 'openvino:int8', 'openvino:bfloat16'
+ROWS, WIDTH = 2048, 1024
+
+
+class Product(torch.nn.Linear):
+    def forward(self, rows: Any) -> Any:
+        return (super().forward(rows),)
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
@@ -33,16 +41,21 @@ def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=repeats))
 
 
-def matrix_speed() -> float:
+def matrix_speed(engine: str) -> float:
     """Operations a second."""
-    matrix = torch.rand(1024, 1024)
-    return 2 * len(matrix) ** 3 / seconds(lambda: matrix @ matrix, 20)
+    name, precision = engine.split(':')
+    product, rows = Product(WIDTH, WIDTH), torch.rand(1, ROWS, WIDTH)
+    if name == 'torch':
+        run = on_torch(product, rows.device, precision)
+    else:
+        run = on_openvino(lambda: product, rows.shape, False, precision, f'product-{precision}')
+    return 2 * ROWS * WIDTH**2 / seconds(lambda: run(rows), 20)
 
 
 def in_engine(extractor: Extractor, engine: str) -> Extractor:
     extractor = copy.deepcopy(extractor)
-    name, _, precision = engine.partition(':')
-    extractor.wanted = name, precision or None
+    name, precision = engine.split(':')
+    extractor.wanted = name, precision
     return extractor
 
 
@@ -60,7 +73,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.set_num_threads(1)
 
-    photos, speed = [*map(Photo.of, args.photos)], matrix_speed()
+    photos = [*map(Photo.of, args.photos)]
     if args.run:
         completer = Completer(args.run, device='cpu').model
         extractors = completer.model.extractors
@@ -73,19 +86,22 @@ def main() -> None:
         tiles = [replace(Tile.whole(*photo.size, photo), size=(448, 336)) for photo in photos]
     pixels = [tile.pixels() for tile in tiles]
 
-    print(f'Matrix products: {speed / 1e9:.0f} GFLOP/s\n')
-    print_heading('Network', 'Engine', 'Seconds a photo', 'Cosine to float32, first percentile')
+    speeds = {engine: matrix_speed(engine) for engine in args.engines}
+    print_heading('Network', 'GFLOP', 'Engine', 'GFLOP/s', 'Limit', 'Seconds a photo', 'Cosine')
     for extractor in extractors:
         name = type(extractor).__name__
         # Only attention that is written out as products is counted.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             exact = extract(in_engine(extractor, 'torch:float32'), pixels)
         operations = counter.get_total_flops() / len(photos)
-        print_row(name, f'limit, {operations / 1e9:.0f} GFLOP', f'{operations / speed:.2f}', '')
-        for engine in args.engines:
+        for engine, speed in speeds.items():
             job = partial(extract, in_engine(extractor, engine), pixels)
             cosine = torch.cosine_similarity(job(), exact).quantile(0.01)
-            print_row(name, engine, f'{seconds(job) / len(photos):.2f}', f'{cosine:.3f}')
+            print_row(
+                *(name, f'{operations / 1e9:.0f}', engine, f'{speed / 1e9:.0f}'),
+                *(f'{operations / speed:.2f}', f'{seconds(job) / len(photos):.2f}'),
+                f'{cosine:.3f}',
+            )
 
 
 if __name__ == '__main__':
