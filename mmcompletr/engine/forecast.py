@@ -2,6 +2,7 @@
 
 import math
 import time
+import timeit
 from collections.abc import Iterable
 
 from mmengine.runner import Runner
@@ -12,9 +13,10 @@ from .access import is_calibrated, training_set
 
 # The first two also load the networks, and do not count. Tiles come in pairs, from two threads.
 TIMED_TILES, _WARM_UP = 6, 2
-# Measured with the default preset on one core. The trained layers are so small that more cores
-# gain little.
-_SECONDS_PER_STEP, _SECONDS_PER_TILE, _SECONDS_PER_MEGAPIXEL = 0.15, 0.3, 0.4
+# The default preset's own layers are so small that they keep pace with Python, and more cores gain
+# little. So their costs are in runs of this line, which is timed here: processors differ threefold.
+_YARDSTICK = '[str(number) for number in range(10_000)]'
+_PER_STEP, _PER_TILE, _PER_MEGAPIXEL = 130, 130, 230
 
 
 class Pace:
@@ -43,10 +45,11 @@ def forecast(runner: Runner, extraction_seconds: float) -> str:
     # A model that needs thresholds also ends each earlier epoch with a pass over the working tiles.
     rounds = 0 if is_calibrated(runner) else runner.max_epochs - runner.epoch - 1
     passes = dataset.all_tiles + rounds * dataset.working_tiles
-    detection = len(passes) * _SECONDS_PER_TILE + _megapixels(passes) * _SECONDS_PER_MEGAPIXEL
-    training = (runner.max_iters - runner.iter) * _SECONDS_PER_STEP
+    detection = len(passes) * _PER_TILE + _megapixels(passes) * _PER_MEGAPIXEL
+    work = (runner.max_iters - runner.iter) * _PER_STEP + detection / runner.world_size
+    seconds_each = min(timeit.repeat(_YARDSTICK, number=1, repeat=20))
     tiles = counted(len(dataset.all_tiles), 'tile')
-    duration = _in_words(extraction_seconds + detection / runner.world_size + training)
+    duration = _in_words(extraction_seconds + work * seconds_each)
     return f'Working on {tiles}. This should take about {duration}.'
 
 

@@ -75,6 +75,17 @@ def test_the_forecast_goes_by_the_pace_after_loading_and_by_the_tiles_sizes(monk
     assert pace.seconds_left == pytest.approx(10 * 2 * 2)
 
 
+@pytest.mark.parametrize(('yardstick', 'duration'), [(0.5e-3, '4 minutes'), (1.5e-3, '10 minutes')])
+def test_the_forecast_goes_by_this_processors_speed(yardstick, duration, monkeypatch):
+    tiles = [Tile.whole(1000, 1000)] * 1000
+    dataset = SimpleNamespace(all_tiles=tiles, working_tiles=tiles[:128])
+    monkeypatch.setattr(forecast, 'training_set', lambda _: dataset)
+    monkeypatch.setattr(forecast, 'is_calibrated', lambda _: True)
+    monkeypatch.setattr(forecast.timeit, 'repeat', lambda *_, **__: [1, yardstick])
+    runner = SimpleNamespace(iter=0, max_iters=150, world_size=1)
+    assert forecast.forecast(runner, 60).endswith(f'about {duration}.')
+
+
 def run_on_blocks(shape, tiny_backbone, folder):
     """A brief run on three blocks, of which two are drawn. Its weights, once they prove whole."""
     boxes = Boxes.of([(x, y, *shape) for x, y in [(42, 42), (112, 112), (84, 196)]])

@@ -1,7 +1,7 @@
 """Time the frozen networks in each engine, beside the limit that their operations set.
 
-An engine's limit is those operations at the speed that it reaches in one large matrix product. Times
-are processor seconds on one thread. With --run, all is for that run's tiles of these photos.
+An engine's limit is those operations at its speed in one large matrix product. Times are processor
+seconds on one thread. With --run, all is for that run's tiles of these photos.
 """
 
 import argparse
