@@ -89,7 +89,7 @@ test_dataloader = dict(
 test_evaluator = dict(type='DenseCocoMetric', one_per_object=True)
 test_cfg = dict(type='TestLoop')
 
-train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=6)
+train_cfg = dict(type='EpochBasedTrainLoop', max_epochs=12)
 param_scheduler = [
     dict(type='LinearLR', start_factor=0.05, by_epoch=False, end=30),
     dict(type='CosineAnnealingLR', eta_min_ratio=0.01, convert_to_iter_based=True),
