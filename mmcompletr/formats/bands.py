@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 _STRIP_VALUES = 1 << 24
 # What GIS programs write for "no data", also where no tag says so.
@@ -23,6 +23,7 @@ _MAX_BANDS = 16
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _PART_OF_SET = re.compile(r'FileName="([^"]*)"')
 _GREY_OR_RGB = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+_NEGATIVE = tifffile.PHOTOMETRIC.MINISWHITE
 
 
 class Tiff(NamedTuple):
@@ -68,6 +69,8 @@ def read_tiff(path: Path, max_pixels: int) -> Tiff:
             alphas = sum(kind in _ALPHA for kind in page.extrasamples)
             picture = of_bands(values, bool(alphas), no_data)
             shown = 1 - max(page.samplesperpixel - alphas - 3, 0)
+        if page.photometric == _NEGATIVE and picture.mode == 'L':
+            picture = ImageOps.invert(picture)
         orientation = int(page.tags.valueof('Orientation', 1))
         picture.getexif()[ExifTags.Base.Orientation] = orientation
         return Tiff(picture, planes - shown)
@@ -76,6 +79,8 @@ def read_tiff(path: Path, max_pixels: int) -> Tiff:
 def _is_ordinary(page: tifffile.TiffPage) -> bool:
     if page.compression not in TiffImagePlugin.COMPRESSION_INFO:
         return False
+    if page.photometric == _NEGATIVE and page.samplesperpixel == 1:
+        return page.bitspersample <= 8  # Pillow inverts no deeper one
     if page.photometric not in _GREY_OR_RGB:
         return True
     colours = 3 if page.photometric == tifffile.PHOTOMETRIC.RGB else 1

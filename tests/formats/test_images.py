@@ -172,6 +172,13 @@ def test_the_clear_border_of_a_mosaic_is_white():
     assert load_image(Path('a.tif'))[0, :, 0].tolist() == [9, 255]
 
 
+@pytest.mark.parametrize('compression', [None, 'zstd'])
+@pytest.mark.parametrize('values', [np.uint8([[0, 255]]), np.uint16([[0, 4095]])])
+def test_a_scanners_tiff_in_which_zero_is_white_shows_so(values, compression):
+    tifffile.imwrite('a.tif', values, photometric='miniswhite', compression=compression)
+    assert load_image(Path('a.tif'))[0, :, 0].tolist() == [255, 0]
+
+
 def test_a_tiff_is_refused_when_cut_or_past_the_limit(put, monkeypatch):
     tifffile.imwrite('a.tif', DEEP, photometric='rgb')
     for length in (6, 100, -20):
