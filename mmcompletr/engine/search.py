@@ -80,9 +80,9 @@ def latest_detections(runner: Runner) -> dict[Tile, Boxes]:
     return found if step == runner.iter else {}
 
 
-def detect(runner: Runner) -> Boxes:
-    """On the tiles that training draws on. The hooks of one epoch share the result."""
-    if not (found := latest_detections(runner)):
-        found = detect_in(runner, training_set(runner).working_tiles)
-        runner.message_hub.update_info('detections', (runner.iter, found), resumed=False)
-    return Boxes.concatenate([*found.values()])
+def detect(runner: Runner, tiles: Sequence[Tile] = ()) -> Boxes:
+    """By default on all tiles that training draws on. The hooks of one epoch share the result."""
+    tiles, found = tiles or training_set(runner).working_tiles, latest_detections(runner)
+    found = found | detect_in(runner, [tile for tile in tiles if tile not in found])
+    runner.message_hub.update_info('detections', (runner.iter, found), resumed=False)
+    return Boxes.concatenate([found[tile] for tile in tiles])

@@ -21,7 +21,7 @@ from ..annotations.geometry import area, intersection
 from .identity import NO_CLASS
 from .linear import fit_softmax
 from .merging import near
-from .thresholds import Thresholds
+from .thresholds import SUGGESTED, Thresholds
 
 NO_OBJECT = -1
 # A detection's margin is 0 at this probability, and grows by 1 for so many logits. An uncalibrated
@@ -81,13 +81,23 @@ class Probabilities(NamedTuple):
     def applied_to(self, detections: Boxes) -> Boxes:
         return detections.replace(score=self.right, label=self.label, objectness=self.real)
 
-    def best_cut(self, rows: np.ndarray, num_known: int) -> float:
+    def best_cut(self, rows: np.ndarray | slice, num_known: float) -> float:
         """The probability from which these ``rows`` raise the expected F1, which is half of it."""
         right, missing, cut = self.right[rows], self.real[rows].sum(), PROBABILITY_AT_THRESHOLD
         for _ in range(3):
             accepted = right[right >= cut]
             cut = (num_known + accepted.sum() + 1) / (2 * num_known + len(accepted) + missing + 2)
         return float(cut)
+
+
+def first_cut(found: Boxes, num_known: float) -> float:
+    """A calibrated model's threshold before any answer. It falls where the model doubts much.
+
+    It does not rise, as the expected F1 is too high by the objects that have no candidate.
+    """
+    probabilities = Probabilities(found.objectness, found.label, _class_share(found))
+    cut = round(probabilities.best_cut(np.s_[:], num_known), 1)
+    return min(max(cut, SUGGESTED), PROBABILITY_AT_THRESHOLD)
 
 
 def with_traits(detections: Boxes, thresholds: Thresholds) -> Boxes:

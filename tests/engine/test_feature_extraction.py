@@ -106,5 +106,10 @@ def run_on_blocks(shape, tiny_backbone, folder):
     return model.weights
 
 
+def test_a_lowered_threshold_travels_with_the_model(tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr('mmcompletr.engine.hooks.thresholds.first_cut', lambda _, known: known / 8)
+    assert run_on_blocks((42, 42), tiny_backbone, tmp_path).thresholds.values == (2 / 8,)
+
+
 def test_the_stretch_travels_with_the_model(tiny_backbone, tmp_path):
     assert run_on_blocks((140, 14), tiny_backbone, tmp_path).stretch == 8

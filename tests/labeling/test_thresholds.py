@@ -13,6 +13,7 @@ from mmcompletr.labeling.habits import readiness
 from mmcompletr.labeling.held_out_scores import HeldOutScores
 from mmcompletr.labeling.holding_out import hold_out, images_to_hide
 from mmcompletr.labeling.result import Completion
+from mmcompletr.labeling.scorer import first_cut
 from mmcompletr.labeling.thresholds import Thresholds
 from mmcompletr.labeling.valley import valley
 
@@ -214,3 +215,17 @@ def test_held_out_scores_count_on_the_hidden_images_alone():
         2, precision=0.5, recall=0.25
     )
     assert HeldOutScores.measure(accepted, truth, [2]) is None
+
+
+@pytest.mark.parametrize(
+    ('chances', 'known', 'threshold'),
+    [
+        ([0.9] * 10, 10, 0.4),  # half of the expected F1 is 20 / 41
+        ([0.6] * 10 + [0.1] * 50, 0, 0.3),  # 7 / 23
+        ([0.6] * 10 + [0.1] * 50, 20, 0.4),  # 27 / 63
+        ([0.05] * 1000, 1, 0.25),  # 2 / 54, from which every speck would be accepted
+        ([], 0, 0.4),
+    ],
+)
+def test_the_first_threshold_falls_where_a_calibrated_model_doubts_much(chances, known, threshold):
+    assert first_cut(apart(np.array(chances)), known) == threshold

@@ -81,7 +81,7 @@ def test_small_boxes_get_more_pixels_within_a_budget(photos, box, side):
         (Thresholds((0.5, 0.6), 'estimated', 31, 27), ['27 of 31', 'This is no recall']),
         (Thresholds((0.5, 0.5), 'fallback'), ['No drawn box could be held out']),
         (Thresholds((0.5, 0.5), 'fallback', cautious=True), ['"warning">This run cannot tell']),
-        (Thresholds.fixed(1, 2), ['a fixed one', 'Nothing was added']),
+        (Thresholds.fixed(1, 2), ['Nothing has tested', 'Nothing was added']),
     ],
 )
 def test_the_page_says_what_the_thresholds_rest_on(completion, out, thresholds, said):

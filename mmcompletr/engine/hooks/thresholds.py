@@ -1,5 +1,6 @@
 """Choosing thresholds from the drawn boxes alone."""
 
+import math
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -9,14 +10,17 @@ from mmengine.runner import Runner
 from ...annotations import Boxes
 from ...labeling.held_out_scores import HeldOutScores
 from ...labeling.holding_out import hold_out
-from ...labeling.merging import distinct
+from ...labeling.merging import distinct, is_new
 from ...labeling.rounds import Round
-from ...labeling.scorer import PROBABILITY_AT_THRESHOLD
+from ...labeling.scorer import PROBABILITY_AT_THRESHOLD, first_cut
 from ...labeling.thresholds import Thresholds
 from ..access import is_calibrated, training_set
-from ..search import detect_in
+from ..search import detect, detect_in
 from .linear_heads import is_unproven, judges_hidden_images
 from .revising import RevisingHook
+
+# So many tiles show how sure a calibrated model is. The first boxes wait for them.
+_SAMPLED_TILES = 32
 
 
 @HOOKS.register_module()
@@ -27,7 +31,7 @@ class ThresholdHook(RevisingHook):
     some images that are declared complete, whose scores are kept as ``yardstick``. The last epoch
     trains on all of these too.
 
-    A model whose scores are ``calibrated`` has one threshold for all datasets, and needs no hidden
+    A model whose scores are ``calibrated`` has one threshold for all classes, and needs no hidden
     box. Its first stage has tested itself on each, which says whether the run is cautious.
 
     Args:
@@ -68,7 +72,7 @@ class ThresholdHook(RevisingHook):
     def adopt(self, runner: Runner, outcome: Round) -> None:
         self.thresholds, self.yardstick = outcome.thresholds, outcome.held_out_scores
         if (calibrated := is_calibrated(runner)) or self.fixed is not None:
-            value = PROBABILITY_AT_THRESHOLD if self.fixed is None else self.fixed
+            value = _calibrated_threshold(runner) if self.fixed is None else self.fixed
             self.thresholds = replace(
                 Thresholds.fixed(value, outcome.store.num_classes, calibrated),
                 cautious=is_unproven(runner),
@@ -91,6 +95,17 @@ class ThresholdHook(RevisingHook):
             self.thresholds = Thresholds.stored(checkpoint['thresholds'])
         if 'yardstick' in checkpoint:
             self.yardstick = HeldOutScores(**checkpoint['yardstick'])
+
+
+def _calibrated_threshold(runner: Runner) -> float:
+    is_due = runner.epoch + 1 == runner.max_epochs or judges_hidden_images(runner)
+    if not is_due or is_unproven(runner):
+        return PROBABILITY_AT_THRESHOLD
+    dataset = training_set(runner)
+    tiles = dataset.working_tiles[:: math.ceil(len(dataset.working_tiles) / _SAMPLED_TILES)]
+    seen, given = distinct(detect(runner, tiles)), dataset.store.given
+    num_known = given.drawn.sum() * len(tiles) / len(dataset.all_tiles)
+    return first_cut(seen[is_new(seen, given.boxes)], num_known)
 
 
 def _on_hidden_images(runner: Runner, thresholds: Thresholds) -> HeldOutScores | None:
