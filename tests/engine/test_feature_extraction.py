@@ -107,7 +107,7 @@ def run_on_blocks(shape, tiny_backbone, folder):
 
 
 def test_a_lowered_threshold_travels_with_the_model(tiny_backbone, tmp_path, monkeypatch):
-    monkeypatch.setattr('mmcompletr.engine.hooks.thresholds.first_cut', lambda _, known: known / 8)
+    monkeypatch.setattr('mmcompletr.engine.survey.first_cut', lambda _, known: known / 8)
     assert run_on_blocks((42, 42), tiny_backbone, tmp_path).thresholds.values == (2 / 8,)
 
 

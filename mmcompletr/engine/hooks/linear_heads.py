@@ -3,29 +3,44 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from mmdet.registry import HOOKS
 from mmengine.dist import broadcast_object_list
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ...annotations import InputError
+from ...annotations import Boxes, InputError
 from ...datasets import CompletionDataset
+from ...labeling.targets import Targets
 from ...models import FewShotQueries
 from ...models.few_shot.scene import Example
 from ..access import bare_model, find_hook, query_pool_of, training_set
+from ..search import detect_in
+from ..survey import Survey
 from .bdc import BDCHook
 from .self_training import SelfTrainingHook
 
 # Objects have a mean held-out score above this, and boxes that were drawn at random one below.
 _RECOGNISED = 0.38
+# From this probability, a found box may stand in for a drawn one.
+_SURE = 0.7
+_NO_BOXES = Boxes.of()
 
 
 @HOOKS.register_module()
 class LinearHeadsHook(Hook):
-    """Fits the linear models of ``FewShotQueries`` after the last epoch, and any that detects."""
+    """Fits the linear models of ``FewShotQueries`` after the last epoch, and any that detects.
+
+    Args:
+        enough_boxes: With at most half as many drawn ones, boxes that the first fit is sure of make
+            up this number for a second fit.
+    """
 
     priority = 42  # after FeatureCacheHook, and before the hooks that predict
+
+    def __init__(self, enough_boxes: int = 100) -> None:
+        self.enough_boxes = enough_boxes
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if _first_stage(runner) and 'class_labels' in checkpoint.get('state_dict', {}):
@@ -59,10 +74,25 @@ class LinearHeadsHook(Hook):
             or (fusion and done >= fusion.warmup_epochs)
         )
         if detects and (stage := _first_stage(runner)):
-            examples = examples_of(training_set(runner), stage.usual.device)
-            with _seeded(runner):
-                stage.eval().fit(examples, query_pool_of(runner).max_class_patches)
-            _share(runner, stage)
+            _fit(runner, stage)
+            if len(guesses := self._guesses(runner)):
+                runner.logger.info(f'Self-training on {len(guesses)} found boxes')
+                _fit(runner, stage, guesses)
+
+    def _guesses(self, runner: Runner) -> Boxes:
+        """Found boxes to learn from too. A model that doubts much would only learn its mistakes."""
+        dataset = training_set(runner)
+        drawn, tiles = int(dataset.targets.drawn.sum()), dataset.working_tiles
+        if 2 * drawn > self.enough_boxes or is_unproven(runner):
+            return _NO_BOXES
+        detections = Boxes.concatenate([*detect_in(runner, tiles).values()])
+        if (survey := Survey.of(dataset, detections, len(tiles))).is_doubtful:
+            return _NO_BOXES
+        sure = survey.found.bare[survey.found.score >= _SURE]
+        # At random, as the surest are those that teach nothing new.
+        rows = np.random.default_rng(runner.seed).permutation(len(sure))
+        chosen = sure[rows[: self.enough_boxes - drawn]]
+        return Boxes.of(chosen.xywh, image=chosen.image, label=chosen.label)
 
 
 def judges_hidden_images(runner: Runner) -> bool:
@@ -76,19 +106,31 @@ def is_unproven(runner: Runner) -> bool:
     return bool(stage and stage.is_fitted and stage.dense.typical[0] < _RECOGNISED)
 
 
-def examples_of(dataset: CompletionDataset, device: torch.device) -> list[Example]:
-    """The working tiles that people have said something of."""
+def examples_of(
+    dataset: CompletionDataset, device: torch.device, guesses: Boxes = _NO_BOXES
+) -> list[Example]:
+    """The working tiles that people have said something of. ``guesses`` count as drawn."""
+    more = Targets.of(guesses, dataset.num_classes)
     examples = (
         Example.of(
             tile,
             dataset.entries[tile],
-            dataset.targets_in(tile),
+            Targets.concatenate(
+                [dataset.targets_in(tile), more[guesses.image == tile.photo.index]]
+            ),
             dataset.is_complete(tile),
             device,
         )
         for tile in dataset.working_tiles
     )
     return [example for example in examples if example]
+
+
+def _fit(runner: Runner, stage: FewShotQueries, guesses: Boxes = _NO_BOXES) -> None:
+    examples = examples_of(training_set(runner), stage.usual.device, guesses)
+    with _seeded(runner):
+        stage.eval().fit(examples, query_pool_of(runner).max_class_patches)
+    _share(runner, stage)
 
 
 def _first_stage(runner: Runner) -> FewShotQueries | None:

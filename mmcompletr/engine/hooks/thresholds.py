@@ -10,12 +10,13 @@ from mmengine.runner import Runner
 from ...annotations import Boxes
 from ...labeling.held_out_scores import HeldOutScores
 from ...labeling.holding_out import hold_out
-from ...labeling.merging import distinct, is_new
+from ...labeling.merging import distinct
 from ...labeling.rounds import Round
-from ...labeling.scorer import PROBABILITY_AT_THRESHOLD, first_cut
+from ...labeling.scorer import PROBABILITY_AT_THRESHOLD
 from ...labeling.thresholds import Thresholds
 from ..access import is_calibrated, training_set
 from ..search import detect, detect_in
+from ..survey import Survey
 from .linear_heads import is_unproven, judges_hidden_images
 from .revising import RevisingHook
 
@@ -103,9 +104,7 @@ def _calibrated_threshold(runner: Runner) -> float:
         return PROBABILITY_AT_THRESHOLD
     dataset = training_set(runner)
     tiles = dataset.working_tiles[:: math.ceil(len(dataset.working_tiles) / _SAMPLED_TILES)]
-    seen, given = distinct(detect(runner, tiles)), dataset.store.given
-    num_known = given.drawn.sum() * len(tiles) / len(dataset.all_tiles)
-    return first_cut(seen[is_new(seen, given.boxes)], num_known)
+    return Survey.of(dataset, detect(runner, tiles), len(tiles)).threshold
 
 
 def _on_hidden_images(runner: Runner, thresholds: Thresholds) -> HeldOutScores | None:
