@@ -20,14 +20,16 @@ def installed(pytestconfig):
     def installed(tool, share=False):
         home = pytestconfig.cache.mkdir(tool)
         paths = sysconfig.get_paths(vars={'base': home, 'platbase': home})
-        wanted, present = REQUIREMENTS / f'{tool}.txt', home / 'requirements.txt'
-        if not present.exists() or present.read_text() != wanted.read_text():
+        wanted, present = REQUIREMENTS / f'{tool}.txt', home / 'installed.txt'
+        lent = sysconfig.get_path('purelib') if share else ''
+        recipe = wanted.read_text() + lent  # the environment that lent them last may be gone
+        if not present.exists() or present.read_text() != recipe:
             venv.create(home, clear=True, with_pip=True)
             if share:
-                Path(paths['purelib'], 'shared.pth').write_text(sysconfig.get_path('purelib'))
+                Path(paths['purelib'], 'shared.pth').write_text(lent)
             pip = [Path(paths['scripts'], 'python'), '-m', 'pip']
             subprocess.run([*pip, 'install', '--quiet', '--no-compile', '-r', wanted], check=True)
-            present.write_text(wanted.read_text())
+            present.write_text(recipe)
         return Path(paths['scripts'])
 
     return installed
